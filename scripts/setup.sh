@@ -1,0 +1,125 @@
+# shellcheck shell=bash
+# Installs what ./dev needs. The lists are in scripts/deps; all downloads go to $TENURE_CACHE.
+
+export TENURE_CACHE="${TENURE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tenure}"
+deps="${root:?}/scripts/deps"
+mkdir -p "$TENURE_CACHE"
+
+say() { printf 'dev: %s\n' "$*" >&2; }
+die() {
+  say "$*"
+  exit 2
+}
+
+entries() { grep -hvE '^\s*(#|$)' "$@"; }
+
+# provide FOLDER LIST INSTALLER: runs `INSTALLER FOLDER LIST` unless FOLDER was made from this very list.
+provide() {
+  local folder=$1 list=$2 installer=$3 wanted
+  wanted=$(entries "$list" | sha256sum)
+  mkdir -p "$(dirname "$folder")"
+  (
+    flock 9
+    [[ -d $folder && $(cat "$folder.stamp" 2>/dev/null) == "$wanted" ]] && exit 0
+    say "installing $(entries "$list" | xargs)"
+    "$installer" "$folder" "$list"
+    echo "$wanted" >"$folder.stamp"
+  ) 9>"$folder.lock"
+}
+
+# need_apt NAME...: the packages of scripts/deps/apt/NAME.txt.
+need_apt() {
+  local name package missing=() sudo=()
+  command -v dpkg-query >/dev/null || die "./dev sets up Debian and Ubuntu only; elsewhere use plain CMake (see the README)"
+  for name in "$@"; do
+    for package in $(entries "$deps/apt/$name.txt"); do
+      [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+    done
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "install these packages as root, then try again: ${missing[*]}"
+    sudo=(sudo)
+  fi
+  say "installing ${missing[*]}"
+  "${sudo[@]}" apt-get -qq update >&2
+  # Debian 13 has no JDK 17; any later one will do.
+  apt-cache show openjdk-17-jdk-headless &>/dev/null || missing=("${missing[@]/openjdk-17-/default-}")
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
+    --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_venv() {
+  [[ -x $1/bin/pip ]] || /usr/bin/python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --requirement "$2" >&2
+}
+
+need_venv() {
+  provide "$TENURE_CACHE/venv" "$deps/requirements.txt" install_venv
+  export PATH="$TENURE_CACHE/venv/bin:$PATH"
+}
+
+need_micromamba() {
+  PATH="$PATH:$TENURE_CACHE/bin"
+  command -v micromamba >/dev/null && return
+  local release=https://github.com/mamba-org/micromamba-releases/releases/download/2.3.3-0/micromamba-linux-64
+  local program="$TENURE_CACHE/bin/micromamba"
+  download "$release" "$program" "$(curl -fsSL "$release.sha256" | cut -c1-64)" ||
+    die "micromamba could not be downloaded: install it, put it on the PATH and try again"
+  chmod +x "$program"
+}
+
+install_conda() {
+  local packages
+  mapfile -t packages < <(entries "$2")
+  need_micromamba
+  rm -rf "$1"
+  micromamba create --quiet --yes --root-prefix "$TENURE_CACHE/mamba" --prefix "$1" \
+    --override-channels --channel conda-forge "${packages[@]}" >&2
+}
+
+# need_conda NAME...: the packages of scripts/deps/conda/NAME.txt, in $TENURE_CACHE/conda/NAME.
+need_conda() {
+  local name
+  for name in "$@"; do provide "$TENURE_CACHE/conda/$name" "$deps/conda/$name.txt" install_conda; done
+}
+
+install_jars() {
+  local artifact
+  rm -rf "$1"
+  for artifact in $(entries "$2"); do
+    (cd "$TENURE_CACHE" && mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
+      -Dartifact="$artifact" -DoutputDirectory="$1" >&2)
+  done
+}
+
+# need_jars NAME...: the artifacts of scripts/deps/maven/NAME.txt, in $TENURE_CACHE/jars/NAME.
+need_jars() {
+  local name
+  for name in "$@"; do provide "$TENURE_CACHE/jars/$name" "$deps/maven/$name.txt" install_jars; done
+}
+
+# all_lists KIND: the name of every list of that kind, but for those that only benchmarks need.
+all_lists() { basename -s .txt "$deps/$1"/*.txt | grep -v '^bench-'; }
+
+# download URL FILE SHA256
+download() {
+  [[ -f $2 ]] && return
+  mkdir -p "$(dirname "$2")"
+  say "downloading $1"
+  if curl --fail --location --progress-bar --connect-timeout 10 --output "$2.$$" "$1" &&
+    [[ $(sha256sum <"$2.$$") == "$3 "* ]]; then
+    mv "$2.$$" "$2"
+  else
+    rm -f "$2.$$"
+    return 1
+  fi
+}
+
+need_minilm() {
+  local source=https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main folder="$TENURE_CACHE/models/minilm"
+  download "$source/vocab.txt" "$folder/vocab.txt" \
+    07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3 &&
+    download "$source/onnx/model.onnx" "$folder/model.onnx" \
+      759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e
+}

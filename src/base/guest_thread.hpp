@@ -1,0 +1,17 @@
+// Threads that run inside someone else's process.
+#pragma once
+
+#include <functional>
+
+namespace tenure {
+
+// Starts a thread that receives none of the host's signals and does not keep the process alive when the host's
+// last thread ends. `name` is at most 15 characters. An exception ends `body` quietly.
+// Returns 0, or the errno that says why there is no thread.
+int start_guest_thread(const char* name, std::function<void()> body);
+
+// Gives the calling thread an empty descriptor table of its own, so that its files cannot be closed by the host,
+// take a number that the host expects, or leak to children. Before Linux 5.9 it does nothing.
+void use_private_descriptors();
+
+}  // namespace tenure

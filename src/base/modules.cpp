@@ -1,0 +1,77 @@
+#include "base/modules.hpp"
+
+#include <link.h>
+
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <span>
+
+#include "base/text.hpp"
+
+namespace tenure {
+namespace {
+
+// Calls `visit` for each module until it returns true.
+template <class Visit>
+void for_each_module(Visit visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* context) -> int { return (*static_cast<Visit*>(context))(*info); }, &visit);
+}
+
+std::span<const ElfW(Phdr)> segments(const dl_phdr_info& info) { return {info.dlpi_phdr, info.dlpi_phnum}; }
+
+std::string build_id_of(const dl_phdr_info& info) {
+  for (const ElfW(Phdr) & segment : segments(info)) {
+    if (segment.p_type != PT_NOTE) continue;
+    const size_t alignment = segment.p_align == 8 ? 8 : 4;
+    const auto padded = [&](size_t size) { return (size + alignment - 1) & ~(alignment - 1); };
+    const auto* notes = reinterpret_cast<const unsigned char*>(info.dlpi_addr + segment.p_vaddr);
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
+      ElfW(Nhdr) note;
+      std::memcpy(&note, notes + at, sizeof note);
+      const size_t body = padded(at + sizeof note + note.n_namesz);
+      if (body + note.n_descsz > segment.p_memsz) break;
+      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && !std::memcmp(notes + at + sizeof note, "GNU", 4)) {
+        std::string hex;
+        for (const unsigned char byte : std::span(notes + body, note.n_descsz)) hex += strf("{:02x}", byte);
+        return hex;
+      }
+      at = padded(body + note.n_descsz);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string Module::path() const {
+  if (loaded_as.starts_with('/')) return loaded_as;
+  char resolved[PATH_MAX];
+  return realpath(loaded_as.empty() ? "/proc/self/exe" : loaded_as.c_str(), resolved) ? resolved : loaded_as;
+}
+
+std::optional<Module> module_at(const void* address) {
+  std::optional<Module> found;
+  for_each_module([&](const dl_phdr_info& info) {
+    for (const ElfW(Phdr) & segment : segments(info)) {
+      const uintptr_t start = info.dlpi_addr + segment.p_vaddr;
+      if (segment.p_type != PT_LOAD || reinterpret_cast<uintptr_t>(address) - start >= segment.p_memsz) continue;
+      found = Module{info.dlpi_name, build_id_of(info), info.dlpi_addr, start + segment.p_memsz};
+      return true;
+    }
+    return false;
+  });
+  return found;
+}
+
+std::vector<std::string> loaded_libraries() {
+  std::vector<std::string> names;
+  for_each_module([&](const dl_phdr_info& info) {
+    if (*info.dlpi_name) names.emplace_back(info.dlpi_name);
+    return false;
+  });
+  return names;
+}
+
+}  // namespace tenure

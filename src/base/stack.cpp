@@ -1,0 +1,84 @@
+#include "base/stack.hpp"
+
+#include <algorithm>
+
+namespace tenure {
+namespace {
+
+constexpr size_t kMaxTextLength = 1024;
+constexpr size_t kEntryOverhead = 88;  // a container slot, a hash node and malloc's own headers
+
+uint64_t hash_of(const Frame& frame) {
+  uint64_t hash = mix(mix(frame.address, frame.line), static_cast<uint64_t>(frame.language));
+  for (const std::string* text : {&frame.function, &frame.file, &frame.module, &frame.build_id}) {
+    hash = mix(hash, std::hash<std::string>{}(*text));
+  }
+  return hash;
+}
+
+}  // namespace
+
+std::optional<StackId> StackTable::find(uint64_t key) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = stack_ids_.find(key); known != stack_ids_.end()) return known->second;
+  if (bytes_ >= kMaxBytes) return StackId::kUnknown;
+  return std::nullopt;
+}
+
+StackId StackTable::add(uint64_t key, std::span<const Frame> frames) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = stack_ids_.find(key); known != stack_ids_.end()) return known->second;
+  if (bytes_ >= kMaxBytes || frames.empty()) return StackId::kUnknown;
+  std::vector<FrameId> ids(std::min(frames.size(), kMaxDepth));
+  for (size_t at = 0; at < ids.size(); ++at) ids[at] = intern(frames[at]);
+  bytes_ += kEntryOverhead + ids.size() * sizeof(FrameId);
+  const auto id = static_cast<StackId>(stacks_.size());
+  stacks_.push_back(std::move(ids));
+  stack_ids_.emplace(key, id);
+  return id;
+}
+
+StackId StackTable::add(std::span<const Frame> frames) {
+  uint64_t key = 0;
+  for (const Frame& each : frames) key = mix(key, hash_of(each));
+  return add(key, frames);
+}
+
+std::vector<FrameId> StackTable::frames_of(StackId stack) const {
+  const std::lock_guard lock(mutex_);
+  return stacks_.at(static_cast<size_t>(stack));
+}
+
+Frame StackTable::frame(FrameId id) const {
+  const std::lock_guard lock(mutex_);
+  const PackedFrame& packed = frames_.at(static_cast<size_t>(id));
+  return {packed.language,       texts_[packed.function], texts_[packed.file], packed.line,
+          texts_[packed.module], texts_[packed.build_id], packed.address};
+}
+
+bool StackTable::overflowed() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_ >= kMaxBytes;
+}
+
+uint32_t StackTable::intern(const std::string& text) {
+  const std::string_view kept = std::string_view(text).substr(0, kMaxTextLength);
+  if (const auto known = text_ids_.find(kept); known != text_ids_.end()) return known->second;
+  const auto id = static_cast<uint32_t>(texts_.size());
+  text_ids_.emplace(texts_.emplace_back(kept), id);
+  bytes_ += kEntryOverhead + kept.size();
+  return id;
+}
+
+FrameId StackTable::intern(const Frame& frame) {
+  const uint64_t key = hash_of(frame);
+  if (const auto known = frame_ids_.find(key); known != frame_ids_.end()) return known->second;
+  const auto id = static_cast<FrameId>(frames_.size());
+  frames_.push_back({frame.address, intern(frame.function), intern(frame.file), intern(frame.module),
+                     intern(frame.build_id), frame.line, frame.language});
+  frame_ids_.emplace(key, id);
+  bytes_ += kEntryOverhead;
+  return id;
+}
+
+}  // namespace tenure

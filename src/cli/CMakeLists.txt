@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+tenure_sources(sources)
+add_executable(tenure_cli ${sources})
+target_link_libraries(tenure_cli PRIVATE
+  CLI11::CLI11
+  tenure_record
+)
+set_target_properties(tenure_cli PROPERTIES OUTPUT_NAME tenure RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+# Parsing arguments needs no speed, and CLI11 takes half a minute to optimise.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_dependencies(product tenure_cli)
+install(TARGETS tenure_cli)

@@ -1,0 +1,32 @@
+// A command describes its arguments as data. Only main.cpp sees the parser, which is slow to compile.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace tenure::cli {
+
+inline constexpr int kBadInput = 2;
+
+struct Option {
+  std::string names;       // "-o,--output", or "FILE" for a positional argument, which is then required
+  std::string value_name;  // "SIZE"
+  std::string help;
+  // A flag, one value, or one for each time that it is given.
+  std::variant<bool*, std::optional<std::string>*, std::vector<std::string>*> target;
+  std::vector<std::string> choices;
+};
+
+// `run` returns the exit status. If it throws InputError, main prints the message and exits with kBadInput.
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples;
+  std::vector<Option> options;
+  std::function<int()> run;
+};
+
+}  // namespace tenure::cli

@@ -1,0 +1,79 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/terminal.hpp"
+
+namespace tenure::cli {
+namespace {
+
+constexpr int kInternalFailure = 125;
+
+void declare(CLI::App& parser, const Option& option) {
+  if (bool* const* flag = std::get_if<bool*>(&option.target)) {
+    parser.add_flag(option.names, **flag, option.help);
+    return;
+  }
+  const bool positional = !option.names.starts_with('-');
+  CLI::Option* declared = nullptr;
+  if (auto* const* list = std::get_if<std::vector<std::string>*>(&option.target)) {
+    // CLI11's own binding would split a value such as "[a,b]" into two.
+    declared = parser.add_option(
+        option.names,
+        [values = *list](const CLI::results_t& given) {
+          *values = given;
+          return true;
+        },
+        option.help);
+    declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (positional) declared->expected(1, -1);
+  } else {
+    auto* value = std::get<std::optional<std::string>*>(option.target);
+    declared = parser.add_option_function<std::string>(
+        option.names, [value](const std::string& given) { *value = given; }, option.help);
+  }
+  declared->type_name(option.value_name)->required(positional);
+  if (!option.choices.empty()) declared->check(CLI::IsMember(option.choices));
+}
+
+int dispatch(int count, char** arguments) {
+  CLI::App parser("tenure: who holds this memory, why, and will the next model fit?", "tenure");
+  parser.set_version_flag("--version", "tenure " TENURE_VERSION);
+  parser.require_subcommand(0, 1);
+  const std::vector<Command> commands = all_commands();
+  for (const Command& command : commands) {
+    CLI::App& subcommand = *parser.add_subcommand(command.name, command.summary);
+    if (!command.examples.empty()) subcommand.footer("Examples:\n" + command.examples);
+    for (const Option& option : command.options) declare(subcommand, option);
+  }
+  try {
+    parser.parse(count, arguments);
+  } catch (const CLI::Success& request) {
+    return parser.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw InputError(printable(error.what()) + " (see --help)");
+  }
+  for (const Command& command : commands) {
+    if (parser.got_subcommand(command.name)) return command.run();
+  }
+  std::cerr << parser.help();
+  return kBadInput;
+}
+
+}  // namespace
+}  // namespace tenure::cli
+
+int main(int count, char** arguments) {
+  try {
+    return tenure::cli::dispatch(count, arguments);
+  } catch (const tenure::InputError& error) {
+    tenure::cli::say(error.what());
+    return tenure::cli::kBadInput;
+  } catch (const std::exception& error) {
+    tenure::cli::say(tenure::printable(error.what()));
+    return tenure::cli::kInternalFailure;
+  }
+}

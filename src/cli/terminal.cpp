@@ -1,0 +1,30 @@
+#include "cli/terminal.hpp"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace tenure::cli {
+
+bool wants_colour(int descriptor) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return isatty(descriptor) && !(no_colour && *no_colour) && !(terminal && std::string_view(terminal) == "dumb");
+}
+
+void say(std::string_view message) { write_all(STDERR_FILENO, strf("tenure: {}\n", message)); }
+
+void write_result(std::string_view text, const std::optional<std::string>& path) {
+  const bool to_file = path && *path != "-";
+  const Descriptor file(to_file ? open(path->c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1);
+  if ((!to_file || file) && write_all(to_file ? file.get() : STDOUT_FILENO, text)) return;
+  const int error = errno;
+  throw InputError(strf("cannot write {}: {}", to_file ? printable(*path) : "standard output", errno_text(error)));
+}
+
+}  // namespace tenure::cli

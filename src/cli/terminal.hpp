@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tenure::cli {
+
+// Only on a terminal, and without NO_COLOR.
+bool wants_colour(int descriptor);
+
+// Prints "tenure: MESSAGE" to standard error.
+void say(std::string_view message);
+
+// Writes a command's result to `path`, or else to standard output. Throws InputError if that fails.
+void write_result(std::string_view text, const std::optional<std::string>& path = std::nullopt);
+
+}  // namespace tenure::cli

@@ -1,0 +1,11 @@
+// The environment variables through which `tenure run`, or a user, configures a watched process.
+#pragma once
+
+namespace tenure::record {
+
+inline constexpr const char* kFolderVariable = "TENURE_RECORD";
+inline constexpr const char* kIntervalVariable = "TENURE_INTERVAL";
+// The process id of `tenure run`, by which the program that it started knows itself.
+inline constexpr const char* kLauncherVariable = "TENURE_LAUNCHER";
+
+}  // namespace tenure::record

@@ -1,0 +1,98 @@
+// What a process holds at one moment, as plain values. The numbers of every enum here are stored in recordings.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/stack.hpp"
+
+namespace tenure::record {
+
+enum class Accuracy : uint8_t { kExact = 0, kDeclared = 1, kSampled = 2 };
+
+enum class Subject : uint8_t {
+  kFigure = 0,   // one number about the process, named by `type`
+  kObjects = 1,  // the live objects of one type that one stack made
+  kCache = 2,    // an engine's cache: `bytes` is what it holds, `used_bytes` the part that is handed out
+  kScope = 3,    // all open scopes with the path `scope`: `count` and `bytes` include their descendants
+};
+
+// Who keeps the count.
+enum class Origin : uint8_t { kAgent = 0, kLibrary = 1 };
+
+// Names something that is measured over time. Keys must be few: a recording keeps each one for good.
+struct SeriesKey {
+  Subject subject = Subject::kFigure;
+  std::string type;
+  std::string space = "host";  // "host", "pinned" or "cuda:N"
+  std::string scope;           // names from the outermost scope inwards, joined by '/'
+  StackId stack = StackId::kUnknown;
+  Accuracy accuracy = Accuracy::kExact;
+  Origin origin = Origin::kAgent;
+  bool borrowed = false;  // the bytes belong to someone else, who may count them too
+
+  bool operator==(const SeriesKey&) const = default;
+};
+
+struct Reading {
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+  // The part of those that was made since the last snapshot. Trends leave it out, as work in flight.
+  uint64_t young_count = 0;
+  uint64_t young_bytes = 0;
+  uint64_t used_bytes = 0;
+  uint64_t peak_bytes = 0;
+  uint64_t limit_bytes = 0;  // zero for none
+
+  bool operator==(const Reading&) const = default;
+};
+
+// A series that a snapshot leaves out reads zero. Rows with equal keys add up.
+struct Row {
+  SeriesKey key;
+  Reading reading;
+};
+
+// Something that takes part in an incident.
+struct Party {
+  std::string role;  // what it is to the incident or to its parent, such as "retains" or "first release"
+  std::string type;
+  std::string name;
+  uint64_t bytes = 0;
+  StackId stack = StackId::kUnknown;
+  uint32_t parent = 0;  // 1 + the index of an earlier party; zero for the incident itself
+
+  bool operator==(const Party&) const = default;
+};
+
+// A fault or state that is no matter of trends. `kind` is the name of the finding, such as "held-after-close".
+struct Incident {
+  std::string kind;
+  std::string type;
+  std::string name;
+  std::string space = "host";
+  std::string detail;
+  uint64_t count = 1;
+  uint64_t bytes = 0;
+  Accuracy accuracy = Accuracy::kExact;
+  StackId stack = StackId::kUnknown;
+  std::vector<Party> parties;
+
+  bool operator==(const Incident&) const = default;
+};
+
+// Types of Subject::kFigure rows.
+inline constexpr const char* kResident = "resident";
+// `count` is the number of objects made so far. While it stands still the process is idle, and trends pause.
+inline constexpr const char* kActivity = "activity";
+
+struct Snapshot {
+  std::vector<Row> rows;
+  // All that stand now: each snapshot's list replaces the one before. Sources merge repeats through `count`.
+  std::vector<Incident> incidents;
+  // What could not be watched, and why. Each distinct notice is kept.
+  std::vector<std::string> notices;
+};
+
+}  // namespace tenure::record

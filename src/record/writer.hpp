@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "base/files.hpp"
+#include "record/encoder.hpp"
+
+namespace tenure::record {
+
+// One process's file. Not thread-safe. Every call throws std::runtime_error, naming the file and the cause.
+class Writer {
+ public:
+  // While it is thinned a file stands beside its smaller copy; this keeps the two together under 20 MB.
+  static constexpr uint64_t kSizeLimit = 11 * kMiB;
+
+  // Makes the folder if need be, and in it a file that did not exist.
+  Writer(const std::string& folder, const ProcessInfo& process, const StackTable& stacks,
+         uint64_t size_limit = kSizeLimit);
+
+  void append(Duration time, const Snapshot& snapshot);
+  // Marks the recording as whole: the process is exiting.
+  void finish();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  // The file is not kept open: on old kernels the host could close our descriptor and get its number next.
+  Descriptor reopen() const;
+  void append_bytes(std::string_view bytes);
+  void make_room(Duration duration, uint64_t needed);
+
+  std::string path_;
+  uint64_t size_ = 0;
+  uint64_t size_limit_;
+  Encoder encoder_;
+};
+
+}  // namespace tenure::record

@@ -1,0 +1,1 @@
+tenure_test(base LINK tenure_base)
