@@ -1,0 +1,1 @@
+tenure_layer(pool tenure_backend)

@@ -1,0 +1,229 @@
+#include "pool/pool.hpp"
+
+#include "base/text.hpp"
+#include "pool/memory_tools.hpp"
+
+namespace tenure::pool {
+
+using backend::Error;
+using backend::Fault;
+
+namespace {
+constexpr uint64_t kLargestAlignment = 2 * kMiB;
+}
+
+struct Pool::Order {
+  const Request& request;
+  uint64_t bytes;
+  uint64_t padding;                // the most that aligning the block can skip
+  std::optional<uint64_t> stream;  // its identity
+  bool in_graph;
+};
+
+Pool::Pool(std::unique_ptr<backend::Backend> backend, Options options)
+    : traits_(backend->traits()),
+      options_(std::move(options)),
+      red_zone_(!traits_.space.on_device() && tools::present() ? 64 : 0),
+      plain_host_(traits_.space == Space::host() && !instrumented()),
+      segments_(std::move(backend)) {
+  heap_.need_lists(2);
+}
+
+inline Address Pool::hand_out(BlockId id, Owner owner) {
+  Block& block = heap_[id];
+  block.notes.owner = static_cast<uint8_t>(owner);
+  live_.insert(block.address, id);
+  used_bytes_ += block.bytes;
+  return block.address;
+}
+
+Address Pool::allocate(const Request& request) {
+  if (plain_host_ && request.alignment == 0 && !request.stream) [[likely]] {
+    const uint64_t bytes = rounded(request.bytes);
+    const std::lock_guard lock(mutex_);
+    heap_.prepare();
+    live_.prepare();
+    const BlockId id = heap_.find(list_of(0, request.long_lived), bytes);
+    if (id != kNoBlock && segments_.has_memory(heap_[id], bytes)) return hand_out(heap_.take(id, bytes), request.owner);
+  }
+  return allocate_slowly(request);
+}
+
+Address Pool::allocate_slowly(const Request& request) {
+  segments_.backend().check_usable();
+  const uint64_t alignment = request.alignment;
+  if (alignment > kLargestAlignment || (alignment && !std::has_single_bit(alignment))) {
+    throw Error(Fault::kBadArgument, strf("an alignment must be a power of two up to 2 MiB, not {}", alignment));
+  }
+  Order order{request, rounded(request.bytes), std::max(alignment, traits_.alignment) - traits_.alignment};
+  if (request.stream) order.stream = request.stream->identity();
+  order.in_graph = request.stream && !order.stream;
+  if (order.bytes + order.padding >= RangeHeap::kLargest) refuse_size(request.bytes);
+
+  if (const Address address = try_allocate(order)) return address;
+  if (order.bytes <= segments_.backend().capacity()) {
+    wait_for_streams();
+    trim();
+    if (const Address address = try_allocate(order)) return address;
+    trim();
+  }
+  refuse_size(request.bytes);
+}
+
+Address Pool::try_allocate(const Order& order) {
+  const std::lock_guard lock(mutex_);
+  heap_.prepare();
+  live_.prepare();
+  const BlockId found = find_or_add(order);
+  if (found == kNoBlock) return 0;
+
+  const ListId list = heap_[found].list;
+  const uint64_t skipped = -heap_[found].address & (order.padding + traits_.alignment - 1);
+  const BlockId padding = skipped ? heap_.take(found, skipped) : kNoBlock;
+  const BlockId id = heap_.take(found, order.bytes);
+  if (padding != kNoBlock) heap_.put(padding, list);
+  if (!commit(id)) return 0;
+
+  heap_[id].notes.in_graph = order.in_graph;
+  if (red_zone_) tools::note_allocated(heap_[id].address, order.request.bytes);
+  return hand_out(id, order.request.owner);
+}
+
+BlockId Pool::find_or_add(const Order& order) {
+  const bool long_lived = order.request.long_lived;
+  const uint64_t bytes = order.bytes + order.padding;
+  // Padding cut from a block that is still waiting would have no event of its own.
+  if (order.stream && traits_.space.on_device() && order.padding == 0) {
+    const uint32_t lane = lanes_.find(*order.request.stream->device, *order.stream);
+    if (const BlockId id = lane ? heap_.find(list_of(lane, long_lived), bytes) : kNoBlock) return id;
+  }
+  poll();
+  const ListId ready = list_of(0, long_lived);
+  if (const BlockId id = heap_.find(ready, bytes)) return id;
+
+  if (order.bytes > segments_.backend().capacity()) return kNoBlock;
+  // Plain segments that are wholly free are all too small, and the new one can stand in for them.
+  if (!traits_.mapped) {
+    heap_.each_free(ready, traits_.segment_bytes, [&](BlockId id) {
+      release_block(id, Release::kAll, UINT64_MAX);
+      return true;
+    });
+  }
+  const auto range = segments_.add(bytes);
+  if (!range) return kNoBlock;
+  keep_sweeping();
+  peak_held_bytes_ = std::max(peak_held_bytes_, segments_.held_bytes());
+  return heap_.add(range->address, range->bytes, ready, {.segment = range->segment, .long_lived = long_lived});
+}
+
+// Puts memory behind a taken block. On failure the block is free again.
+bool Pool::commit(BlockId id) {
+  if (segments_.has_memory(heap_[id], heap_[id].bytes)) return true;
+  const auto undo = [&] { heap_.put(id, list_of(0, heap_[id].notes.long_lived)); };
+  bool committed = false;
+  try {
+    keep_sweeping();
+    if (heap_[id].bytes <= segments_.backend().capacity()) {
+      const Segments::Shortfall shortfall = segments_.shortfall(heap_[id]);
+      const uint64_t wanted = segments_.held_bytes() + shortfall.bytes;
+      // Pages that are needed again were not stranded after all. Allowing for them lets every steady loop settle.
+      if (wanted > allowance_) allowance_ += std::min(shortfall.evicted_bytes, wanted - allowance_);
+      if (wanted > allowance_) release_stranded(wanted - allowance_);
+      committed = segments_.commit(heap_[id]);
+    }
+  } catch (...) {
+    undo();
+    throw;
+  }
+  if (!committed) undo();
+  allowance_ = std::max(allowance_, segments_.held_bytes());
+  peak_held_bytes_ = std::max(peak_held_bytes_, segments_.held_bytes());
+  return committed;
+}
+
+inline BlockTable::Slot& Pool::live_slot(Address address, Owner owner) {
+  BlockTable::Slot& slot = live_.find(address);
+  if (slot.id == kNoBlock || heap_[slot.id].notes.owner != static_cast<uint8_t>(owner)) refuse_address(address);
+  return slot;
+}
+
+uint64_t Pool::free(Address address, Owner owner, std::span<const Stream> streams) {
+  if (!plain_host_ && abandoned()) return 0;
+  const std::lock_guard lock(mutex_);
+  BlockTable::Slot& slot = live_slot(address, owner);
+  const BlockId id = slot.id;
+  const uint64_t bytes = heap_[id].bytes;
+  if (plain_host_ && streams.empty() && recorded_streams_.empty() && !heap_[id].notes.in_graph) [[likely]] {
+    make_ready(id);
+  } else {
+    defer(id, streams);
+  }
+  live_.erase(slot);
+  used_bytes_ -= bytes;
+  return bytes;
+}
+
+void Pool::record_stream(Address address, Owner owner, const Stream& stream) {
+  if (abandoned()) return;
+  const std::lock_guard lock(mutex_);
+  std::vector<Stream>& streams = recorded_streams_[live_slot(address, owner).id];
+  if (std::ranges::count(streams, stream) == 0) streams.push_back(stream);
+}
+
+void Pool::make_ready(BlockId id) {
+  Block& block = heap_[id];
+  block.notes.fence = 0;
+  segments_.mark_used(block);
+  heap_.put(id, list_of(0, block.notes.long_lived));
+  keep_sweeping();
+}
+
+void Pool::keep_sweeping() {
+  if (std::exchange(ticks_left_, kIdleTicks + 1) == 0 && options_.wake_sweeper) options_.wake_sweeper();
+}
+
+void Pool::refuse_address(Address address) const {
+  const std::string subject = strf("{:#x}", address);
+  const std::string pool = strf("tenure's {} pool", traits_.space.name());
+  for (BlockId id = 1; id < heap_.end(); ++id) {
+    const Block& block = heap_[id];
+    if (address - block.address >= block.bytes) continue;
+    if (block.list == kTaken && live_.contains(block.address)) {
+      if (address == block.address) {
+        throw Error(Fault::kBadArgument, strf("{} came from {} by another call, and goes back that way", subject, pool));
+      }
+      throw Error(Fault::kBadArgument, strf("{} is {} into a block of {}, not its start", subject,
+                                            format_size(address - block.address), pool));
+    }
+    throw Error(Fault::kAlreadyFreed, strf("{} is already free in {}", subject, pool));
+  }
+  throw Error(Fault::kBadArgument, strf("{} is no block of {}", subject, pool));
+}
+
+void Pool::refuse_size(uint64_t bytes) {
+  const Usage now = usage();
+  const std::optional<uint64_t> free = segments_.backend().free_bytes();
+  throw Error(Fault::kOutOfMemory,
+              strf("out of memory in {}: wanted {}{}; the pool holds {}, of which {} is in use by {}",
+                   traits_.space.name(), format_size(bytes), free ? strf(", and {} is free", format_size(*free)) : "",
+                   format_size(now.held_bytes), format_size(now.used_bytes), plural(now.used_blocks, "block")));
+}
+
+Usage Pool::usage() const {
+  if (abandoned()) return {};
+  const std::lock_guard lock(mutex_);
+  return {segments_.held_bytes(), used_bytes_, live_.size(), peak_held_bytes_};
+}
+
+// Only the host's pool lives on in a child. The others' locks may be held across a driver call, and so are left alone.
+void Pool::before_fork() {
+  if (traits_.space == Space::host()) mutex_.lock();
+}
+
+void Pool::after_fork(bool in_child) {
+  if (traits_.space != Space::host()) return;
+  if (in_child) ticks_left_ = 0;  // so that the next free starts the child's own sweeper
+  mutex_.unlock();
+}
+
+}  // namespace tenure::pool

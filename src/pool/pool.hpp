@@ -1,0 +1,152 @@
+// One caching range allocator, over any backend. docs/pool.md describes its behaviour.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <unordered_map>
+
+#include "backend/stream.hpp"
+#include "pool/block_table.hpp"
+#include "pool/lanes.hpp"
+#include "pool/segments.hpp"
+
+namespace tenure::pool {
+
+using backend::Space;
+using backend::Stream;
+
+// Who a block was handed to. Nobody else can free it.
+enum class Owner : uint8_t { kBuffer, kMalloc, kEngine };
+
+struct Request {
+  uint64_t bytes = 0;
+  // Such as weights. They get addresses of their own, so they never strand the space between short-lived blocks.
+  bool long_lived = false;
+  Owner owner = Owner::kBuffer;
+  uint64_t alignment = 0;  // a power of two up to 2 MiB, if the backend's own is not enough
+  // Promises that the block is first used in this stream's order, so it may be one that the stream's queued work
+  // still uses. Without a stream, and in host and pinned memory, nothing uses the block any more.
+  std::optional<Stream> stream;
+};
+
+struct Usage {
+  uint64_t held_bytes = 0;  // taken from the system or the driver
+  uint64_t used_bytes = 0;  // handed out, in rounded sizes
+  uint64_t used_blocks = 0;
+  uint64_t peak_held_bytes = 0;
+
+  // Free, or freed and still waiting for a stream or a graph.
+  uint64_t cached_bytes() const { return held_bytes > used_bytes ? held_bytes - used_bytes : 0; }
+};
+
+struct Options {
+  bool checking = false;  // poison freed blocks, keep them from reuse for a while, and check the poison
+  // Both run under the pool's lock.
+  std::function<void()> wake_sweeper;                     // `sweep` has work again
+  std::function<void(const std::string&)> on_corruption;  // the checking mode found a write to a freed block
+};
+
+// Thread-safe. Failures are backend::Error, and change nothing.
+class Pool {
+ public:
+  static constexpr uint8_t kPoison = 0xDD;
+  static constexpr uint64_t kQuarantineBytes = 64 * kMiB;
+
+  explicit Pool(std::unique_ptr<backend::Backend> backend, Options options = {});
+
+  const backend::Traits& traits() const { return traits_; }
+  // What a request for `bytes` takes.
+  uint64_t rounded(uint64_t bytes) const {
+    return backend::round_up(std::clamp<uint64_t>(bytes, 1, RangeHeap::kLargest) + red_zone_, traits_.alignment);
+  }
+  // Every block must pass through the pool itself, because a tool or the checking mode follows it.
+  bool instrumented() const { return red_zone_ != 0 || options_.checking; }
+
+  // Never zero, even for no bytes. The contents are undefined. When the backend is exhausted, it waits for streams,
+  // trims and tries once more before it throws Fault::kOutOfMemory.
+  Address allocate(const Request& request);
+
+  // The block is reused once the work now queued on `streams` is done. If there is just one, that stream may have it
+  // sooner. It does not wait, and works on a lost device and in a forked child. Returns the rounded size.
+  uint64_t free(Address address, Owner owner = Owner::kBuffer, std::span<const Stream> streams = {});
+
+  // Adds a stream to those that the block's `free` will name. The stream must exist until then.
+  void record_stream(Address address, Owner owner, const Stream& stream);
+
+  // A block that was allocated or freed on a stream during a graph capture is kept, since the graph may run again.
+  // Call this when those graphs are gone.
+  void release_graph_blocks();
+
+  // Gives back every free page that no stream still needs, and returns how many bytes.
+  uint64_t trim();
+  // Waits for the work that freed blocks wait for, on one device or on all.
+  void wait_for_streams(const backend::CudaDevice* only = nullptr);
+
+  // One tick: gives back what has been free for kIdleTicks. False if further ticks have nothing to do.
+  bool sweep();
+
+  Usage usage() const;
+
+  void before_fork();
+  void after_fork(bool in_child);
+
+ private:
+  struct Waiter {
+    BlockId block;
+    std::vector<Fence> fences;
+  };
+  struct Order;
+
+  static ListId list_of(uint32_t lane, bool long_lived) { return 2 * lane + long_lived; }
+  // A forked child cannot use or even lock a pool of CUDA's memory.
+  bool abandoned() const { return traits_.space != Space::host() && backend::cuda::forked(); }
+
+  // pool.cpp
+  Address allocate_slowly(const Request& request);
+  Address try_allocate(const Order& order);
+  BlockId find_or_add(const Order& order);
+  bool commit(BlockId id);
+  Address hand_out(BlockId id, Owner owner);
+  BlockTable::Slot& live_slot(Address address, Owner owner);
+  [[noreturn]] void refuse_address(Address address) const;
+  [[noreturn]] void refuse_size(uint64_t bytes);
+  void make_ready(BlockId id);
+  void keep_sweeping();
+
+  // deferred.cpp: blocks that are freed, but not yet ready for anyone
+  void defer(BlockId id, std::span<const Stream> streams);
+  void poll();
+  void retire(BlockId id);
+  void shrink_quarantine(uint64_t bytes);
+
+  // release.cpp
+  void release_stranded(uint64_t bytes);
+  uint64_t release_block(BlockId id, Release which, uint64_t enough);
+  uint64_t release_all(std::unique_lock<std::mutex>& lock, Release which);
+
+  mutable std::mutex mutex_;
+  const backend::Traits traits_;
+  const Options options_;
+  const uint64_t red_zone_;  // after each block, for a memory tool to guard
+  const bool plain_host_;    // nothing to check or tell on the way in and out
+
+  RangeHeap heap_;
+  BlockTable live_;
+  Segments segments_;
+  uint64_t used_bytes_ = 0;
+  uint64_t peak_held_bytes_ = 0;
+  uint64_t allowance_ = 0;  // holding more than this, the pool releases stranded pages before it takes new ones
+  int ticks_left_ = 0;
+
+  Lanes lanes_;
+  std::vector<Waiter> waiters_;
+  std::unordered_map<BlockId, std::vector<Stream>> recorded_streams_;
+  std::vector<BlockId> graph_blocks_;
+  std::deque<BlockId> quarantine_;
+  uint64_t quarantined_bytes_ = 0;
+};
+
+}  // namespace tenure::pool

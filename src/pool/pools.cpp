@@ -1,0 +1,133 @@
+#include "pool/pools.hpp"
+
+#include <pthread.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "pool/sweeper.hpp"
+
+namespace tenure::pool {
+namespace {
+
+constexpr int kMostComplaints = 10;
+
+bool checking_wanted() {
+  const char* value = secure_getenv("TENURE_CHECK");
+  return value && *value && std::string_view(value) != "0";
+}
+
+class Pools {
+ public:
+  static Pools& get() {
+    static Pools& pools = *new Pools;
+    return pools;
+  }
+
+  Pool* find(Space space) {
+    if (space == Space::host()) return &host_;
+    const std::lock_guard lock(mutex_);
+    const auto found = others_.find(space);
+    return found == others_.end() ? nullptr : &found->second;
+  }
+
+  // Starting the driver can take seconds, so it happens outside the lock.
+  Pool& add(Space space) {
+    auto backend = backend::make_backend(space);
+    const std::lock_guard lock(mutex_);
+    return others_.try_emplace(space, std::move(backend), options_).first->second;
+  }
+
+  std::vector<Pool*> all() {
+    std::vector<Pool*> pools{&host_};
+    const std::lock_guard lock(mutex_);
+    for (auto& [space, pool] : others_) pools.push_back(&pool);
+    return pools;
+  }
+
+ private:
+  Pools() {
+    pthread_atfork([] { get().before_fork(); }, [] { get().after_fork(false); }, [] { get().after_fork(true); });
+  }
+
+  bool sweep() {
+    bool again = false;
+    for (Pool* pool : all()) again |= pool->sweep();
+    return again;
+  }
+
+  void before_fork() {
+    mutex_.lock();
+    host_.before_fork();
+    sweeper_.before_fork();
+  }
+
+  void after_fork(bool in_child) {
+    sweeper_.after_fork(in_child);
+    host_.after_fork(in_child);
+    mutex_.unlock();
+  }
+
+  Sweeper sweeper_{[this] { return sweep(); }};
+  const Options options_{checking_wanted(), [this] { sweeper_.wake(); }, complain};
+  Pool host_{backend::make_backend(Space::host()), options_};
+  std::mutex mutex_;
+  std::map<Space, Pool> others_;
+};
+
+}  // namespace
+
+Pool& pool_for(Space space) {
+  Pool* pool = Pools::get().find(space);
+  return pool ? *pool : Pools::get().add(space);
+}
+
+std::vector<SpaceUsage> usage_by_space() {
+  std::vector<SpaceUsage> spaces;
+  for (const Pool* pool : Pools::get().all()) spaces.push_back({pool->traits().space, pool->usage()});
+  return spaces;
+}
+
+uint64_t trim(Space space) {
+  Pool* pool = Pools::get().find(space);
+  return pool ? pool->trim() : 0;
+}
+
+uint64_t trim_all() {
+  uint64_t released = 0;
+  for (const Pool* pool : Pools::get().all()) released += trim(pool->traits().space);
+  return released;
+}
+
+void release_context(int ordinal) {
+  backend::CudaDevice& device = backend::CudaDevice::get(ordinal);
+  if (device.release_context()) return;
+  // A block of any space may wait for one of the device's streams, and pinned memory belongs to some context.
+  for (Pool* pool : Pools::get().all()) pool->wait_for_streams(&device);
+  trim(device.space());
+  if (device.release_context()) return;
+  trim(Space::pinned());
+  if (device.release_context()) return;
+  const Pool* pool = Pools::get().find(device.space());
+  const Usage usage = pool ? pool->usage() : Usage{};
+  const std::string holder = usage.used_blocks
+                                 ? strf("{} in {}", format_size(usage.used_bytes), plural(usage.used_blocks, "block"))
+                                 : "a stream, an event, pinned memory or a captured graph's memory";
+  throw backend::Error(backend::Fault::kBusy,
+                       strf("the context of {} cannot be released: tenure still has {} there", device.space().name(), holder));
+}
+
+void complain(std::string_view message) noexcept {
+  static std::atomic<uint64_t> made{0};
+  const uint64_t number = ++made;
+  if (number > kMostComplaints) return;
+  try {
+    write_all(STDERR_FILENO,
+              strf("tenure: {}{}\n", message, number == kMostComplaints ? " (further ones are not shown)" : ""));
+  } catch (const std::bad_alloc&) {
+  }
+}
+
+}  // namespace tenure::pool

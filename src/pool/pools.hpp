@@ -1,0 +1,34 @@
+// The pools of this process, one for each space. Everything here is thread-safe, and throws backend::Error.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pool/pool.hpp"
+
+namespace tenure::pool {
+
+// Made at first use, and never destroyed. It gives idle memory back by itself, and is safe across fork.
+// TENURE_CHECK=1 in the environment turns the checking mode on.
+Pool& pool_for(Space space);
+
+struct SpaceUsage {
+  Space space;
+  Usage usage;
+};
+
+// Of the pools that exist, with the host's small blocks. It makes no driver call.
+std::vector<SpaceUsage> usage_by_space();
+
+// Gives back all that is cached in a space, thread caches too, and returns how many bytes.
+uint64_t trim(Space space);
+uint64_t trim_all();
+
+// Waits for the device's freed blocks, trims, and drops tenure's hold on its context. The next use takes it again.
+// Throws Fault::kBusy while tenure has memory, streams or events there.
+void release_context(int device);
+
+// Prints a misuse that no caller can be told about to standard error: the first few, and then no more.
+void complain(std::string_view message) noexcept;
+
+}  // namespace tenure::pool

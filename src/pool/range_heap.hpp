@@ -1,0 +1,218 @@
+// Splits and merges address ranges in constant time (two-level segregated fit). It never touches the memory.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "backend/space.hpp"
+
+namespace tenure::pool {
+
+using backend::Address;
+using BlockId = uint32_t;
+inline constexpr BlockId kNoBlock = 0;
+
+// Free blocks are kept in separate lists. Only neighbours in the same list merge.
+using ListId = uint32_t;
+inline constexpr ListId kTaken = UINT32_MAX;
+
+struct alignas(64) Block {
+  Address address = 0;
+  uint64_t bytes = 0;  // zero for an unused record
+  BlockId before = kNoBlock;
+  BlockId after = kNoBlock;
+  BlockId previous_free = kNoBlock;
+  BlockId next_free = kNoBlock;
+  ListId list = kTaken;
+  uint32_t bin = 0;
+
+  // The pool's own notes. Both parts of a split block keep them.
+  struct Notes {
+    uint64_t fence = 0;  // stream work that may still use the block; zero for none
+    uint32_t lane = 0;   // the stream of that work
+    uint32_t segment = 0;
+    uint8_t owner = 0;
+    bool long_lived = false;
+    bool in_graph = false;
+  } notes;
+};
+
+class RangeHeap {
+ public:
+  static constexpr uint64_t kUnit = 64;  // every size is a multiple
+  static constexpr uint64_t kLargest = uint64_t{1} << 46;
+
+  Block& operator[](BlockId id) { return blocks_[id]; }
+  const Block& operator[](BlockId id) const { return blocks_[id]; }
+  // Every id is below this.
+  BlockId end() const { return static_cast<BlockId>(blocks_.size()); }
+
+  void need_lists(size_t count) {
+    if (lists_.size() < count) lists_.resize(count);
+  }
+
+  // Call before `add` or two of `take`, so that nothing can throw half-way through a change.
+  void prepare() {
+    if (unused_count_ < 4) [[unlikely]] add_records();
+  }
+
+  // A new free range, which merges with no other.
+  BlockId add(Address address, uint64_t bytes, ListId list, const Block::Notes& notes);
+  // Forgets a range that is one free block again.
+  void remove(BlockId id);
+  // Frees the records' own memory, once no range is left.
+  void reset();
+
+  // A free block of at least `bytes`, and nearly the smallest such.
+  BlockId find(ListId list_id, uint64_t bytes) const {
+    const List& list = lists_[list_id];
+    const uint32_t bin = bin_of(bytes);
+    // Tensors come in repeating sizes, so the request's own bin often holds an exact fit.
+    BlockId id = list.heads[bin];
+    for (int probes = kProbes; id != kNoBlock && probes > 0; --probes, id = blocks_[id].next_free) {
+      if (blocks_[id].bytes >= bytes) return id;
+    }
+    return list.heads[list.first_bin_from(bin + 1)];
+  }
+
+  // Takes the first `bytes` of a free block. What is left keeps the block's id.
+  BlockId take(BlockId id, uint64_t bytes) {
+    Block& rest = blocks_[id];
+    if (rest.bytes == bytes) {
+      unlink(rest);
+      rest.list = kTaken;
+      return id;
+    }
+    const BlockId front_id = new_record();
+    Block& front = blocks_[front_id];
+    front.address = rest.address;
+    front.bytes = bytes;
+    front.before = rest.before;
+    front.after = id;
+    front.notes = rest.notes;
+    blocks_[rest.before].after = front_id;
+    rest.before = front_id;
+    rest.address += bytes;
+    rest.bytes -= bytes;
+    if (bin_of(rest.bytes) != rest.bin) {
+      unlink(rest);
+      link(id, rest.list);
+    }
+    return front_id;
+  }
+
+  // Frees a taken block. It absorbs its free neighbours in that list, and keeps its own id and notes.
+  void put(BlockId id, ListId list) {
+    Block& block = blocks_[id];
+    if (const BlockId other = block.before; blocks_[other].list == list) {
+      block.address = blocks_[other].address;
+      block.before = blocks_[other].before;
+      blocks_[block.before].after = id;
+      absorb(block, other);
+    }
+    if (const BlockId other = block.after; blocks_[other].list == list) {
+      block.after = blocks_[other].after;
+      blocks_[block.after].before = id;
+      absorb(block, other);
+    }
+    link(id, list);
+  }
+
+  // Visits the free blocks of about `bytes` or more, smallest first, while `visit` returns true. It may remove the
+  // block that it is given.
+  template <class Visit>
+  void each_free(ListId list, uint64_t bytes, Visit visit) {
+    for (uint32_t bin = bin_of(bytes); (bin = lists_[list].first_bin_from(bin)) != 0; ++bin) {
+      for (BlockId id = lists_[list].heads[bin], next = kNoBlock; id != kNoBlock; id = next) {
+        next = blocks_[id].next_free;
+        if (!visit(id)) return;
+      }
+    }
+  }
+
+ private:
+  static constexpr int kProbes = 4;
+  static constexpr int kStepBits = 5;  // 32 bins for each doubling
+  static constexpr uint32_t kWords = 19;
+
+  struct List {
+    uint64_t filled_words = 0;
+    uint64_t filled_bins[kWords] = {};
+    BlockId heads[kWords * 64] = {};
+
+    // Zero, a bin that is always empty, if there is none.
+    uint32_t first_bin_from(uint32_t bin) const {
+      uint32_t word = bin / 64;
+      uint64_t bins = filled_bins[word] & (~uint64_t{0} << bin % 64);
+      if (!bins) {
+        const uint64_t words = filled_words & (~uint64_t{1} << word);
+        if (!words) return 0;
+        word = static_cast<uint32_t>(std::countr_zero(words));
+        bins = filled_bins[word];
+      }
+      return word * 64 + static_cast<uint32_t>(std::countr_zero(bins));
+    }
+  };
+
+  static constexpr uint32_t bin_of(uint64_t bytes) {
+    const uint64_t units = bytes / kUnit;
+    const int shift = 63 - kStepBits - std::countl_zero(units | 1U << kStepBits);
+    return static_cast<uint32_t>((static_cast<uint64_t>(shift) << kStepBits) + (units >> shift));
+  }
+
+  // Links to no block are written to record zero, which saves branches.
+  void link(BlockId id, ListId list_id) {
+    Block& block = blocks_[id];
+    List& list = lists_[list_id];
+    const uint32_t bin = bin_of(block.bytes);
+    block.list = list_id;
+    block.bin = bin;
+    block.previous_free = kNoBlock;
+    block.next_free = list.heads[bin];
+    blocks_[block.next_free].previous_free = id;
+    list.heads[bin] = id;
+    list.filled_bins[bin / 64] |= uint64_t{1} << bin % 64;
+    list.filled_words |= uint64_t{1} << bin / 64;
+  }
+
+  void unlink(const Block& block) {
+    List& list = lists_[block.list];
+    const uint32_t bin = block.bin;
+    blocks_[block.next_free].previous_free = block.previous_free;
+    (block.previous_free ? blocks_[block.previous_free].next_free : list.heads[bin]) = block.next_free;
+    list.filled_bins[bin / 64] &= ~(uint64_t{list.heads[bin] == kNoBlock} << bin % 64);
+    list.filled_words &= ~(uint64_t{list.filled_bins[bin / 64] == 0} << bin / 64);
+  }
+
+  void absorb(Block& block, BlockId other) {
+    block.bytes += blocks_[other].bytes;
+    unlink(blocks_[other]);
+    drop_record(other);
+  }
+
+  BlockId new_record() {
+    const BlockId id = unused_;
+    unused_ = blocks_[id].next_free;
+    --unused_count_;
+    return id;
+  }
+
+  void drop_record(BlockId id) {
+    blocks_[id].bytes = 0;
+    blocks_[id].list = kTaken;
+    blocks_[id].next_free = unused_;
+    unused_ = id;
+    ++unused_count_;
+  }
+
+  void add_records();
+
+  std::vector<Block> blocks_{1};
+  std::vector<List> lists_;
+  BlockId unused_ = kNoBlock;
+  size_t unused_count_ = 0;
+};
+
+}  // namespace tenure::pool
