@@ -27,8 +27,8 @@ enum Result : unsigned {
   kNotReady = 600,
 };
 // After one of these, only a new process can use the device.
-inline constexpr unsigned kStickyErrors[] = {214, 220, 226, 700, 702, 709, 710, 714, 715,
-                                             716, 717, 718, 719, 721, 810, 911};
+inline constexpr unsigned kStickyErrors[] = {214, 220, 226, 700, 702, 709, 710, 714,
+                                             715, 716, 717, 718, 719, 721, 810, 911};
 
 enum Attribute : unsigned { kVirtualMemorySupported = 102 };
 enum Granularity : unsigned { kMinimumGranularity = 0 };
@@ -59,48 +59,48 @@ struct Access {
 };
 
 // X(member, exported symbol, parameters). A symbol's suffix picks its signature.
-#define TENURE_CUDA_REQUIRED(X)                                                                                \
-  X(init, cuInit, (unsigned))                                                                                  \
-  X(get_version, cuDriverGetVersion, (int*))                                                                   \
-  X(get_error_name, cuGetErrorName, (Result, const char**))                                                    \
-  X(get_device_count, cuDeviceGetCount, (int*))                                                                \
-  X(get_device, cuDeviceGet, (int*, int))                                                                      \
-  X(get_device_name, cuDeviceGetName, (char*, int, int))                                                       \
-  X(get_attribute, cuDeviceGetAttribute, (int*, Attribute, int))                                               \
-  X(get_total_memory, cuDeviceTotalMem_v2, (size_t*, int))                                                     \
-  X(retain_context, cuDevicePrimaryCtxRetain, (Context*, int))                                                 \
-  X(release_context, cuDevicePrimaryCtxRelease_v2, (int))                                                      \
-  X(push_context, cuCtxPushCurrent_v2, (Context))                                                              \
-  X(pop_context, cuCtxPopCurrent_v2, (Context*))                                                               \
-  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (CaptureMode*))                                  \
-  X(get_memory_info, cuMemGetInfo_v2, (size_t*, size_t*))                                                      \
-  X(allocate, cuMemAlloc_v2, (Pointer*, size_t))                                                               \
-  X(free, cuMemFree_v2, (Pointer))                                                                             \
-  X(allocate_pinned, cuMemHostAlloc, (void**, size_t, unsigned))                                               \
-  X(free_pinned, cuMemFreeHost, (void*))                                                                       \
-  X(get_granularity, cuMemGetAllocationGranularity, (size_t*, const AllocationProperties*, Granularity))       \
-  X(reserve_addresses, cuMemAddressReserve, (Pointer*, size_t, size_t, Pointer, unsigned long long))           \
-  X(free_addresses, cuMemAddressFree, (Pointer, size_t))                                                       \
-  X(create_allocation, cuMemCreate, (Allocation*, size_t, const AllocationProperties*, unsigned long long))    \
-  X(release_allocation, cuMemRelease, (Allocation))                                                            \
-  X(map, cuMemMap, (Pointer, size_t, size_t, Allocation, unsigned long long))                                  \
-  X(unmap, cuMemUnmap, (Pointer, size_t))                                                                      \
-  X(set_access, cuMemSetAccess, (Pointer, size_t, const Access*, size_t))                                      \
-  X(fill, cuMemsetD8Async, (Pointer, unsigned char, size_t, StreamHandle))                                     \
-  X(upload, cuMemcpyHtoDAsync_v2, (Pointer, const void*, size_t, StreamHandle))                                \
-  X(download, cuMemcpyDtoHAsync_v2, (void*, Pointer, size_t, StreamHandle))                                    \
-  X(copy_within, cuMemcpyDtoDAsync_v2, (Pointer, Pointer, size_t, StreamHandle))                               \
-  X(copy_between, cuMemcpyPeerAsync, (Pointer, Context, Pointer, Context, size_t, StreamHandle))               \
-  X(create_stream, cuStreamCreate, (StreamHandle*, unsigned))                                                  \
-  X(destroy_stream, cuStreamDestroy_v2, (StreamHandle))                                                        \
-  X(synchronize_stream, cuStreamSynchronize, (StreamHandle))                                                   \
-  X(wait_for_event, cuStreamWaitEvent, (StreamHandle, EventHandle, unsigned))                                  \
-  X(get_capture_status, cuStreamIsCapturing, (StreamHandle, CaptureStatus*))                                   \
-  X(create_event, cuEventCreate, (EventHandle*, unsigned))                                                     \
-  X(destroy_event, cuEventDestroy_v2, (EventHandle))                                                           \
-  X(record_event, cuEventRecord, (EventHandle, StreamHandle))                                                  \
-  X(query_event, cuEventQuery, (EventHandle))                                                                  \
-  X(synchronize_event, cuEventSynchronize, (EventHandle))                                                      \
+#define TENURE_CUDA_REQUIRED(X)                                                                             \
+  X(init, cuInit, (unsigned))                                                                               \
+  X(get_version, cuDriverGetVersion, (int*))                                                                \
+  X(get_error_name, cuGetErrorName, (Result, const char**))                                                 \
+  X(get_device_count, cuDeviceGetCount, (int*))                                                             \
+  X(get_device, cuDeviceGet, (int*, int))                                                                   \
+  X(get_device_name, cuDeviceGetName, (char*, int, int))                                                    \
+  X(get_attribute, cuDeviceGetAttribute, (int*, Attribute, int))                                            \
+  X(get_total_memory, cuDeviceTotalMem_v2, (size_t*, int))                                                  \
+  X(retain_context, cuDevicePrimaryCtxRetain, (Context*, int))                                              \
+  X(release_context, cuDevicePrimaryCtxRelease_v2, (int))                                                   \
+  X(push_context, cuCtxPushCurrent_v2, (Context))                                                           \
+  X(pop_context, cuCtxPopCurrent_v2, (Context*))                                                            \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (CaptureMode*))                               \
+  X(get_memory_info, cuMemGetInfo_v2, (size_t*, size_t*))                                                   \
+  X(allocate, cuMemAlloc_v2, (Pointer*, size_t))                                                            \
+  X(free, cuMemFree_v2, (Pointer))                                                                          \
+  X(allocate_pinned, cuMemHostAlloc, (void**, size_t, unsigned))                                            \
+  X(free_pinned, cuMemFreeHost, (void*))                                                                    \
+  X(get_granularity, cuMemGetAllocationGranularity, (size_t*, const AllocationProperties*, Granularity))    \
+  X(reserve_addresses, cuMemAddressReserve, (Pointer*, size_t, size_t, Pointer, unsigned long long))        \
+  X(free_addresses, cuMemAddressFree, (Pointer, size_t))                                                    \
+  X(create_allocation, cuMemCreate, (Allocation*, size_t, const AllocationProperties*, unsigned long long)) \
+  X(release_allocation, cuMemRelease, (Allocation))                                                         \
+  X(map, cuMemMap, (Pointer, size_t, size_t, Allocation, unsigned long long))                               \
+  X(unmap, cuMemUnmap, (Pointer, size_t))                                                                   \
+  X(set_access, cuMemSetAccess, (Pointer, size_t, const Access*, size_t))                                   \
+  X(fill, cuMemsetD8Async, (Pointer, unsigned char, size_t, StreamHandle))                                  \
+  X(upload, cuMemcpyHtoDAsync_v2, (Pointer, const void*, size_t, StreamHandle))                             \
+  X(download, cuMemcpyDtoHAsync_v2, (void*, Pointer, size_t, StreamHandle))                                 \
+  X(copy_within, cuMemcpyDtoDAsync_v2, (Pointer, Pointer, size_t, StreamHandle))                            \
+  X(copy_between, cuMemcpyPeerAsync, (Pointer, Context, Pointer, Context, size_t, StreamHandle))            \
+  X(create_stream, cuStreamCreate, (StreamHandle*, unsigned))                                               \
+  X(destroy_stream, cuStreamDestroy_v2, (StreamHandle))                                                     \
+  X(synchronize_stream, cuStreamSynchronize, (StreamHandle))                                                \
+  X(wait_for_event, cuStreamWaitEvent, (StreamHandle, EventHandle, unsigned))                               \
+  X(get_capture_status, cuStreamIsCapturing, (StreamHandle, CaptureStatus*))                                \
+  X(create_event, cuEventCreate, (EventHandle*, unsigned))                                                  \
+  X(destroy_event, cuEventDestroy_v2, (EventHandle))                                                        \
+  X(record_event, cuEventRecord, (EventHandle, StreamHandle))                                               \
+  X(query_event, cuEventQuery, (EventHandle))                                                               \
+  X(synchronize_event, cuEventSynchronize, (EventHandle))                                                   \
   X(get_elapsed_time, cuEventElapsedTime, (float*, EventHandle, EventHandle))
 
 // Null before CUDA 12.

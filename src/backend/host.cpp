@@ -71,7 +71,7 @@ bool huge_pages_available() {
 }
 
 uint64_t host_capacity() {
-  struct sysinfo machine {};
+  struct sysinfo machine{};
   return sysinfo(&machine) == 0 ? (machine.totalram + machine.totalswap) * machine.mem_unit : UINT64_MAX;
 }
 

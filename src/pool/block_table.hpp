@@ -19,7 +19,8 @@ class BlockTable {
 
   // Call before `insert`, which cannot then throw.
   void prepare() {
-    if (size_ * 4 <= mask_) [[likely]] return;
+    if (size_ * 4 <= mask_) [[likely]]
+      return;
     const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
     mask_ = slots_.size() - 1;
     for (const Slot& slot : old) {

@@ -18,6 +18,7 @@ struct Pool::Order {
   uint64_t padding;                // the most that aligning the block can skip
   std::optional<uint64_t> stream;  // its identity
   bool in_graph;
+  bool last_try;
 };
 
 Pool::Pool(std::unique_ptr<backend::Backend> backend, Options options)
@@ -64,6 +65,7 @@ Address Pool::allocate_slowly(const Request& request) {
   if (order.bytes <= segments_.backend().capacity()) {
     wait_for_streams();
     trim();
+    order.last_try = true;
     if (const Address address = try_allocate(order)) return address;
     trim();
   }
@@ -92,28 +94,35 @@ Address Pool::try_allocate(const Order& order) {
 BlockId Pool::find_or_add(const Order& order) {
   const bool long_lived = order.request.long_lived;
   const uint64_t bytes = order.bytes + order.padding;
+  const auto find = [&](ListId list, uint64_t size) {
+    return traits_.mapped || order.last_try ? heap_.find(list, size) : find_in_fitting_segment(list, size);
+  };
   // Padding cut from a block that is still waiting would have no event of its own.
   if (order.stream && traits_.space.on_device() && order.padding == 0) {
     const uint32_t lane = lanes_.find(*order.request.stream->device, *order.stream);
-    if (const BlockId id = lane ? heap_.find(list_of(lane, long_lived), bytes) : kNoBlock) return id;
+    if (const BlockId id = lane ? find(list_of(lane, long_lived), bytes) : kNoBlock) return id;
   }
   poll();
   const ListId ready = list_of(0, long_lived);
-  if (const BlockId id = heap_.find(ready, bytes)) return id;
-
+  if (const BlockId id = find(ready, bytes)) return id;
   if (order.bytes > segments_.backend().capacity()) return kNoBlock;
-  // Plain segments that are wholly free are all too small, and the new one can stand in for them.
-  if (!traits_.mapped) {
-    heap_.each_free(ready, traits_.segment_bytes, [&](BlockId id) {
-      release_block(id, Release::kAll, UINT64_MAX);
-      return true;
-    });
-  }
+  if (!traits_.mapped) release_superseded(ready, bytes);
   const auto range = segments_.add(bytes);
   if (!range) return kNoBlock;
   keep_sweeping();
   peak_held_bytes_ = std::max(peak_held_bytes_, segments_.held_bytes());
   return heap_.add(range->address, range->bytes, ready, {.segment = range->segment, .long_lived = long_lived});
+}
+
+// A plain segment goes back only as a whole, so a small block must not keep a large one.
+BlockId Pool::find_in_fitting_segment(ListId list, uint64_t bytes) {
+  const uint64_t largest = std::max(traits_.segment_bytes, bytes * kWidestSplit);
+  BlockId found = kNoBlock;
+  heap_.each_free(list, bytes, [&](BlockId id) {
+    if (heap_[id].bytes >= bytes && segments_.bytes_of(heap_[id].notes.segment) <= largest) found = id;
+    return found == kNoBlock && heap_[id].bytes <= 2 * largest;
+  });
+  return found;
 }
 
 // Puts memory behind a taken block. On failure the block is free again.
@@ -190,7 +199,8 @@ void Pool::refuse_address(Address address) const {
     if (address - block.address >= block.bytes) continue;
     if (block.list == kTaken && live_.contains(block.address)) {
       if (address == block.address) {
-        throw Error(Fault::kBadArgument, strf("{} came from {} by another call, and goes back that way", subject, pool));
+        throw Error(Fault::kBadArgument,
+                    strf("{} came from {} by another call, and goes back that way", subject, pool));
       }
       throw Error(Fault::kBadArgument, strf("{} is {} into a block of {}, not its start", subject,
                                             format_size(address - block.address), pool));

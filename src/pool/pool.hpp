@@ -100,6 +100,9 @@ class Pool {
   };
   struct Order;
 
+  // A plain segment serves requests down to this fraction of its size.
+  static constexpr uint64_t kWidestSplit = 8;
+
   static ListId list_of(uint32_t lane, bool long_lived) { return 2 * lane + long_lived; }
   // A forked child cannot use or even lock a pool of CUDA's memory.
   bool abandoned() const { return traits_.space != Space::host() && backend::cuda::forked(); }
@@ -108,6 +111,7 @@ class Pool {
   Address allocate_slowly(const Request& request);
   Address try_allocate(const Order& order);
   BlockId find_or_add(const Order& order);
+  BlockId find_in_fitting_segment(ListId list, uint64_t bytes);
   bool commit(BlockId id);
   Address hand_out(BlockId id, Owner owner);
   BlockTable::Slot& live_slot(Address address, Owner owner);
@@ -124,6 +128,7 @@ class Pool {
 
   // release.cpp
   void release_stranded(uint64_t bytes);
+  void release_superseded(ListId list, uint64_t bytes);
   uint64_t release_block(BlockId id, Release which, uint64_t enough);
   uint64_t release_all(std::unique_lock<std::mutex>& lock, Release which);
 

@@ -115,8 +115,8 @@ void release_context(int ordinal) {
   const std::string holder = usage.used_blocks
                                  ? strf("{} in {}", format_size(usage.used_bytes), plural(usage.used_blocks, "block"))
                                  : "a stream, an event, pinned memory or a captured graph's memory";
-  throw backend::Error(backend::Fault::kBusy,
-                       strf("the context of {} cannot be released: tenure still has {} there", device.space().name(), holder));
+  throw backend::Error(backend::Fault::kBusy, strf("the context of {} cannot be released: tenure still has {} there",
+                                                   device.space().name(), holder));
 }
 
 void complain(std::string_view message) noexcept {

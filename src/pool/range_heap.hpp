@@ -55,7 +55,8 @@ class RangeHeap {
 
   // Call before `add` or two of `take`, so that nothing can throw half-way through a change.
   void prepare() {
-    if (unused_count_ < 4) [[unlikely]] add_records();
+    if (unused_count_ < 4) [[unlikely]]
+      add_records();
   }
 
   // A new free range, which merges with no other.

@@ -22,6 +22,14 @@ void Pool::release_stranded(uint64_t bytes) {
   }
 }
 
+// The free plain segments that a new one of `bytes` can stand in for.
+void Pool::release_superseded(ListId list, uint64_t bytes) {
+  heap_.each_free(list, std::max(traits_.segment_bytes, bytes / kWidestSplit), [&](BlockId id) {
+    if (heap_[id].bytes < bytes) release_block(id, Release::kAll, UINT64_MAX);
+    return true;
+  });
+}
+
 uint64_t Pool::release_block(BlockId id, Release which, uint64_t enough) {
   const Block& block = heap_[id];
   const uint64_t held = segments_.held_bytes();

@@ -71,8 +71,8 @@ PageRun Segments::pages_to_commit(const Block& block) {
 Segments::Shortfall Segments::shortfall(const Block& block) {
   const PageRun run = pages_to_commit(block);
   PageMap& map = segments_[block.notes.segment].pages;
-  return {map.count(run, kMissing) << page_shift_,
-          map.count(run, [](const Word& word) { return word.evicted; }) << page_shift_};
+  return {map.count(run, kMissing) << page_shift_, map.count(run, [](const Word& word) { return word.evicted; })
+                                                       << page_shift_};
 }
 
 bool Segments::commit(const Block& block) {

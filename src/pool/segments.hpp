@@ -36,6 +36,7 @@ class Segments {
 
   backend::Backend& backend() const { return *backend_; }
   uint64_t held_bytes() const { return held_bytes_; }
+  uint64_t bytes_of(uint32_t segment) const { return segments_[segment].bytes; }
   bool empty() const;
 
   // A new segment with room for `bytes`.

@@ -1,0 +1,155 @@
+// All that the test driver knows. One lock guards it.
+#pragma once
+
+#include <cuda.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace test_cuda {
+
+inline constexpr size_t kGranularity = size_t{2} << 20;
+inline constexpr int kHost = -1;
+
+// Bytes that count against a device, or as pinned, until the last reference goes.
+struct Memory {
+  Memory(int owner, size_t size);
+  Memory(const Memory&) = delete;
+  ~Memory();
+  const int device;
+  const size_t bytes;
+  char* data;
+};
+
+enum class Kind { kPlain, kManaged, kPinned, kRegistered, kMapped };
+
+struct Mapping {
+  Kind kind;
+  size_t bytes;
+  int context;  // whose reset frees it
+  std::shared_ptr<Memory> memory;
+  bool accessible = true;
+};
+
+struct Queue;
+
+// Reached when the queue has run that many operations.
+struct Point {
+  std::shared_ptr<Queue> queue;
+  uint64_t count = 0;
+  bool reached() const;
+};
+
+struct Operation {
+  std::function<bool()> run;  // false for an illegal address
+  std::vector<Point> after;
+};
+
+struct Queue {
+  int device;
+  bool blocking;  // ordered against the default stream
+  uint64_t id;
+  std::deque<Operation> operations;
+  uint64_t done = 0;
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  bool global_capture = false;
+};
+
+struct Event {
+  int device;
+  bool timed;
+  Point point;
+  std::shared_ptr<double> milliseconds;
+};
+
+struct Device {
+  uint64_t total = 0;
+  bool can_map = true;
+  uint64_t used = 0;
+  int references = 0;
+  CUresult lost = CUDA_SUCCESS;
+  std::shared_ptr<Queue> default_queue;
+};
+
+struct Fault {
+  CUresult error;
+  int successes;
+  int failures;
+};
+
+struct State {
+  std::mutex mutex;
+  pid_t started_by = 0;
+  std::vector<Device> devices;
+  uint64_t pinned = 0;
+  uint64_t last_id = 0;
+
+  std::map<CUdeviceptr, Mapping> mappings;
+  std::map<CUdeviceptr, size_t> reservations;
+  std::map<CUmemGenericAllocationHandle, std::shared_ptr<Memory>> handles;
+
+  bool held = false;
+  std::vector<std::shared_ptr<Queue>> queues;  // with those whose stream is destroyed but not yet empty
+  std::map<CUstream, std::shared_ptr<Queue>> streams;
+  std::map<CUevent, Event> events;
+
+  std::map<std::string, Fault> faults;
+  std::map<std::string, uint64_t> calls;
+  uint64_t allocations = 0;
+  uint64_t violations = 0;
+  uint64_t copies[3] = {};
+  uint64_t copied_bytes[3] = {};
+};
+
+State& state();
+
+// What a call needs. Each includes those before it.
+enum class Needs { kNothing, kInit, kContext, kNoCapture };
+
+// Locks, counts the call, and works out whether it fails before it starts.
+class Entry {
+ public:
+  Entry(const char* function, Needs needs);
+  CUresult refusal = CUDA_SUCCESS;
+
+ private:
+  std::lock_guard<std::mutex> lock_;
+};
+
+#define ENTER(needs)                                               \
+  const test_cuda::Entry entry(__func__, test_cuda::Needs::needs); \
+  if (entry.refusal != CUDA_SUCCESS) return entry.refusal
+
+#define REQUIRE(rule) \
+  if (!(rule)) return test_cuda::violation(CUDA_ERROR_INVALID_VALUE)
+
+CUresult violation(CUresult error);
+bool is_device(int device);
+// The device of the thread's context, or kHost.
+int current_device();
+int device_of(CUcontext context);
+// The outcome of a call that waited for the current device.
+CUresult device_status();
+
+// Calls `visit` for each piece of the range, and returns false if some of it is not accessible device memory.
+bool each_piece(CUdeviceptr address, size_t bytes, const std::function<void(char*, size_t)>& visit = {});
+// Null if there is none.
+const Mapping* mapping_at(CUdeviceptr address);
+void free_memory_of(int device);
+
+// Null for a handle that is no stream.
+std::shared_ptr<Queue> queue_of(CUstream stream, int device = current_device());
+CUresult enqueue(CUstream stream, std::function<bool()> run, std::vector<Point> after = {});
+bool step(Queue& queue);
+void run_until(const Point& point);
+Point end_of(const std::shared_ptr<Queue>& queue);
+void finish_work_of(int device);
+
+}  // namespace test_cuda
