@@ -1,0 +1,7 @@
+/* The whole C ABI of tenure. core.h states the conventions that every part follows. */
+#ifndef TENURE_TENURE_H
+#define TENURE_TENURE_H
+
+#include "tenure/core.h"
+
+#endif

@@ -1,0 +1,23 @@
+// The memory limit of the container that this process runs in, from cgroup v1 or v2.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace tenure {
+
+struct ContainerMemory {
+  int version = 0;               // of the cgroup interface: 1 or 2
+  uint64_t limit_bytes = 0;      // the lowest among the process's cgroup and its ancestors
+  uint64_t used_bytes = 0;       // by everything under that limit, without the page cache
+  uint64_t available_bytes = 0;  // the least room under any of the limits, and at most what the machine has free
+};
+
+// Nothing if no limit is below the machine's memory. `root` stands in for "/".
+std::optional<ContainerMemory> container_memory(const std::string& root = "");
+
+// What this process could still take: the container's room, or else the machine's. Nothing if /proc is unreadable.
+std::optional<uint64_t> available_memory(const std::string& root = "");
+
+}  // namespace tenure

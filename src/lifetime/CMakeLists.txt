@@ -1,0 +1,1 @@
+tenure_layer(lifetime tenure_record)

@@ -1,0 +1,159 @@
+#include "lifetime/budget.hpp"
+
+#include "lifetime/container.hpp"
+#include "lifetime/exhaustion.hpp"
+#include "lifetime/lifetime.hpp"
+
+namespace tenure::lifetime {
+namespace {
+
+constexpr uint32_t kCollisionsForSlack = 8;
+constexpr uint64_t kSlackStep = 64 * kKiB;
+constexpr uint64_t kMaxSlack = 256 * kKiB;
+// Keeps sums from overflowing, whatever sizes are declared.
+constexpr uint64_t kMaxTotal = uint64_t{1} << 62;
+
+bool keeps_slack(const Account& figures) { return figures.collisions >= kCollisionsForSlack; }
+
+// What a scope must ask of its parent in order to use `used`.
+uint64_t shortfall(const Scope& scope, const Account& figures, uint64_t used) {
+  if (!scope.parent || used <= figures.granted) return 0;
+  return used - figures.granted + (keeps_slack(figures) ? kSlackStep : 0);
+}
+
+// What it gives back to its parent when it uses only `used`.
+uint64_t surplus(const Scope& scope, const Account& figures, uint64_t used) {
+  if (!scope.parent || scope.closing) return 0;
+  const uint64_t slack = figures.granted - used;
+  if (!keeps_slack(figures)) return slack;
+  return slack > kMaxSlack ? slack - kSlackStep : 0;
+}
+
+// Locks the levels that a charge would reach, up to the first that has no room, which it returns.
+Scope* first_without_room(Transaction& transaction, Scope& scope, Space space, uint64_t bytes) {
+  for (Scope* level = &scope; bytes; level = level->parent) {
+    const Account& figures = account(transaction.lock(*level), space);
+    if (figures.used + bytes > std::min(figures.limit, kMaxTotal)) return level;
+    bytes = shortfall(*level, figures, figures.used + bytes);
+  }
+  return nullptr;
+}
+
+void apply_charge(Scope& scope, Space space, uint64_t bytes, bool count_collisions) {
+  const void* thread = __builtin_thread_pointer();
+  Account* below = nullptr;
+  for (Scope* level = &scope; bytes; level = level->parent) {
+    Account& figures = level->accounts[index_of(space)];
+    if (below && count_collisions && figures.last_thread != thread && !keeps_slack(*below)) ++below->collisions;
+    figures.last_thread = thread;
+    figures.used += bytes;
+    figures.peak = std::max(figures.peak, figures.used);
+    if (!level->parent && space == Space::kHost) note_process_use(figures.used);
+    bytes = shortfall(*level, figures, figures.used);
+    figures.granted += bytes;
+    below = &figures;
+  }
+}
+
+}  // namespace
+
+void charge(Transaction& transaction, Scope& scope, Space space, uint64_t bytes) {
+  const Scope* settled = nullptr;
+  while (Scope* full = first_without_room(transaction, scope, space, bytes)) {
+    if (settled && full->depth >= settled->depth) throw Shortage{scope.handle(), space, bytes, full->handle()};
+    settle(transaction, *full);
+    settled = full;
+  }
+  apply_charge(scope, space, bytes, true);
+}
+
+void prepare_overdraft(Transaction& transaction, Scope& scope, Space space, uint64_t bytes) {
+  // Slack under an overdrawn scope would let its descendants go on allocating.
+  Scope* overdrawn = nullptr;
+  for (Scope* level = &scope; level; level = level->parent) {
+    const Account& figures = account(transaction.lock(*level), space);
+    if (figures.used + bytes > kMaxTotal) fail(TENURE_INVALID_ARGUMENT, "the declared sizes add up to over 2^62 bytes");
+    if (figures.used + bytes + kMaxSlack > figures.limit) overdrawn = level;
+  }
+  if (overdrawn) settle(transaction, *overdrawn);
+}
+
+void overdraw(Scope& scope, Space space, uint64_t bytes) { apply_charge(scope, space, bytes, false); }
+
+void lock_for_refund(Transaction& transaction, Scope& scope, Space space, uint64_t bytes) {
+  for (Scope* level = &scope; bytes; level = level->parent) {
+    const Account& figures = transaction.lock(*level).accounts[index_of(space)];
+    bytes = surplus(*level, figures, figures.used - bytes);
+  }
+}
+
+void refund(Scope& scope, Space space, uint64_t bytes) {
+  for (Scope* level = &scope; bytes; level = level->parent) {
+    Account& figures = level->accounts[index_of(space)];
+    figures.used -= bytes;
+    bytes = surplus(*level, figures, figures.used);
+    figures.granted -= bytes;
+  }
+}
+
+void return_slack(Scope& scope) {
+  for (size_t space = 0; space < scope.accounts.size(); ++space) {
+    Account& figures = scope.accounts[space];
+    if (figures.granted > figures.used) scope.parent->accounts[space].used -= figures.granted - figures.used;
+    figures.granted = figures.used;
+    figures.collisions = 0;
+  }
+}
+
+void settle(Transaction& transaction, Scope& top) {
+  walk_scopes(
+      top, [&](Scope& scope) { transaction.lock(scope); },
+      [&](Scope& scope) {
+        if (&scope != &top) return_slack(scope);
+      });
+}
+
+void finish_closing(Transaction& transaction, Scope& top) {
+  transaction.lock_ancestors(top);
+  settle(transaction, top);
+  walk_scopes(top, [](Scope& scope) { scope.closing = false; }, [](Scope&) {});
+  for (size_t space = 0; space < top.accounts.size(); ++space) {
+    Account& figures = top.accounts[space];
+    refund(*top.parent, static_cast<Space>(space), figures.granted - figures.used);
+    figures.granted = figures.used;
+    figures.collisions = 0;
+  }
+}
+
+void set_budget(Handle handle, Space space, uint64_t bytes) {
+  const bool process_host = handle == process_scope() && space == Space::kHost;
+  if (bytes == TENURE_FOLLOW_CONTAINER) {
+    if (!process_host) fail(TENURE_INVALID_ARGUMENT, "only the process scope's host budget can follow the container");
+    return follow_container();
+  }
+  transact([&](Transaction& transaction) {
+    Scope& scope = transaction.open_scope(handle);
+    settle(transaction, scope);
+    account(scope, space).limit = bytes;
+    if (process_host) stop_following_container();
+  });
+}
+
+Usage usage(Handle handle, Space space) {
+  if (handle == process_scope()) refresh_container_budget(space, kUnlimited);
+  return transact([&](Transaction& transaction) {
+    Node* node = transaction.find(Transaction::of_kind(handle, Scope::kKind));
+    if (!node) Transaction::refuse(handle, node);
+    Scope& scope = as_scope(*node);
+    settle(transaction, scope);
+    uint64_t count = 0;
+    const auto add = [&](Scope& each) {
+      if (index_of(space) < each.accounts.size()) count += each.accounts[index_of(space)].objects;
+    };
+    walk_scopes(scope, add, [](Scope&) {});
+    const Account& figures = account(scope, space);
+    return Usage{count, figures.used, figures.peak, figures.limit};
+  });
+}
+
+}  // namespace tenure::lifetime

@@ -1,0 +1,41 @@
+// Charges bytes to a scope and its ancestors.
+//
+// A parent counts what it has granted to a child, not what the child uses. Usually the two are equal, and each charge
+// goes up to the root. A scope that keeps meeting other threads at its parent is granted a little more than it uses,
+// and from then on stays under its own lock. That slack is called in before any refusal and any reading, so budgets
+// and live figures are exact; only the peaks of ancestors can include it.
+#pragma once
+
+#include "lifetime/transaction.hpp"
+
+namespace tenure::lifetime {
+
+// Locked `scope`. It allocates at a space's first use.
+inline Account& account(Scope& scope, Space space) {
+  if (scope.accounts.size() <= index_of(space)) [[unlikely]] {
+    scope.accounts.resize(index_of(space) + 1);
+  }
+  return scope.accounts[index_of(space)];
+}
+
+// Locks what it needs, and then charges all levels or throws Shortage.
+void charge(Transaction& transaction, Scope& scope, Space space, uint64_t bytes);
+
+// The same in two steps. After `prepare_overdraft`, `overdraw` cannot fail, and ignores budgets.
+void prepare_overdraft(Transaction& transaction, Scope& scope, Space space, uint64_t bytes);
+void overdraw(Scope& scope, Space space, uint64_t bytes);
+
+// `refund` cannot fail, and needs the locks that `lock_for_refund` takes.
+void lock_for_refund(Transaction& transaction, Scope& scope, Space space, uint64_t bytes);
+void refund(Scope& scope, Space space, uint64_t bytes);
+
+// Both it and its parent are locked.
+void return_slack(Scope& scope);
+
+// Locks the subtree and calls in the slack below `top`, so that `used` is the live bytes at every level.
+void settle(Transaction& transaction, Scope& top);
+
+// Ends the `closing` of a subtree, and passes on the refunds that waited for that.
+void finish_closing(Transaction& transaction, Scope& top);
+
+}  // namespace tenure::lifetime

@@ -1,0 +1,41 @@
+// What happens between "there is no room" and a refusal: drain, trim, ask the runtimes, try again, report.
+#pragma once
+
+#include "lifetime/container.hpp"
+
+namespace tenure::lifetime {
+
+// Thrown by an attempt that found no room, and has undone its own work.
+struct Shortage {
+  Handle scope;
+  Space space;
+  uint64_t bytes;
+  Handle refuser = Handle::kNull;  // null if the system refused
+};
+
+// Who asked, for the report.
+struct Asker {
+  std::string_view type = "buffer";
+  std::string_view name;
+  StackId site = StackId::kUnknown;
+};
+
+// Frees what it can before the next attempt. When nothing is left to try, it records the out-of-memory report and
+// throws it as a Failure.
+void relieve(const Shortage& shortage, const Asker& asker, unsigned failed_attempts);
+
+// Call it outside every lock, including an allocator's own.
+template <class Attempt>
+auto with_recovery(Attempt attempt, const Asker& asker = {}) {
+  for (unsigned attempts = 1;; ++attempts) {
+    Shortage shortage{};
+    try {
+      return attempt();
+    } catch (const Shortage& thrown) {
+      shortage = thrown;
+    }
+    relieve(shortage, asker, attempts);
+  }
+}
+
+}  // namespace tenure::lifetime
