@@ -98,9 +98,25 @@ void refuse_space(tenure_space space) {
 }  // namespace tenure::capi
 
 const char* tenure_status_name(tenure_status status) {
-  constexpr const char* kNames[] = {"ALREADY_CLOSED", "HELD", "OK", "INVALID_ARGUMENT", "INVALID_HANDLE", "WRONG_KIND",
-      "CLOSED", "SEALED", "OVER_BUDGET", "OUT_OF_MEMORY", "WOULD_CYCLE", "ALREADY_ADOPTED", "STILL_HELD",
-      "DESTRUCTOR_FAILED", "IN_DESTRUCTOR", "BUSY", "FORKED", "UNAVAILABLE", "INTERNAL"};
+  constexpr const char* kNames[] = {"ALREADY_CLOSED",
+                                    "HELD",
+                                    "OK",
+                                    "INVALID_ARGUMENT",
+                                    "INVALID_HANDLE",
+                                    "WRONG_KIND",
+                                    "CLOSED",
+                                    "SEALED",
+                                    "OVER_BUDGET",
+                                    "OUT_OF_MEMORY",
+                                    "WOULD_CYCLE",
+                                    "ALREADY_ADOPTED",
+                                    "STILL_HELD",
+                                    "DESTRUCTOR_FAILED",
+                                    "IN_DESTRUCTOR",
+                                    "BUSY",
+                                    "FORKED",
+                                    "UNAVAILABLE",
+                                    "INTERNAL"};
   const int64_t index = int64_t{TENURE_ALREADY_CLOSED} - status;
   return index >= 0 && index < std::ssize(kNames) ? kNames[index] : "UNKNOWN";
 }

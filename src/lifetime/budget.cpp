@@ -47,6 +47,7 @@ void apply_charge(Scope& scope, Space space, uint64_t bytes, bool count_collisio
     if (below && count_collisions && figures.last_thread != thread && !keeps_slack(*below)) ++below->collisions;
     figures.last_thread = thread;
     figures.used += bytes;
+    figures.earlier_peak = figures.peak;
     figures.peak = std::max(figures.peak, figures.used);
     if (!level->parent && space == Space::kHost) note_process_use(figures.used);
     bytes = shortfall(*level, figures, figures.used);
@@ -79,6 +80,14 @@ void prepare_overdraft(Transaction& transaction, Scope& scope, Space space, uint
 }
 
 void overdraw(Scope& scope, Space space, uint64_t bytes) { apply_charge(scope, space, bytes, false); }
+
+void forget_peak(Transaction& transaction, Scope& scope, Space space, uint64_t bytes) {
+  transaction.lock_ancestors(scope);
+  for (Scope* level = &scope; level && bytes; level = level->parent) {
+    Account& figures = level->accounts[index_of(space)];
+    if (figures.peak == figures.used) figures.peak = std::max(figures.earlier_peak, figures.used - bytes);
+  }
+}
 
 void lock_for_refund(Transaction& transaction, Scope& scope, Space space, uint64_t bytes) {
   for (Scope* level = &scope; bytes; level = level->parent) {

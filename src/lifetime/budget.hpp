@@ -25,6 +25,9 @@ void charge(Transaction& transaction, Scope& scope, Space space, uint64_t bytes)
 void prepare_overdraft(Transaction& transaction, Scope& scope, Space space, uint64_t bytes);
 void overdraw(Scope& scope, Space space, uint64_t bytes);
 
+// Takes a charge whose memory the system then refused out of the peaks.
+void forget_peak(Transaction& transaction, Scope& scope, Space space, uint64_t bytes);
+
 // `refund` cannot fail, and needs the locks that `lock_for_refund` takes.
 void lock_for_refund(Transaction& transaction, Scope& scope, Space space, uint64_t bytes);
 void refund(Scope& scope, Space space, uint64_t bytes);

@@ -67,7 +67,9 @@ tenure_status close_if(Handle handle, Agrees agrees) {
 void close_as_leak(Handle handle) {
   close_if(handle, [](Transaction& transaction, Node& node) {
     Scope* scope = node.is_scope() ? as_scope(node).parent : &node.scope();
-    if (scope != &root_scope() || node.owner != &transaction.lock(*scope)) return false;
+    if (scope != &root_scope()) return false;
+    transaction.lock(*scope);
+    if (node.owner != scope) return false;
     // With these locks the close cannot start again, and so count the leak twice.
     walk_members(node, [&](Node& member) { return transaction.lock_home(member); });
     if (node.is_scope()) settle(transaction, as_scope(node));

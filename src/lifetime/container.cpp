@@ -54,7 +54,8 @@ void reread_container_budget() {
     settle(transaction, process);
     Account& figures = account(process, Space::kHost);
     // Bytes that are charged but not yet touched are in no figure of the container, hence the cap.
-    figures.limit = container ? std::min(container->limit_bytes, figures.used + container->available_bytes) : kUnlimited;
+    figures.limit =
+        container ? std::min(container->limit_bytes, figures.used + container->available_bytes) : kUnlimited;
     state.due_above = figures.used + (container ? std::max(container->available_bytes / 8, kLargeRequest) : kGiB);
     state.limited = container.has_value();
     state.read_at = Clock::now();

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "base/text.hpp"
 #include "lifetime/allocator.hpp"
 #include "lifetime/budget.hpp"
@@ -120,32 +122,35 @@ Made insert(const ObjectSpec& spec, Complete complete) {
 // closes it but leaves its destruction to us.
 template <class Acquire, class Complete>
 Handle insert_acquiring(const ObjectSpec& spec, Acquire acquire, Complete complete) {
-  return with_recovery([&] {
-    const Made made = insert(spec, [](Node& node) { node.acquiring = true; });
-    const auto conclude = [&](void* address) {
-      Doomed doomed;
-      transact([&](Transaction& transaction) {
-        Node& node = *made.node;
-        transaction.lock_home(node);
-        node.acquiring = false;
-        node.address = address;
-        if (address) complete(node);
-        if (!address && node.state == State::kOpen) doomed.close(node);
-        doomed.add_if_free(node);
-      });
-      doomed.run();
-    };
-    void* address = nullptr;
-    try {
-      address = acquire();
-    } catch (...) {
-      conclude(nullptr);
-      throw;
-    }
-    conclude(address);
-    if (!address) throw Shortage{made.scope, spec.space, spec.bytes};
-    return made.handle;
-  }, asker_of(spec));
+  return with_recovery(
+      [&] {
+        const Made made = insert(spec, [](Node& node) { node.acquiring = true; });
+        const auto conclude = [&](void* address) {
+          Doomed doomed;
+          transact([&](Transaction& transaction) {
+            Node& node = *made.node;
+            transaction.lock_home(node);
+            if (!address) forget_peak(transaction, node.scope(), node.space, node.bytes);
+            node.acquiring = false;
+            node.address = address;
+            if (address) complete(node);
+            if (!address && node.state == State::kOpen) doomed.close(node);
+            doomed.add_if_free(node);
+          });
+          doomed.run();
+        };
+        void* address = nullptr;
+        try {
+          address = acquire();
+        } catch (...) {
+          conclude(nullptr);
+          throw;
+        }
+        conclude(address);
+        if (!address) throw Shortage{made.scope, spec.space, spec.bytes};
+        return made.handle;
+      },
+      asker_of(spec));
 }
 
 Node& resizable(Transaction& transaction, Handle object) {
@@ -217,7 +222,8 @@ Handle create(const ObjectSpec& spec, std::unique_ptr<Payload> payload) {
 Handle reserve(Handle owner, Space space, uint64_t bytes, StackId site) {
   const ObjectSpec spec{owner, bytes, space, site, "", "reservation", Accuracy::kDeclared};
   check(spec);
-  return with_recovery([&] { return insert(spec, [](Node& node) { node.is_reservation = true; }).handle; }, asker_of(spec));
+  return with_recovery([&] { return insert(spec, [](Node& node) { node.is_reservation = true; }).handle; },
+                       asker_of(spec));
 }
 
 void charge_more(Handle object, uint64_t bytes) {

@@ -112,8 +112,9 @@ std::string out_of_memory_text(const std::vector<Entry>& entries) {
       others += strf("\n  {}: {}", name_of(entry.space), use_of(entry));
     }
   }
-  std::string text = strf("out of {} memory: {} ({}) wanted in {}, and {}\nScopes:{}", name_of(wanted.space),
-                          format_size(wanted.bytes), plural(wanted.bytes, "byte"), scope_label(wanted.scope), cause, levels);
+  std::string text =
+      strf("out of {} memory: {} ({}) wanted in {}, and {}\nScopes:{}", name_of(wanted.space),
+           format_size(wanted.bytes), plural(wanted.bytes, "byte"), scope_label(wanted.scope), cause, levels);
   if (!largest.empty()) text += "\nLargest holders:" + largest;
   text += reclaimable.empty() ? "\nNothing could be reclaimed." : "\nCould be reclaimed:" + reclaimable;
   if (!others.empty()) text += "\nOther spaces:" + others;
@@ -124,7 +125,8 @@ Report out_of_memory_report(const Shortage& shortage) {
   Report report;
   report.entries = transact_privileged([&](Transaction& transaction) { return gather(transaction, shortage); });
   if (const uint64_t cached = cached_bytes(shortage.space)) {
-    report.entries.push_back({.role = TENURE_ROLE_RECLAIMABLE, .space = shortage.space, .bytes = cached, .type = "cache"});
+    report.entries.push_back(
+        {.role = TENURE_ROLE_RECLAIMABLE, .space = shortage.space, .bytes = cached, .type = "cache"});
   }
   report.text = out_of_memory_text(report.entries);
   return report;

@@ -73,6 +73,7 @@ struct alignas(64) Account {
   uint64_t used = 0;     // its own objects' bytes, and what its children were granted
   uint64_t granted = 0;  // what its parent counts for it; at least `used`
   uint64_t peak = 0;
+  uint64_t earlier_peak = 0;  // before the latest charge
   uint64_t limit = kUnlimited;
   uint64_t objects = 0;  // its own
   const void* last_thread = nullptr;

@@ -52,7 +52,8 @@ void record_refusal(const Report& report) {
   record::Incident incident = incident_about("out-of-memory", report.entries[0]);
   incident.detail = report.text.substr(0, report.text.find('\n'));
   for (const Entry& entry : report.entries) {
-    if (entry.role == TENURE_ROLE_REFUSED) incident.detail += strf(" ({} in use of {})", format_size(entry.bytes), format_size(entry.limit_bytes));
+    if (entry.role == TENURE_ROLE_REFUSED)
+      incident.detail += strf(" ({} in use of {})", format_size(entry.bytes), format_size(entry.limit_bytes));
     if (entry.role != TENURE_ROLE_LARGEST && entry.role != TENURE_ROLE_RECLAIMABLE) continue;
     incident.parties.push_back({entry.role == TENURE_ROLE_LARGEST ? "in use by" : "reclaimable from", entry.type,
                                 entry.name, entry.bytes, entry.site});
@@ -78,7 +79,8 @@ void record_failed_destructor(std::string_view type, StackId site, std::string_v
   std::string notice = strf("The destructor of a {}{} failed: {}.", type, place.empty() ? "" : " made" + place, cause);
   const std::lock_guard lock(log().mutex);
   std::vector<std::string>& notices = log().notices;
-  if (notices.size() < kMaxOfAKind / 4 && std::ranges::count(notices, notice) == 0) notices.push_back(std::move(notice));
+  if (notices.size() < kMaxOfAKind / 4 && std::ranges::count(notices, notice) == 0)
+    notices.push_back(std::move(notice));
 }
 
 void add_logged_incidents(record::Snapshot& snapshot) {

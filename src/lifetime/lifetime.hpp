@@ -28,7 +28,7 @@ struct ObjectSpec {
   std::string_view name;
   std::string_view type;  // empty for "buffer"
   Accuracy accuracy = Accuracy::kExact;
-  bool derived = false;  // it joins the scope that `owner` is in, instead of becoming a part of `owner`
+  bool derived = false;   // it joins the scope that `owner` is in, instead of becoming a part of `owner`
   bool acquires = false;  // its address comes from Payload::acquire
   void* address = nullptr;
   Handle base = Handle::kNull;  // retained from the start and for good, as by a view
@@ -43,8 +43,9 @@ Handle adopt(const ObjectSpec& spec, tenure_destructor destructor, void* context
              tenure_executor executor = nullptr);
 Handle reserve(Handle owner, Space space, uint64_t bytes, StackId site = StackId::kUnknown);
 
-// Change what an object from `create` is charged; `charge_more` recovers and reports as an allocation does. An allocator
-// that hands out its own blocks keeps one such object, and calls these in large steps. Refunds work while it is held.
+// Change what an object from `create` is charged; `charge_more` recovers and reports as an allocation does. An
+// allocator that hands out its own blocks keeps one such object, and calls these in large steps. Refunds work while it
+// is held.
 void charge_more(Handle object, uint64_t bytes);
 void charge_less(Handle object, uint64_t bytes);
 

@@ -33,7 +33,8 @@ void refuse_cycle(Transaction& transaction, const Node& moved, Node& owner) {
   if (&moved != &owner && moved.members.empty()) return;
   const uint32_t depth = moved.scope().depth;
   for (Node* above = &owner; above; above = above->owner) {
-    if (above == &moved) fail(TENURE_WOULD_CYCLE, strf("{} would come to own itself through {}", label(moved), label(owner)));
+    if (above == &moved)
+      fail(TENURE_WOULD_CYCLE, strf("{} would come to own itself through {}", label(moved), label(owner)));
     if (!above->is_scope()) continue;
     if (as_scope(*above).depth <= depth) return;
     transaction.lock(*as_scope(*above).parent);

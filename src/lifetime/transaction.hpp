@@ -62,7 +62,8 @@ class Transaction {
   // The same, for what must be open.
   [[gnu::always_inline]] Node& open(Handle handle) {
     Node* node = find(handle);
-    if (!node || node->state != State::kOpen || node->acquiring || is_parents_device_memory(*node)) refuse(handle, node);
+    if (!node || node->state != State::kOpen || node->acquiring || is_parents_device_memory(*node))
+      refuse(handle, node);
     return *node;
   }
   [[gnu::always_inline]] Node& open_object(Handle handle) { return open(of_kind(handle, Node::kKind)); }

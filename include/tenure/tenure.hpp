@@ -1,0 +1,4 @@
+// The whole C++ wrapper of tenure. Header-only, C++17.
+#pragma once
+
+#include "tenure/core.hpp"
