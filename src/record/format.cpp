@@ -39,16 +39,6 @@ uint64_t take_varint(std::string_view& bytes) {
 
 }  // namespace
 
-Reading& operator+=(Reading& total, const Reading& part) {
-  for (const auto field : kReadingFields) total.*field += part.*field;
-  return total;
-}
-
-Reading operator-(Reading after, const Reading& before) {
-  for (const auto field : kReadingFields) after.*field -= before.*field;
-  return after;
-}
-
 void append_preamble(std::string& out) {
   out += kMagic;
   append_word(out, kFormatVersion);

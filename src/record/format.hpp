@@ -1,7 +1,6 @@
 // The recording's framing and its samples. docs/recording.md is the specification.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -52,15 +51,6 @@ enum class IncidentField : uint32_t {
   kParty
 };
 enum class PartyField : uint32_t { kRole = 1, kType, kName, kBytes, kStack, kParent };
-
-// In the order of their bits in a sample's mask.
-inline constexpr std::array kReadingFields = {&Reading::count,       &Reading::bytes,      &Reading::young_count,
-                                              &Reading::young_bytes, &Reading::used_bytes, &Reading::peak_bytes,
-                                              &Reading::limit_bytes};
-
-// Field by field and wrapping, so a Reading can also hold a change.
-Reading& operator+=(Reading& total, const Reading& part);
-Reading operator-(Reading after, const Reading& before);
 
 void append_preamble(std::string& out);
 void append_record(std::string& out, RecordType type, std::string_view payload);

@@ -1,6 +1,7 @@
 // What a process holds at one moment, as plain values. The numbers of every enum here are stored in recordings.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -47,6 +48,22 @@ struct Reading {
 
   bool operator==(const Reading&) const = default;
 };
+
+// In the order of their bits in a stored sample.
+inline constexpr std::array kReadingFields = {&Reading::count,       &Reading::bytes,      &Reading::young_count,
+                                              &Reading::young_bytes, &Reading::used_bytes, &Reading::peak_bytes,
+                                              &Reading::limit_bytes};
+
+// Field by field and wrapping, so a Reading can also hold a change.
+inline Reading& operator+=(Reading& total, const Reading& part) {
+  for (const auto field : kReadingFields) total.*field += part.*field;
+  return total;
+}
+
+inline Reading operator-(Reading after, const Reading& before) {
+  for (const auto field : kReadingFields) after.*field -= before.*field;
+  return after;
+}
 
 // A series that a snapshot leaves out reads zero. Rows with equal keys add up.
 struct Row {

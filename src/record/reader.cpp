@@ -1,0 +1,304 @@
+#include "record/reader.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <protozero/pbf_reader.hpp>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "record/format.hpp"
+
+namespace tenure::record {
+namespace {
+
+// Several times what a writer produces, and small enough that no file can exhaust the reader.
+constexpr uint64_t kMaxFileSize = 64 * kMiB;
+constexpr size_t kMaxDefinitions = 250'000;
+constexpr uint64_t kMaxFrameText = 128 * kMiB;
+
+struct Malformed : protozero::exception {};
+
+// A protobuf message, read by field. The last value of a field wins; a missing one is zero or empty.
+template <class Field>
+class Fields {
+ public:
+  explicit Fields(std::string_view bytes) {
+    for (protozero::pbf_reader reader(bytes.data(), bytes.size()); reader.next();) {
+      if (entries_.size() > kMaxDefinitions) throw Malformed();
+      const auto field = static_cast<Field>(reader.tag());
+      if (reader.wire_type() == protozero::pbf_wire_type::varint) {
+        entries_.push_back({field, reader.get_uint64(), {}});
+      } else if (reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
+        const protozero::data_view view = reader.get_view();
+        entries_.push_back({field, 0, {view.data(), view.size()}});
+      } else {
+        reader.skip();
+      }
+    }
+  }
+
+  template <class Number = uint64_t>
+  Number number(Field field) const {
+    return static_cast<Number>(last(field).number);
+  }
+  template <class Index>
+  Index index(Field field, size_t count) const {
+    if (number(field) >= count) throw Malformed();
+    return number<Index>(field);
+  }
+  std::string text(Field field) const { return std::string(last(field).bytes); }
+  std::vector<std::string_view> all(Field field) const {
+    std::vector<std::string_view> values;
+    for (const Entry& entry : entries_) {
+      if (entry.field == field) values.push_back(entry.bytes);
+    }
+    return values;
+  }
+
+ private:
+  struct Entry {
+    Field field;
+    uint64_t number;
+    std::string_view bytes;
+  };
+
+  Entry last(Field field) const {
+    const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](auto& one) { return one.field == field; });
+    return found == entries_.rend() ? Entry{} : *found;
+  }
+
+  std::vector<Entry> entries_;
+};
+
+class Decoder {
+ public:
+  explicit Decoder(ProcessRecording& into) : into_(into) { into_.stacks.emplace_back(); }
+
+  void decode(const Record& record) {
+    switch (record.type) {
+      case RecordType::kProcess:
+        return process(Fields<ProcessField>(record.payload));
+      case RecordType::kPlace:
+        return place(Fields<PlaceField>(record.payload));
+      case RecordType::kFrame:
+        return frame(Fields<FrameField>(record.payload));
+      case RecordType::kStack:
+        return stack(Fields<StackField>(record.payload));
+      case RecordType::kSeries:
+        return series(Fields<SeriesField>(record.payload));
+      case RecordType::kSample:
+        return sample(decode_sample(record.payload));
+      case RecordType::kIncidents:
+        return incidents(Fields<IncidentsField>(record.payload));
+      case RecordType::kNotice:
+        return define(into_.notices, std::string(record.payload));
+      case RecordType::kEnd:
+        into_.ending = Ending::kExited;
+    }
+  }
+
+ private:
+  template <class Definition>
+  static void define(std::vector<Definition>& all, Definition one) {
+    if (all.size() >= kMaxDefinitions) throw Malformed();
+    all.push_back(std::move(one));
+  }
+
+  void process(const Fields<ProcessField>& fields) {
+    using enum ProcessField;
+    const std::vector<std::string_view> command = fields.all(kArgument);
+    into_.process = {fields.number<uint32_t>(kPid),    fields.number<uint32_t>(kParentPid),
+                     fields.number(kStartTime),        fields.text(kHost),
+                     {command.begin(), command.end()}, fields.text(kTenureVersion)};
+  }
+
+  void place(const Fields<PlaceField>& fields) {
+    using enum PlaceField;
+    define(places_, {.file = fields.text(kFile), .module = fields.text(kModule), .build_id = fields.text(kBuildId)});
+  }
+
+  void frame(const Fields<FrameField>& fields) {
+    using enum FrameField;
+    Frame frame = places_[fields.index<size_t>(kPlace, places_.size())];
+    frame_text_ += frame.file.size() + frame.module.size() + frame.build_id.size();
+    if (frame_text_ > kMaxFrameText) throw Malformed();
+    frame.language = fields.number<Language>(kLanguage);
+    frame.function = fields.text(kFunction);
+    frame.line = fields.number<uint32_t>(kLine);
+    frame.address = fields.number(kAddress);
+    define(into_.frames, std::move(frame));
+  }
+
+  void stack(const Fields<StackField>& fields) {
+    std::vector<FrameId> frames;
+    for (const std::string_view packed : fields.all(StackField::kFrames)) {
+      for (const char *next = packed.data(), *end = next + packed.size(); next != end;) {
+        const uint64_t index = protozero::decode_varint(&next, end);
+        if (index >= into_.frames.size()) throw Malformed();
+        if (frames.size() < StackTable::kMaxDepth) frames.push_back(static_cast<FrameId>(index));
+      }
+    }
+    define(into_.stacks, std::move(frames));
+  }
+
+  void series(const Fields<SeriesField>& fields) {
+    using enum SeriesField;
+    define(into_.series, Series({fields.number<Subject>(kSubject), fields.text(kType), fields.text(kSpace),
+                                 fields.text(kScope), fields.index<StackId>(kStack, into_.stacks.size()),
+                                 fields.number<Accuracy>(kAccuracy), fields.number<Origin>(kOrigin),
+                                 fields.number<bool>(kBorrowed)}));
+  }
+
+  void sample(const Sample& sample) {
+    if (sample.time < into_.duration()) throw Malformed();
+    for_each_change(sample.entries, [&](uint64_t index, const Reading& change) {
+      if (index >= into_.series.size()) throw Malformed();
+      into_.series[index].add_change(into_.times.size(), change);
+    });
+    into_.times.push_back(sample.time);
+  }
+
+  void incidents(const Fields<IncidentsField>& list) {
+    std::vector<Incident> all;
+    size_t parties = 0;
+    for (const std::string_view bytes : list.all(IncidentsField::kIncident)) {
+      using enum IncidentField;
+      const Fields<IncidentField> fields(bytes);
+      Incident incident{fields.text(kKind),
+                        fields.text(kType),
+                        fields.text(kName),
+                        fields.text(kSpace),
+                        fields.text(kDetail),
+                        fields.number(kCount),
+                        fields.number(kBytes),
+                        fields.number<Accuracy>(kAccuracy),
+                        fields.index<StackId>(kStack, into_.stacks.size())};
+      for (const std::string_view party : fields.all(kParty)) {
+        if (++parties > kMaxDefinitions) throw Malformed();
+        incident.parties.push_back(decode_party(Fields<PartyField>(party), incident.parties.size()));
+      }
+      all.push_back(std::move(incident));
+    }
+    into_.incidents = std::move(all);
+  }
+
+  Party decode_party(const Fields<PartyField>& fields, size_t earlier_parties) const {
+    using enum PartyField;
+    return {fields.text(kRole),
+            fields.text(kType),
+            fields.text(kName),
+            fields.number(kBytes),
+            fields.index<StackId>(kStack, into_.stacks.size()),
+            fields.index<uint32_t>(kParent, earlier_parties + 1)};
+  }
+
+  ProcessRecording& into_;
+  std::vector<Frame> places_;
+  uint64_t frame_text_ = 0;
+};
+
+void check_preamble(int descriptor, const std::string& name) {
+  struct stat status{};
+  char preamble[kPreambleSize];
+  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
+      pread(descriptor, preamble, sizeof preamble, 0) != sizeof preamble ||
+      std::string_view(preamble, kMagic.size()) != kMagic) {
+    throw InputError(strf("{} is not a tenure recording: it lacks the signature at offset 0", name));
+  }
+  uint32_t version = 0;
+  std::memcpy(&version, preamble + kMagic.size(), sizeof version);
+  if (version > kFormatVersion) {
+    throw InputError(strf("{} was recorded by a newer tenure, in format {}; this one reads up to format {}, so upgrade it",
+                          name, version, kFormatVersion));
+  }
+  if (static_cast<uint64_t>(status.st_size) > kMaxFileSize) {
+    throw InputError(strf("{} is larger than any recording: the limit is {}", name, format_size(kMaxFileSize)));
+  }
+}
+
+ProcessRecording read_process(const std::string& path) {
+  const std::string name = printable(path);
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file) throw InputError(strf("cannot read {}: {}", name, errno_text(errno)));
+  check_preamble(file.get(), name);
+  ProcessRecording recording{.path = path, .readable_bytes = kPreambleSize};
+  Decoder decoder(recording);
+  RecordStream stream(file.get());
+  try {
+    for (; const std::optional<Record> record = stream.next(); recording.readable_bytes = stream.offset()) {
+      decoder.decode(*record);
+    }
+    if (stream.damaged()) recording.ending = Ending::kDamaged;
+  } catch (const protozero::exception&) {
+    recording.ending = Ending::kDamaged;
+  }
+  if (recording.process.pid == 0) {
+    throw InputError(strf("{} is cut off or damaged at offset {}, before it names its process", name, kPreambleSize));
+  }
+  return recording;
+}
+
+// A launcher script that ends in exec leaves a file of its own, under the same process id, with nothing in it.
+void drop_launchers(std::vector<ProcessRecording>& processes) {
+  std::set<std::pair<std::string, uint32_t>> later;
+  for (size_t at = processes.size(); at-- > 0;) {
+    const ProcessRecording& one = processes[at];
+    const bool replaced = !later.emplace(one.process.host, one.process.pid).second && one.ending == Ending::kOpen;
+    if (replaced && one.duration() < std::chrono::seconds(2) && one.incidents.empty() && one.notices.empty()) {
+      processes.erase(processes.begin() + static_cast<ptrdiff_t>(at));
+    }
+  }
+}
+
+}  // namespace
+
+void Series::add_change(size_t sample, const Reading& change) {
+  append_change(changes_, sample - last_sample_, change);
+  last_sample_ = sample;
+}
+
+std::vector<Reading> Series::at(std::span<const size_t> samples) const {
+  std::vector<Reading> readings;
+  readings.reserve(samples.size());
+  Reading now;
+  for_each_change(changes_, [&](uint64_t sample, const Reading& change) {
+    while (readings.size() < samples.size() && samples[readings.size()] < sample) readings.push_back(now);
+    now += change;
+  });
+  readings.resize(samples.size(), now);
+  return readings;
+}
+
+Recording read_recording(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {{read_process(path)}, {}};
+  std::set<std::string> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    if (entry.path().extension() == kFileSuffix) files.insert(entry.path());
+  }
+  if (error) throw InputError(strf("cannot read {}: {}", printable(path), error.message()));
+  if (files.empty()) {
+    throw InputError(strf("{} is not a tenure recording: it has no *{} file", printable(path), kFileSuffix));
+  }
+  Recording recording;
+  for (const std::string& file : files) {
+    try {
+      recording.processes.push_back(read_process(file));
+    } catch (const InputError& refusal) {
+      recording.unreadable.emplace_back(refusal.what());
+    }
+  }
+  if (recording.processes.empty()) throw InputError(recording.unreadable.front());
+  std::ranges::stable_sort(recording.processes, {}, [](const auto& one) { return one.process.start_unix_ms; });
+  drop_launchers(recording.processes);
+  return recording;
+}
+
+}  // namespace tenure::record

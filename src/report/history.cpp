@@ -1,0 +1,167 @@
+#include "report/history.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "report/trend.hpp"
+
+namespace tenure::report {
+namespace {
+
+using record::Reading;
+using record::Series;
+using record::Subject;
+
+constexpr double kBusyPoints = 240;
+constexpr size_t kExitPoints = 64;
+// Growth through this much work is a leak, however long the process idled afterwards.
+constexpr double kConvincingBusySeconds = 20;
+// Sampling sees one block in about 512 KiB, so a smaller rise can be chance.
+constexpr double kLeastSampledRise = 6 * kMiB;
+
+bool is_sampled(const record::SeriesKey& key) { return key.accuracy == record::Accuracy::kSampled; }
+
+std::vector<size_t> samples_between(size_t first, size_t end) {
+  std::vector<size_t> samples(end - first);
+  std::iota(samples.begin(), samples.end(), first);
+  return samples;
+}
+
+std::vector<Reading> sum_at(std::span<const Series* const> series, std::span<const size_t> samples) {
+  std::vector<Reading> sum(samples.size());
+  for (const Series* one : series) {
+    const std::vector<Reading> readings = one->at(samples);
+    for (size_t at = 0; at < sum.size(); ++at) sum[at] += readings[at];
+  }
+  return sum;
+}
+
+double old_count(const Reading& reading) {
+  return static_cast<double>(reading.count - std::min(reading.count, reading.young_count));
+}
+
+double old_bytes(const Reading& reading) {
+  return static_cast<double>(reading.bytes - std::min(reading.bytes, reading.young_bytes));
+}
+
+}  // namespace
+
+History::History(const record::ProcessRecording& recording) : recording_(recording) {
+  const std::vector<Duration>& times = recording.times;
+  const size_t last = times.empty() ? 0 : times.size() - 1;
+  if (recording.ending == record::Ending::kExited && !times.empty()) {
+    using namespace std::chrono_literals;
+    const Duration exit_time = std::clamp<Duration>(times.back() / 5, 200ms, 30s);
+    const auto began = static_cast<size_t>(std::ranges::upper_bound(times, times.back() - exit_time) - times.begin());
+    const size_t first = began ? began - 1 : 0;
+    for (size_t sample = first; sample < last; sample += 1 + (last - first) / kExitPoints) exit_.push_back(sample);
+  }
+  exit_.push_back(last);
+  settled_ = find_settled_sample();
+}
+
+// Exit shows as a fall in resident memory or in engine caches. The last sample itself comes after all exit handlers.
+size_t History::find_settled_sample() const {
+  if (exit_.size() == 1) return exit_.back();
+  std::vector<const Series*> watched;
+  for (const Series& series : recording_.series) {
+    if (series.key.subject == Subject::kCache || &series == figure(record::kResident)) watched.push_back(&series);
+  }
+  const std::vector<Reading> readings = sum_at(watched, exit_);
+  const auto usual = static_cast<double>(readings.front().bytes);
+  size_t at = exit_.size() - (recording_.duration() < std::chrono::seconds(1) ? 1 : 2);
+  while (at > 0 && static_cast<double>(readings[at].bytes) < 0.95 * usual) --at;
+  return exit_[at];
+}
+
+std::vector<size_t> History::settled_samples(size_t count) const {
+  return samples_between(settled_ + 1 - std::min(count, settled_ + 1), settled_ + 1);
+}
+
+const Series* History::figure(std::string_view type) const {
+  const auto found = std::ranges::find_if(recording_.series, [&](const Series& series) {
+    return series.key.subject == Subject::kFigure && series.key.type == type;
+  });
+  return found == recording_.series.end() ? nullptr : &*found;
+}
+
+const History::Schedule& History::schedule_for(const record::SeriesKey& key) const {
+  const auto [entry, is_new] = schedules_.try_emplace({key.origin, is_sampled(key)});
+  Schedule& schedule = entry->second;
+  if (!is_new) return schedule;
+
+  std::vector<const Series*> activity;
+  for (const Series& series : recording_.series) {
+    if (series.key.subject == Subject::kFigure && series.key.type == record::kActivity &&
+        series.key.origin == key.origin && is_sampled(series.key) == is_sampled(key)) {
+      activity.push_back(&series);
+    }
+  }
+  const std::vector<Duration>& times = recording_.times;
+  const std::vector<Reading> made = sum_at(activity, samples_between(0, times.size()));
+  const auto busy_seconds = [&](size_t sample) {
+    const bool busy = activity.empty() || made[sample].count != made[sample - 1].count;
+    return busy ? to_seconds(times[sample] - times[sample - 1]) : 0.0;
+  };
+  double total = 0;
+  for (size_t sample = 1; sample < times.size(); ++sample) total += busy_seconds(sample);
+  double clock = 0;
+  for (size_t sample = 1; sample < times.size(); ++sample) {
+    clock += busy_seconds(sample);
+    const double since = clock - (schedule.busy.empty() ? 0 : schedule.busy_seconds.back());
+    if (since <= 0 || (since < total / kBusyPoints && clock < total)) continue;
+    schedule.busy.push_back(sample);
+    schedule.busy_seconds.push_back(clock);
+  }
+  std::ranges::set_union(schedule.busy, exit_, std::back_inserter(schedule.all));
+  return schedule;
+}
+
+Course History::course_of(std::span<const Series* const> series) const {
+  const record::SeriesKey& key = series.front()->key;
+  const Schedule& schedule = schedule_for(key);
+  const std::vector<Reading> readings = sum_at(series, schedule.all);
+  const auto reading_at = [&](size_t sample) -> const Reading& {
+    return readings[static_cast<size_t>(std::ranges::lower_bound(schedule.all, sample) - schedule.all.begin())];
+  };
+
+  // Many programs free everything on the way out, so a large fall at the very end is left out.
+  size_t end = exit_.back();
+  for (const size_t sample : exit_) {
+    const Reading& then = reading_at(sample);
+    const bool fell = reading_at(exit_.back()).count < then.count / 2 + then.count % 2;
+    if (fell && std::pair(then.count, then.bytes) >= std::pair(reading_at(end).count, reading_at(end).bytes)) {
+      end = sample;
+    }
+  }
+  Course course{.held = reading_at(end)};
+  if (course.held.count == 0 && course.held.bytes == 0) return course;
+
+  const auto judge = [&](double (*measure)(const Reading&), uint64_t kept, double least_rise) {
+    std::vector<Point> points;
+    for (size_t at = 0; at < schedule.busy.size() && schedule.busy[at] <= end; ++at) {
+      const size_t sample = schedule.busy[at];
+      points.push_back({schedule.busy_seconds[at], to_seconds(recording_.times[sample]), measure(reading_at(sample))});
+    }
+    const Growth growth = judge_growth(points, static_cast<double>(kept), least_rise);
+    if (!growth.rising) return false;
+    const Point& last = points.back();
+    const double run = to_seconds(recording_.times[end]);
+    const bool idled = last.seconds < run / 2 || last.seconds - points.front().seconds < std::min(run / 4, 2.0);
+    course.rose_until_idle = idled && last.busy_seconds < kConvincingBusySeconds;
+    course.leaking = !course.rose_until_idle;
+    const Reading change = reading_at(schedule.busy[points.size() - 1]) - reading_at(schedule.busy[growth.from]);
+    const double seconds = last.seconds - points[growth.from].seconds;
+    course.bytes_per_second = std::max(0.0, static_cast<double>(static_cast<int64_t>(change.bytes)) / seconds);
+    course.count_per_second = std::max(0.0, static_cast<double>(static_cast<int64_t>(change.count)) / seconds);
+    return true;
+  };
+  if (is_sampled(key)) {
+    judge(old_bytes, course.held.bytes, kLeastSampledRise);
+  } else if (!judge(old_count, course.held.count, 1)) {
+    judge(old_bytes, course.held.bytes, kMiB);
+  }
+  return course;
+}
+
+}  // namespace tenure::report

@@ -1,0 +1,51 @@
+// A process's series, read at the few moments that matter.
+#pragma once
+
+#include <map>
+#include <string_view>
+
+#include "record/reader.hpp"
+
+namespace tenure::report {
+
+// How one series, or the sum of several, went.
+struct Course {
+  record::Reading held;  // at the end, but before any clean-up at exit
+  bool leaking = false;
+  bool rose_until_idle = false;  // a leak and a cache that was still filling look alike
+  double bytes_per_second = 0;
+  double count_per_second = 0;
+};
+
+class History {
+ public:
+  explicit History(const record::ProcessRecording& recording);
+
+  const record::ProcessRecording& recording() const { return recording_; }
+  const record::Series* figure(std::string_view type) const;
+
+  // The series must share their origin and accuracy.
+  Course course_of(std::span<const record::Series* const> series) const;
+
+  // The last sample before the process began to exit, and up to `count - 1` before it, in rising order.
+  std::vector<size_t> settled_samples(size_t count) const;
+  record::Reading settled(const record::Series& series) const { return series.at(settled_samples(1)).back(); }
+
+ private:
+  // The samples at which one kind of series is read.
+  struct Schedule {
+    std::vector<size_t> busy;          // a few hundred, evenly spread over the time in which objects were made
+    std::vector<double> busy_seconds;  // for each of those
+    std::vector<size_t> all;           // those and `exit_`
+  };
+
+  const Schedule& schedule_for(const record::SeriesKey& key) const;
+  size_t find_settled_sample() const;
+
+  const record::ProcessRecording& recording_;
+  std::vector<size_t> exit_;  // the samples in which the process may have been cleaning up, or just the last
+  size_t settled_ = 0;
+  mutable std::map<std::pair<record::Origin, bool>, Schedule> schedules_;
+};
+
+}  // namespace tenure::report

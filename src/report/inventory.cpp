@@ -1,0 +1,43 @@
+// What a process holds, whether or not anything is wrong with it.
+#include <algorithm>
+#include <map>
+
+#include "report/detectors.hpp"
+
+namespace tenure::report {
+
+void list_holdings(Inquiry& inquiry) {
+  std::map<std::pair<std::string, std::string>, Holding> by_type;
+  for (const record::Series& series : inquiry.history.recording().series) {
+    const record::SeriesKey& key = series.key;
+    if (key.subject != record::Subject::kObjects) continue;
+    const record::Reading reading = inquiry.history.settled(series);
+    if (reading.count == 0) continue;
+    Holding& holding = by_type.try_emplace({key.type, key.space}, Holding{key.type, key.space}).first->second;
+    holding.count += reading.count;
+    holding.bytes += reading.bytes;
+    holding.borrowed_bytes += key.borrowed ? reading.bytes : 0;
+    holding.accuracy = std::max(holding.accuracy, key.accuracy);
+  }
+  for (const auto& [type, holding] : by_type) inquiry.process.holdings.push_back(holding);
+  std::ranges::stable_sort(inquiry.process.holdings, std::greater{}, &Holding::bytes);
+}
+
+void list_scopes(Inquiry& inquiry) {
+  for (const record::Series& series : inquiry.history.recording().series) {
+    if (series.key.subject != record::Subject::kScope) continue;
+    const Course course = inquiry.history.course_of(std::array{&series});
+    const record::Reading reading = course.held == record::Reading{} ? inquiry.history.settled(series) : course.held;
+    if (reading == record::Reading{}) continue;
+    const bool growing = course.leaking && inquiry.process.duration >= kShortestJudgedRun;
+    inquiry.process.scopes.push_back({series.key.scope, series.key.space, reading, growing});
+  }
+  std::ranges::sort(inquiry.process.scopes, {}, [](const ScopeUse& scope) {
+    // The separator must sort first, or "a-b" would come between "a" and "a/c".
+    std::string path = scope.path;
+    std::ranges::replace(path, '/', '\0');
+    return std::tuple(scope.space != "host", scope.space, path);
+  });
+}
+
+}  // namespace tenure::report

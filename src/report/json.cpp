@@ -1,0 +1,112 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "report/formats.hpp"
+
+namespace tenure::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(const Frame& frame) {
+  Json json = {{"function", frame.function}, {"file", frame.file}, {"line", frame.line}};
+  if (!frame.module.empty()) json["module"] = frame.module;
+  if (frame.address) json["address"] = frame.address;
+  return json;
+}
+
+// A site that is not known has the same fields, empty, so that readers need no special case.
+Json json_of(const std::optional<Frame>& site) { return json_of(site.value_or(Frame{})); }
+
+Json json_of(const Related& related);
+Json json_of(const Finding& finding);
+Json json_of(const Holding& holding);
+Json json_of(const ScopeUse& scope);
+Json json_of(const ProcessReport& process);
+
+template <class Item>
+Json list_of(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+Json json_of(const Related& related) {
+  return {{"role", related.role},   {"type", related.type},          {"name", related.name},
+          {"bytes", related.bytes}, {"site", json_of(related.site)}, {"stack", list_of(related.stack)},
+          {"depth", related.depth}};
+}
+
+Json json_of(const Finding& finding) {
+  return {{"kind", finding.kind},
+          {"pid", finding.pid},
+          {"type", finding.type},
+          {"space", finding.space},
+          {"name", finding.name},
+          {"scope", finding.scope},
+          {"live_count", finding.live_count},
+          {"live_bytes", finding.live_bytes},
+          {"borrowed_bytes", finding.borrowed_bytes},
+          {"bytes_per_second", std::llround(finding.bytes_per_second)},
+          {"count_per_second", finding.count_per_second},
+          {"accuracy", name_of(finding.accuracy)},
+          {"site", json_of(finding.site)},
+          {"stack", list_of(finding.stack)},
+          {"related", list_of(finding.related)},
+          {"detail", finding.detail},
+          {"advice", finding.advice}};
+}
+
+Json json_of(const Holding& holding) {
+  return {{"type", holding.type},
+          {"space", holding.space},
+          {"live_count", holding.count},
+          {"live_bytes", holding.bytes},
+          {"borrowed_bytes", holding.borrowed_bytes},
+          {"accuracy", name_of(holding.accuracy)}};
+}
+
+Json json_of(const ScopeUse& scope) {
+  return {{"path", scope.path},
+          {"space", scope.space},
+          {"live_count", scope.reading.count},
+          {"live_bytes", scope.reading.bytes},
+          {"peak_bytes", scope.reading.peak_bytes},
+          {"budget_bytes", scope.reading.limit_bytes ? Json(scope.reading.limit_bytes) : Json()},
+          {"growing", scope.growing}};
+}
+
+Json json_of(const std::vector<Part>& parts) {
+  Json json = Json::object();
+  for (const Part& part : parts) json[part.name] = part.bytes;
+  return json;
+}
+
+Json json_of(const ProcessReport& process) {
+  return {{"pid", process.process.pid},
+          {"parent_pid", process.process.parent_pid},
+          {"host", process.process.host},
+          {"command", process.process.command},
+          {"seconds", to_seconds(process.duration)},
+          {"exited", process.ending == record::Ending::kExited},
+          {"resident_bytes", process.resident_bytes},
+          {"peak_resident_bytes", process.peak_resident_bytes},
+          {"parts", json_of(process.parts)},
+          {"objects", list_of(process.holdings)},
+          {"scopes", list_of(process.scopes)},
+          {"notices", process.notices}};
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  const Json json = {{"schema", 1},
+                     {"verdict", name_of(report.verdict)},
+                     {"findings", list_of(report.findings)},
+                     {"processes", list_of(report.processes)},
+                     {"notices", report.notices}};
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace tenure::report

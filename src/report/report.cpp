@@ -1,0 +1,92 @@
+#include "report/report.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "report/detectors.hpp"
+
+namespace tenure::report {
+namespace {
+
+ProcessReport outline(const History& history) {
+  const record::ProcessRecording& recording = history.recording();
+  ProcessReport process{.process = recording.process,
+                        .ending = recording.ending,
+                        .duration = recording.duration(),
+                        .notices = recording.notices};
+  if (const record::Series* resident = history.figure(record::kResident)) {
+    process.resident_bytes = history.settled(*resident).bytes;
+    std::vector<size_t> samples(recording.times.size());
+    std::iota(samples.begin(), samples.end(), 0);
+    for (const record::Reading& reading : resident->at(samples)) {
+      process.peak_resident_bytes = std::max(process.peak_resident_bytes, reading.bytes);
+    }
+  }
+  if (recording.ending == record::Ending::kDamaged) {
+    process.notices.push_back(strf("{} is damaged at offset {}. This report covers what comes before.", recording.path,
+                                   recording.readable_bytes));
+  }
+  return process;
+}
+
+bool is_retention(const Finding& finding) { return finding.kind == kEngineCache || finding.kind == kMallocRetention; }
+
+// Faults that crash, then what grows, then what is held, then what merely sits idle.
+auto importance(const Finding& finding) {
+  const bool crashes = finding.kind == kDoubleRelease || finding.kind == kReleaseInUse;
+  const int rank = crashes ? 4 : finding.kind == kLeak ? 3 : finding.kind == kOutOfMemory ? 2 : !is_retention(finding);
+  return std::tuple(rank, finding.live_bytes - finding.borrowed_bytes, finding.live_bytes, finding.live_count);
+}
+
+Verdict verdict_of(const Report& report) {
+  const auto judged = [](const ProcessReport& process) { return process.duration >= kShortestJudgedRun; };
+  if (std::ranges::none_of(report.processes, judged)) return Verdict::kTooShort;
+  if (std::ranges::count(report.findings, kLeak, &Finding::kind)) return Verdict::kLeak;
+  return std::ranges::any_of(report.findings, is_retention) ? Verdict::kRetained : Verdict::kSteady;
+}
+
+}  // namespace
+
+Finding& Inquiry::add(const char* kind, const record::SeriesKey& key) {
+  return findings.emplace_back(Finding{.kind = kind,
+                                       .pid = process.process.pid,
+                                       .type = key.type,
+                                       .space = key.space,
+                                       .scope = key.scope,
+                                       .accuracy = key.accuracy,
+                                       .origin = key.origin,
+                                       .site = sites.site_of(key.stack),
+                                       .stack = sites.frames_of(key.stack)});
+}
+
+Report analyse(const record::Recording& recording) {
+  Report report{.notices = recording.unreadable};
+  Symbolizer symbolizer;
+  for (const record::ProcessRecording& process : recording.processes) {
+    const History history(process);
+    Sites sites(process, symbolizer);
+    Inquiry inquiry{history, sites, report.processes.emplace_back(outline(history))};
+    for (const auto detect : {draw_up_account, list_holdings, list_scopes, find_leaks, find_idle_caches, find_incidents}) {
+      detect(inquiry);
+    }
+    std::ranges::move(inquiry.findings, std::back_inserter(report.findings));
+  }
+  for (Finding& finding : report.findings) finding.advice = advice_for(finding);
+  std::ranges::stable_sort(report.findings, std::greater{}, importance);
+  std::ranges::copy(symbolizer.notices(), std::back_inserter(report.notices));
+  report.verdict = verdict_of(report);
+  return report;
+}
+
+const char* name_of(Verdict verdict) {
+  constexpr const char* kNames[] = {"leak", "retained", "steady", "too-short"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+const char* name_of(record::Accuracy accuracy) {
+  using enum record::Accuracy;
+  return accuracy == kExact ? "exact" : accuracy == kDeclared ? "declared" : "sampled";
+}
+
+}  // namespace tenure::report

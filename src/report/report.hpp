@@ -1,0 +1,103 @@
+// What a recording means, as plain values. Each output format renders this and nothing else.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/reader.hpp"
+
+namespace tenure::report {
+
+inline constexpr Duration kShortestJudgedRun = std::chrono::seconds(2);
+
+inline constexpr const char* kLeak = "leak";
+inline constexpr const char* kHeldAfterClose = "held-after-close";
+inline constexpr const char* kEngineCache = "engine-cache";
+inline constexpr const char* kMallocRetention = "malloc-retention";
+inline constexpr const char* kDoubleRelease = "double-release";
+inline constexpr const char* kReleaseInUse = "release-in-use";
+inline constexpr const char* kOutOfMemory = "out-of-memory";
+
+enum class Verdict { kLeak, kRetained, kSteady, kTooShort };
+
+// Something else that a finding is about, such as a holder.
+struct Related {
+  std::string role;
+  std::string type;
+  std::string name;
+  uint64_t bytes = 0;
+  std::optional<Frame> site;
+  std::vector<Frame> stack;
+  size_t depth = 0;  // zero: it relates to the finding; else to the nearest earlier entry that is one less deep
+};
+
+struct Finding {
+  std::string kind;
+  uint32_t pid = 0;
+  std::string type;
+  std::string space;
+  std::string name;
+  std::string scope;
+  uint64_t live_count = 0;
+  uint64_t live_bytes = 0;
+  uint64_t borrowed_bytes = 0;  // the part of live_bytes that the objects only point at
+  double bytes_per_second = 0;
+  double count_per_second = 0;
+  record::Accuracy accuracy = record::Accuracy::kExact;
+  record::Origin origin = record::Origin::kAgent;
+  std::optional<Frame> site;
+  std::vector<Frame> stack;
+  std::vector<Related> related;
+  std::string detail;
+  std::string advice;
+};
+
+// Live objects of one type.
+struct Holding {
+  std::string type;
+  std::string space;
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+  uint64_t borrowed_bytes = 0;
+  record::Accuracy accuracy = record::Accuracy::kExact;
+};
+
+struct ScopeUse {
+  std::string path;
+  std::string space;
+  record::Reading reading;
+  bool growing = false;
+};
+
+struct Part {
+  std::string name;
+  uint64_t bytes = 0;
+};
+
+struct ProcessReport {
+  record::ProcessInfo process;
+  record::Ending ending = record::Ending::kOpen;
+  Duration duration{};
+  // Just before the process began to exit: what it frees on the way out says nothing about its life.
+  uint64_t resident_bytes = 0;
+  uint64_t peak_resident_bytes = 0;
+  std::vector<Part> parts;  // they add up to resident_bytes
+  std::vector<Holding> holdings;
+  std::vector<ScopeUse> scopes;  // each parent before its children
+  std::vector<std::string> notices;
+};
+
+struct Report {
+  Verdict verdict = Verdict::kTooShort;
+  std::vector<Finding> findings;  // most important first
+  std::vector<ProcessReport> processes;
+  std::vector<std::string> notices;
+};
+
+Report analyse(const record::Recording& recording);
+
+const char* name_of(Verdict verdict);
+const char* name_of(record::Accuracy accuracy);
+
+}  // namespace tenure::report

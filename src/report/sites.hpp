@@ -1,0 +1,36 @@
+// Finds the user's own line in a stack.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "record/reader.hpp"
+#include "report/symbolizer.hpp"
+
+namespace tenure::report {
+
+// False for tenure, an engine, its binding and the language's runtime.
+bool is_users(const Frame& frame);
+
+class Sites {
+ public:
+  Sites(const record::ProcessRecording& recording, Symbolizer& symbolizer)
+      : recording_(recording), symbolizer_(symbolizer) {}
+
+  // The innermost frame of the user's own code. A managed frame with a line beats any other.
+  std::optional<Frame> site_of(StackId stack);
+  // Innermost first, without tenure's own frames.
+  std::vector<Frame> frames_of(StackId stack);
+
+ private:
+  const std::vector<Frame>& resolved(FrameId id);
+
+  const record::ProcessRecording& recording_;
+  Symbolizer& symbolizer_;
+  std::unordered_map<FrameId, std::vector<Frame>> resolved_;
+};
+
+// "App.rerank (App.java:11)", or as much of that as is known. It is not yet safe to print.
+std::string describe(const Frame& frame);
+
+}  // namespace tenure::report

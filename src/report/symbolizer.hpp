@@ -1,0 +1,33 @@
+// Turns addresses in modules into functions and source lines.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/stack.hpp"
+
+namespace tenure::report {
+
+class Symbolizer {
+ public:
+  Symbolizer();
+  ~Symbolizer();
+
+  // The frame with what could be found, then one for each call that it was inlined into. Without `lines` only the
+  // module's own symbols are read, which is much quicker for a large library.
+  std::vector<Frame> resolve(const Frame& frame, bool lines);
+
+  // Says which modules were gone or had changed, where lines were wanted.
+  const std::set<std::string>& notices() const { return notices_; }
+
+ private:
+  class Image;
+
+  std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> images_;
+  std::set<std::string> notices_;
+};
+
+}  // namespace tenure::report

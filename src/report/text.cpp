@@ -1,0 +1,145 @@
+#include "base/text.hpp"
+
+#include <algorithm>
+
+#include "report/formats.hpp"
+#include "report/sites.hpp"
+#include "report/wording.hpp"
+
+namespace tenure::report {
+namespace {
+
+// JSON has everything; a terminal gets what a person will read.
+constexpr size_t kWidth = 100;
+constexpr size_t kMostFindings = 10;
+constexpr size_t kMostProcesses = 8;
+constexpr size_t kMostRows = 24;
+constexpr size_t kMostCallers = 4;
+
+enum Style { kPlain = 0, kBold = 1, kFaint = 2, kRed = 31, kGreen = 32, kYellow = 33 };
+
+class Page {
+ public:
+  explicit Page(bool colour) : colour_(colour) {}
+
+  // Everything passes through here, so no name can reach the terminal as a control sequence.
+  void line(size_t indent, std::string_view text, Style style = kPlain) {
+    const std::string safe = printable(text);
+    text_.append(indent, ' ');
+    text_ += colour_ && style != kPlain ? strf("\x1b[{}{}m{}\x1b[0m\n", style >= kRed ? "1;" : "", int{style}, safe) : safe + "\n";
+  }
+
+  void paragraph(size_t indent, std::string_view text) {
+    while (!text.empty()) {
+      size_t end = text.find('\n');
+      if (std::min(end, text.size()) > kWidth - indent) {
+        end = text.rfind(' ', kWidth - indent);
+        if (end == std::string_view::npos || end == 0) end = text.find_first_of(" \n", 1);
+      }
+      line(indent, text.substr(0, end));
+      text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
+    }
+  }
+
+  // Shows the first `most` items, and says how many more there are.
+  template <class Item, class Show>
+  void some(size_t indent, const std::vector<Item>& items, size_t most, Show show) {
+    for (size_t at = 0; at < std::min(items.size(), most); ++at) show(items[at]);
+    if (items.size() > most) line(indent, strf("and {} more; --format json has them all", with_commas(items.size() - most)), kFaint);
+  }
+
+  void gap() { text_ += '\n'; }
+  const std::string& text() const { return text_; }
+
+ private:
+  bool colour_;
+  std::string text_;
+};
+
+void show_stack(Page& page, const Finding& finding) {
+  if (finding.stack.empty()) return;
+  auto site = finding.site ? std::ranges::find(finding.stack, *finding.site) : finding.stack.begin();
+  if (site == finding.stack.end()) site = finding.stack.begin();
+  page.line(3, "at " + describe(*site), finding.site ? kBold : kPlain);
+  if (site != finding.stack.begin()) page.line(6, "calling     " + describe(*(site - 1)), kFaint);
+  size_t shown = 0;
+  for (auto caller = site + 1; caller != finding.stack.end() && shown < kMostCallers; ++caller) {
+    if (finding.site && !is_users(*caller)) continue;
+    page.line(6, "called from " + describe(*caller), kFaint);
+    ++shown;
+  }
+  if (finding.site && !finding.site->line) {
+    page.line(6, "(for the line, build with debug information: -g)", kFaint);
+  }
+}
+
+void show_finding(Page& page, const Finding& finding, size_t number, bool name_process) {
+  page.gap();
+  const std::string process = name_process ? strf(" in process {}", finding.pid) : "";
+  page.line(0, strf("{}. {}{}: {}", number, finding.kind, process, headline(finding)), kBold);
+  page.paragraph(3, particulars(finding));
+  show_stack(page, finding);
+  page.some(3, finding.related, kMostRows,
+            [&](const Related& related) { page.line(3 + 2 * std::min<size_t>(related.depth, 20), describe(related)); });
+  if (!finding.advice.empty()) page.paragraph(3, "What to do: " + finding.advice);
+}
+
+void show_parts(Page& page, const std::vector<Part>& parts) {
+  for (Part part : parts) {
+    std::ranges::replace(part.name, '_', ' ');
+    if (part.bytes) page.line(3, strf("{:>10}  {}", format_size(part.bytes), part.name));
+  }
+}
+
+void show_holding(Page& page, const Holding& holding) {
+  std::string remarks = holding.space == "host" ? "" : " on " + holding.space;
+  if (holding.accuracy != record::Accuracy::kExact) remarks += strf(" ({})", name_of(holding.accuracy));
+  if (holding.borrowed_bytes) remarks += strf(" ({} borrowed)", format_size(holding.borrowed_bytes));
+  page.line(3, strf("{:>10}  {} x {}{}", holding.bytes ? format_size(holding.bytes) : "-", with_commas(holding.count),
+                    holding.type, remarks));
+}
+
+void show_scope(Page& page, const ScopeUse& scope) {
+  const record::Reading& reading = scope.reading;
+  const auto depth = std::min<size_t>(static_cast<size_t>(std::ranges::count(scope.path, '/')), 20);
+  std::string text = strf("{:>10}  {:{}}{}{}: {}, peak {}", format_size(reading.bytes), "", 2 * depth,
+                          file_name(scope.path), scope.space == "host" ? "" : " on " + scope.space,
+                          plural(reading.count, "object"), format_size(reading.peak_bytes));
+  if (reading.limit_bytes) text += ", budget " + format_size(reading.limit_bytes);
+  page.line(3, scope.growing ? text + ", only grows" : text, scope.growing ? kRed : kPlain);
+}
+
+void show_process(Page& page, const ProcessReport& process) {
+  page.gap();
+  page.line(0, strf("Process {}: {}", process.process.pid, short_command(process.process.command)), kBold);
+  const bool open = process.ending == record::Ending::kOpen;
+  page.line(2, strf("{} resident after {}, peak {}{}", format_size(process.resident_bytes), format_time(process.duration),
+                    format_size(process.peak_resident_bytes), open ? "; no normal exit is recorded" : ""));
+  show_parts(page, process.parts);
+  if (!process.holdings.empty()) page.line(2, "Live objects");
+  page.some(3, process.holdings, kMostRows, [&](const Holding& holding) { show_holding(page, holding); });
+  if (!process.scopes.empty()) page.line(2, "Scopes");
+  page.some(3, process.scopes, kMostRows, [&](const ScopeUse& scope) { show_scope(page, scope); });
+  page.some(2, process.notices, kMostRows, [&](const std::string& notice) { page.paragraph(2, "Note: " + notice); });
+}
+
+}  // namespace
+
+std::string render_text(const Report& report, bool colour) {
+  Page page(colour);
+  const Style style = report.verdict == Verdict::kLeak ? kRed : report.verdict == Verdict::kSteady ? kGreen : kYellow;
+  page.line(0, strf("Verdict: {}. {}", name_of(report.verdict), explain_verdict(report)), style);
+  size_t number = 0;
+  page.some(0, report.findings, kMostFindings,
+            [&](const Finding& finding) { show_finding(page, finding, ++number, report.processes.size() > 1); });
+  std::vector<const ProcessReport*> largest;
+  largest.reserve(report.processes.size());
+  for (const ProcessReport& process : report.processes) largest.push_back(&process);
+  std::ranges::stable_sort(largest, std::greater{}, &ProcessReport::peak_resident_bytes);
+  page.some(0, largest, kMostProcesses, [&](const ProcessReport* process) { show_process(page, *process); });
+  if (!report.notices.empty()) page.gap();
+  page.some(0, report.notices, kMostRows, [&](const std::string& notice) { page.paragraph(0, "Note: " + notice); });
+  return page.text();
+}
+
+}  // namespace tenure::report

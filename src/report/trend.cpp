@@ -1,0 +1,111 @@
+#include "report/trend.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace tenure::report {
+namespace {
+
+// A few models loaded one after another also make a staircase.
+constexpr size_t kFewestStepsInRun = 5;
+constexpr size_t kFewestStepsInStretch = 3;
+// The chance that noise alone makes this many minima rise in a row is 1 in 40,320.
+constexpr size_t kSlices = 8;
+// A full cache whose entries are replaced drifts, but not by this share of its size.
+constexpr double kLeastNoisyShare = 0.15;
+
+class Trend {
+ public:
+  Trend(std::span<const Point> points, double kept) : points_(points), floor_(points.size()) {
+    for (size_t at = points.size(); at-- > 0;) floor_[at] = kept = std::min(kept, points[at].value);
+  }
+
+  size_t last() const { return points_.size() - 1; }
+
+  // The last point at or before that share of the busy time.
+  size_t point_at(double share) const {
+    const double wanted = points_.front().busy_seconds + share * busy_between(0, last());
+    const auto after = std::ranges::upper_bound(points_, wanted, {}, &Point::busy_seconds);
+    return static_cast<size_t>(after - points_.begin()) - 1;
+  }
+
+  double rise(size_t from, size_t to) const { return floor_[to] - floor_[from]; }
+  double final_floor() const { return floor_.back(); }
+
+  std::vector<size_t> steps_after(size_t from) const {
+    std::vector<size_t> steps;
+    for (size_t at = from + 1; at <= last(); ++at) {
+      if (rise(at - 1, at) > 0) steps.push_back(at);
+    }
+    return steps;
+  }
+
+  // The most that was ever held and then given back.
+  double noise_after(size_t from) const {
+    double noise = 0;
+    for (size_t at = from; at <= last(); ++at) noise = std::max(noise, points_[at].value - floor_[at]);
+    return noise;
+  }
+
+  // It rose in both halves of the stretch, is not levelling off, and has not stopped.
+  bool keeps_rising(size_t from, size_t middle) const {
+    const std::vector<size_t> steps = steps_after(from);
+    if (steps.size() < kFewestStepsInStretch || rise(from, middle) <= 0) return false;
+    if (rise(middle, last()) * busy_between(from, middle) < 0.25 * rise(from, middle) * busy_between(middle, last())) {
+      return false;
+    }
+    double longest_pause = 0;
+    for (size_t at = 0; at < steps.size(); ++at) {
+      longest_pause = std::max(longest_pause, busy_between(at ? steps[at - 1] : from, steps[at]));
+    }
+    return busy_between(steps.back(), last()) <= std::max(3 * longest_pause, 0.15 * busy_between(from, last()));
+  }
+
+  bool minima_rise(size_t from) const {
+    const size_t length = points_.size() - from;
+    if (length < 2 * kSlices) return false;
+    double previous = -1;
+    for (size_t slice = 0; slice < kSlices; ++slice) {
+      const size_t begin = from + length * slice / kSlices;
+      const size_t end = from + length * (slice + 1) / kSlices;
+      const double lowest = std::ranges::min(points_.subspan(begin, end - begin), {}, &Point::value).value;
+      if (lowest <= previous || lowest > points_.back().value) return false;
+      previous = lowest;
+    }
+    return true;
+  }
+
+  double seconds_after(size_t from) const { return points_.back().seconds - points_[from].seconds; }
+
+ private:
+  double busy_between(size_t from, size_t to) const { return points_[to].busy_seconds - points_[from].busy_seconds; }
+
+  std::span<const Point> points_;
+  std::vector<double> floor_;  // at each point, the amount that is never given back afterwards
+};
+
+}  // namespace
+
+Growth judge_growth(std::span<const Point> points, double kept, double least_rise) {
+  if (points.empty()) return {};
+  const Trend trend(points, kept);
+  if (trend.steps_after(0).size() < kFewestStepsInRun) return {};
+
+  // The first third is warm-up.
+  const size_t warm = trend.point_at(1.0 / 3);
+  const size_t late = trend.point_at(2.0 / 3);
+  const double rise = trend.rise(warm, trend.last());
+  if (rise >= least_rise && trend.keeps_rising(warm, late)) {
+    const double noise = trend.noise_after(warm);
+    const bool large = rise >= kLeastNoisyShare * trend.final_floor();
+    if (rise > (large ? 2 : 10) * noise || (large && trend.minima_rise(warm))) return {true, warm};
+  }
+
+  // A leak may begin late. So does the last tooth of a saw, which the whole run's noise gives away.
+  const double late_rise = trend.rise(late, trend.last());
+  return {late_rise >= least_rise && trend.seconds_after(late) >= 2 && late_rise > 2 * trend.noise_after(0) &&
+              trend.keeps_rising(late, trend.point_at(5.0 / 6)),
+          late};
+}
+
+}  // namespace tenure::report

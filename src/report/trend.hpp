@@ -1,0 +1,23 @@
+// Tells a leak from a cache, a burst and noise. docs/reports.md gives the rules in words.
+#pragma once
+
+#include <span>
+
+namespace tenure::report {
+
+struct Point {
+  double busy_seconds;  // a clock that stands still while the process is idle
+  double seconds;
+  double value;
+};
+
+struct Growth {
+  bool rising = false;
+  size_t from = 0;  // the first point of the stretch in which it rose
+};
+
+// Whether the value keeps rising after warm-up, by at least `least_rise`. `kept` is what remained after the last
+// point, when the process was idle: what is given back then did not leak.
+Growth judge_growth(std::span<const Point> points, double kept, double least_rise);
+
+}  // namespace tenure::report

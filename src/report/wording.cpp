@@ -1,0 +1,112 @@
+#include "report/wording.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "report/sites.hpp"
+
+namespace tenure::report {
+namespace {
+
+using record::Accuracy;
+
+std::string amount(uint64_t bytes, Accuracy accuracy) {
+  if (accuracy == Accuracy::kSampled) return strf("about {} (sampled)", format_size(bytes));
+  if (bytes < kKiB) return strf("{} ({})", plural(bytes, "byte"), name_of(accuracy));
+  return strf("{} ({} bytes, {})", format_size(bytes), with_commas(bytes), name_of(accuracy));
+}
+
+std::string named(const std::string& type, const std::string& name) {
+  return name.empty() ? type : strf("{}{}\"{}\"", type, type.empty() ? "" : " ", name);
+}
+
+// In the largest unit of time that keeps the count from rounding to nothing.
+std::string growth(const Finding& finding) {
+  const double objects = finding.count_per_second;
+  const auto [scale, unit] = objects == 0 || objects >= 1 ? std::pair(1.0, "a second")
+                             : objects * 60 >= 1          ? std::pair(60.0, "a minute")
+                                                          : std::pair(3600.0, "an hour");
+  const std::string size = format_size(static_cast<uint64_t>(finding.bytes_per_second * scale));
+  const std::string count = plural(static_cast<uint64_t>(std::llround(objects * scale)), "object");
+  if (finding.accuracy == Accuracy::kSampled) return strf("Growing by about {} {}.", size, unit);
+  if (finding.bytes_per_second == 0) return strf("Growing by {} {}.", count, unit);
+  return strf("Growing by {}{} {}.", size, objects * scale >= 1 ? " and " + count : "", unit);
+}
+
+}  // namespace
+
+std::string explain_verdict(const Report& report) {
+  Duration longest{};
+  for (const ProcessReport& process : report.processes) longest = std::max(longest, process.duration);
+  const auto leaks = static_cast<uint64_t>(std::ranges::count(report.findings, kLeak, &Finding::kind));
+  const std::string time = format_time(longest);
+  switch (report.verdict) {
+    case Verdict::kLeak:
+      return strf("{} leaked during {}.", plural(leaks, "site"), time);
+    case Verdict::kRetained:
+      return strf("Nothing leaked during {}, but much free memory is kept from the system.", time);
+    case Verdict::kSteady:
+      return strf("Nothing that was watched kept growing during {}.", time);
+    case Verdict::kTooShort:
+      break;
+  }
+  return strf("{} shows no trend. Let the program work for 4 seconds or more.", time);
+}
+
+std::string headline(const Finding& finding) {
+  const std::string bytes = amount(finding.live_bytes, finding.accuracy);
+  const std::string space = finding.space == "host" ? "" : " on " + finding.space;
+  const std::string what = named(finding.type, finding.name);
+  const std::string times = finding.live_count > 1 ? strf(", {} times", with_commas(finding.live_count)) : "";
+  if (finding.kind == kLeak) {
+    if (finding.accuracy == Accuracy::kSampled) return strf("{} holds {}{}", what, bytes, space);
+    const std::string objects = strf("{} {} object{}", with_commas(finding.live_count), what, finding.live_count == 1 ? "" : "s");
+    return finding.live_bytes ? strf("{}, {}{}", objects, bytes, space) : objects;
+  }
+  if (finding.kind == kEngineCache) {
+    return strf("{} is free inside {}'s cache{}", format_size(finding.live_bytes), finding.type, space);
+  }
+  if (finding.kind == kMallocRetention) return strf("{} is free inside malloc", format_size(finding.live_bytes));
+  if (finding.kind == kHeldAfterClose) return strf("{} was closed but is still held{}: {}{}", what, times, bytes, space);
+  if (finding.kind == kOutOfMemory) return strf("{} was refused {}{}{}", what, format_size(finding.live_bytes), space, times);
+  if (finding.kind == kDoubleRelease) return strf("{} was released a second time{}", what, times);
+  if (finding.kind == kReleaseInUse) return strf("{} was released while a call was using it{}", what, times);
+  return strf("{}{}: {}{}", what, times, bytes, space);
+}
+
+std::string particulars(const Finding& finding) {
+  std::string text;
+  const auto add = [&](const std::string& sentence) { text += (text.empty() ? "" : " ") + sentence; };
+  if (finding.bytes_per_second > 0 || finding.count_per_second > 0) add(growth(finding));
+  if (!finding.scope.empty()) add(strf("They are in the scope \"{}\".", finding.scope));
+  if (finding.borrowed_bytes) {
+    add(strf("{} is borrowed: the objects point at memory that has another owner, who may have freed it.",
+             finding.borrowed_bytes == finding.live_bytes ? "All of that" : format_size(finding.borrowed_bytes)));
+  }
+  if (!finding.detail.empty()) add(finding.detail);
+  return text;
+}
+
+std::string describe(const Related& related) {
+  std::string text = named(related.type, related.name);
+  if (related.bytes) text += strf("{}{}", text.empty() ? "" : ", ", format_size(related.bytes));
+  if (related.site) text += strf("{}at {}", text.empty() ? "" : ", ", describe(*related.site));
+  return related.role.empty() ? text : strf("{}: {}", related.role, text);
+}
+
+std::string short_command(const std::vector<std::string>& command) {
+  constexpr size_t kLongest = 72;
+  std::string text;
+  for (size_t at = 0; at < command.size(); ++at) {
+    const std::string& word = command[at];
+    if (word == "-cp" || word == "-classpath" || word == "--class-path") {
+      ++at;
+    } else {
+      text.append(at ? " " : "").append(word.starts_with('/') ? file_name(word) : word);
+    }
+  }
+  return text.size() > kLongest ? text.substr(0, kLongest - 3) + "..." : text;
+}
+
+}  // namespace tenure::report

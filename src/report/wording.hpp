@@ -1,0 +1,24 @@
+// The sentences that every format shares. They may hold the user's text, so they are not yet safe to print.
+#pragma once
+
+#include <string>
+
+#include "report/report.hpp"
+
+namespace tenure::report {
+
+// What the verdict means for this run.
+std::string explain_verdict(const Report& report);
+
+// What was found, how many and how large.
+std::string headline(const Finding& finding);
+
+// How fast it grows, and anything else that the figures need.
+std::string particulars(const Finding& finding);
+
+std::string describe(const Related& related);
+
+// The program and its telling arguments, cut to a line.
+std::string short_command(const std::vector<std::string>& command);
+
+}  // namespace tenure::report
