@@ -74,4 +74,13 @@ std::vector<std::string> loaded_libraries() {
   return names;
 }
 
+uint64_t load_count() {
+  uint64_t count = 0;
+  for_each_module([&](const dl_phdr_info& info) {
+    count = info.dlpi_adds;
+    return true;
+  });
+  return count;
+}
+
 }  // namespace tenure

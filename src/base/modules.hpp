@@ -23,4 +23,7 @@ std::optional<Module> module_at(const void* address);
 // The names that dlopen knows, in load order, without the executable.
 std::vector<std::string> loaded_libraries();
 
+// Rises whenever a library is loaded, so a search that failed need not be repeated until then.
+uint64_t load_count();
+
 }  // namespace tenure

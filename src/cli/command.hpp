@@ -27,6 +27,8 @@ struct Command {
   std::string examples;
   std::vector<Option> options;
   std::function<int()> run;
+  // For a command that runs a program: it gets the words after `--`, untouched.
+  std::vector<std::string>* program = nullptr;
 };
 
 }  // namespace tenure::cli

@@ -44,17 +44,23 @@ int dispatch(int count, char** arguments) {
   parser.set_version_flag("--version", "tenure " TENURE_VERSION);
   parser.require_subcommand(0, 1);
   const std::vector<Command> commands = all_commands();
+  const char* hint = "see --help";
   for (const Command& command : commands) {
     CLI::App& subcommand = *parser.add_subcommand(command.name, command.summary);
     if (!command.examples.empty()) subcommand.footer("Examples:\n" + command.examples);
     for (const Option& option : command.options) declare(subcommand, option);
+    if (!command.program || count < 2 || command.name != arguments[1]) continue;
+    char** const separator = std::find(arguments, arguments + count, std::string_view("--"));
+    if (separator != arguments + count) command.program->assign(separator + 1, arguments + count);
+    count = static_cast<int>(separator - arguments);
+    hint = "the program and its arguments go after --; see --help";
   }
   try {
     parser.parse(count, arguments);
   } catch (const CLI::Success& request) {
     return parser.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw InputError(printable(error.what()) + " (see --help)");
+    throw InputError(strf("{} ({})", printable(error.what()), hint));
   }
   for (const Command& command : commands) {
     if (parser.got_subcommand(command.name)) return command.run();

@@ -149,10 +149,10 @@ class Decoder {
 
   void series(const Fields<SeriesField>& fields) {
     using enum SeriesField;
-    define(into_.series, Series({fields.number<Subject>(kSubject), fields.text(kType), fields.text(kSpace),
-                                 fields.text(kScope), fields.index<StackId>(kStack, into_.stacks.size()),
-                                 fields.number<Accuracy>(kAccuracy), fields.number<Origin>(kOrigin),
-                                 fields.number<bool>(kBorrowed)}));
+    define(into_.series,
+           Series({fields.number<Subject>(kSubject), fields.text(kType), fields.text(kSpace), fields.text(kScope),
+                   fields.index<StackId>(kStack, into_.stacks.size()), fields.number<Accuracy>(kAccuracy),
+                   fields.number<Origin>(kOrigin), fields.number<bool>(kBorrowed)}));
   }
 
   void sample(const Sample& sample) {
@@ -214,8 +214,9 @@ void check_preamble(int descriptor, const std::string& name) {
   uint32_t version = 0;
   std::memcpy(&version, preamble + kMagic.size(), sizeof version);
   if (version > kFormatVersion) {
-    throw InputError(strf("{} was recorded by a newer tenure, in format {}; this one reads up to format {}, so upgrade it",
-                          name, version, kFormatVersion));
+    throw InputError(
+        strf("{} was recorded by a newer tenure, in format {}; this one reads up to format {}, so upgrade it", name,
+             version, kFormatVersion));
   }
   if (static_cast<uint64_t>(status.st_size) > kMaxFileSize) {
     throw InputError(strf("{} is larger than any recording: the limit is {}", name, format_size(kMaxFileSize)));

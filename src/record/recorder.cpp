@@ -98,8 +98,15 @@ void Recorder::attend() noexcept {
       fail(error.what());
     }
   }
-  // Said from a thread of the host, because the recorder's own has no standard error.
-  if (State failed = State::kFailed; state_.compare_exchange_strong(failed, State::kOff)) say(settings_->failure);
+  errno = host_errno;
+  say_if_failed();
+}
+
+void Recorder::say_if_failed() noexcept {
+  State failed = State::kFailed;
+  if (state_.load(std::memory_order_relaxed) != failed || !state_.compare_exchange_strong(failed, State::kOff)) return;
+  const int host_errno = errno;
+  say(settings_->failure);
   errno = host_errno;
 }
 

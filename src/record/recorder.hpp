@@ -53,6 +53,8 @@ class Recorder {
 
   // Stops recording for good, because the figures can no longer be trusted.
   void fail(const char* reason) noexcept;
+  // The recorder's own thread has no standard error, so a thread of the host says why it stopped.
+  void say_if_failed() noexcept;
 
   // For the owner of the process's recorder to call at exit and around fork.
   void finish();

@@ -25,7 +25,9 @@ constexpr Advice kAdvice[] = {
     {kLeak, "OrtValue", kPython,
      "Something keeps these outputs, or views of them: a slice keeps its whole array alive. Keep a copy of the "
      "part that you need, as in output[0].copy(), or drop the reference."},
-    {kLeak, "OrtValue", {},
+    {kLeak,
+     "OrtValue",
+     {},
      "Call ReleaseValue on each value that this line makes, or hold it in an Ort::Value. That includes every "
      "output of Run and GetBoundOutputValues, and each element from GetValue."},
     {kLeak, "OrtSession", kJava,
@@ -49,7 +51,9 @@ constexpr Advice kAdvice[] = {
      "This is no leak: the arena keeps what its largest request needed. To give that back, run with RunOptions on "
      "which you called AddRunConfigEntry(\"memory.enable_memory_arena_shrinkage\", \"cpu:0\"), or turn the arena "
      "off with SessionOptions.EnableCpuMemArena = false."},
-    {kEngineCache, "OrtSession", {},
+    {kEngineCache,
+     "OrtSession",
+     {},
      "This is no leak: the arena keeps what its largest request needed. To give that back, run with run options on "
      "which you called AddRunConfigEntry(options, \"memory.enable_memory_arena_shrinkage\", \"cpu:0\"), or turn the "
      "arena off with DisableCpuMemArena."},
@@ -63,7 +67,8 @@ constexpr std::string_view kScopeAdvice =
 
 Language language_of(const Finding& finding) {
   if (finding.site) return finding.site->language;
-  const auto managed = std::ranges::find_if(finding.stack, [](const Frame& frame) { return frame.language != kNative; });
+  const auto managed =
+      std::ranges::find_if(finding.stack, [](const Frame& frame) { return frame.language != kNative; });
   return managed == finding.stack.end() ? kNative : managed->language;
 }
 

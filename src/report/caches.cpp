@@ -54,7 +54,8 @@ void find_idle_caches(Inquiry& inquiry) {
     finding.live_bytes = caches.idle;
     finding.detail = strf("The engine has reserved {} and uses {} of it.", format_size(caches.total.bytes),
                           format_size(caches.total.used_bytes));
-    if (caches.total.peak_bytes) finding.detail += strf(" At its busiest it used {}.", format_size(caches.total.peak_bytes));
+    if (caches.total.peak_bytes)
+      finding.detail += strf(" At its busiest it used {}.", format_size(caches.total.peak_bytes));
   }
 }
 

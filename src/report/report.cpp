@@ -42,7 +42,7 @@ auto importance(const Finding& finding) {
 Verdict verdict_of(const Report& report) {
   const auto judged = [](const ProcessReport& process) { return process.duration >= kShortestJudgedRun; };
   if (std::ranges::none_of(report.processes, judged)) return Verdict::kTooShort;
-  if (std::ranges::count(report.findings, kLeak, &Finding::kind)) return Verdict::kLeak;
+  if (std::ranges::count(report.findings, kLeak, &Finding::kind)) return Verdict::kLeaking;
   return std::ranges::any_of(report.findings, is_retention) ? Verdict::kRetained : Verdict::kSteady;
 }
 
@@ -67,7 +67,8 @@ Report analyse(const record::Recording& recording) {
     const History history(process);
     Sites sites(process, symbolizer);
     Inquiry inquiry{history, sites, report.processes.emplace_back(outline(history))};
-    for (const auto detect : {draw_up_account, list_holdings, list_scopes, find_leaks, find_idle_caches, find_incidents}) {
+    for (const auto detect :
+         {draw_up_account, list_holdings, list_scopes, find_leaks, find_idle_caches, find_incidents}) {
       detect(inquiry);
     }
     std::ranges::move(inquiry.findings, std::back_inserter(report.findings));

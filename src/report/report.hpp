@@ -19,7 +19,7 @@ inline constexpr const char* kDoubleRelease = "double-release";
 inline constexpr const char* kReleaseInUse = "release-in-use";
 inline constexpr const char* kOutOfMemory = "out-of-memory";
 
-enum class Verdict { kLeak, kRetained, kSteady, kTooShort };
+enum class Verdict { kLeaking, kRetained, kSteady, kTooShort };
 
 // Something else that a finding is about, such as a holder.
 struct Related {

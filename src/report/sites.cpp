@@ -22,10 +22,11 @@ bool in_tenure(const Frame& frame) { return starts_with_any(file_name(frame.modu
 bool in_foreign_module(const Frame& frame) {
   return in_tenure(frame) ||
          starts_with_any(file_name(frame.module),
-                         {"ld-linux", "libc.so", "libm.so", "libgcc_s", "libstdc++", "libc++", "libgomp", "libomp",
-                          "libffi", "libjvm", "libjava.so", "libjli", "libpython", "python3", "libcoreclr",
-                          "libclrjit", "libonnxruntime", "onnxruntime_pybind", "libllama", "libggml", "libtorch",
-                          "libc10", "libcuda", "libcublas", "libcudnn"});
+                         {"ld-linux",  "libc.so", "libm.so",    "libgcc_s",  "libstdc++",      "libc++",
+                          "libgomp",   "libomp",  "libffi",     "libjvm",    "libjava.so",     "libjli",
+                          "libpython", "python3", "libcoreclr", "libclrjit", "libonnxruntime", "onnxruntime_pybind",
+                          "libllama",  "libggml", "libtorch",   "libc10",    "libcuda",        "libcublas",
+                          "libcudnn"});
 }
 
 }  // namespace

@@ -76,9 +76,9 @@ class Symbolizer::Image {
  public:
   Image(const Frame& frame, bool lines) {
     static const Dwfl_Callbacks with_lines{.find_debuginfo = dwfl_standard_find_debuginfo};
-    static const Dwfl_Callbacks symbols_only{
-        .find_debuginfo = [](Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, const char*, GElf_Word,
-                             char**) { return -1; }};
+    static const Dwfl_Callbacks symbols_only{.find_debuginfo = [](Dwfl_Module*, void**, const char*, Dwarf_Addr,
+                                                                  const char*, const char*, GElf_Word,
+                                                                  char**) { return -1; }};
     if (struct stat status{}; stat(frame.module.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
     session_.reset(dwfl_begin(lines ? &with_lines : &symbols_only));
     if (!session_) return;

@@ -26,7 +26,8 @@ class Page {
   void line(size_t indent, std::string_view text, Style style = kPlain) {
     const std::string safe = printable(text);
     text_.append(indent, ' ');
-    text_ += colour_ && style != kPlain ? strf("\x1b[{}{}m{}\x1b[0m\n", style >= kRed ? "1;" : "", int{style}, safe) : safe + "\n";
+    text_ += colour_ && style != kPlain ? strf("\x1b[{}{}m{}\x1b[0m\n", style >= kRed ? "1;" : "", int{style}, safe)
+                                        : safe + "\n";
   }
 
   void paragraph(size_t indent, std::string_view text) {
@@ -45,7 +46,8 @@ class Page {
   template <class Item, class Show>
   void some(size_t indent, const std::vector<Item>& items, size_t most, Show show) {
     for (size_t at = 0; at < std::min(items.size(), most); ++at) show(items[at]);
-    if (items.size() > most) line(indent, strf("and {} more; --format json has them all", with_commas(items.size() - most)), kFaint);
+    if (items.size() > most)
+      line(indent, strf("and {} more; --format json has them all", with_commas(items.size() - most)), kFaint);
   }
 
   void gap() { text_ += '\n'; }
@@ -113,8 +115,9 @@ void show_process(Page& page, const ProcessReport& process) {
   page.gap();
   page.line(0, strf("Process {}: {}", process.process.pid, short_command(process.process.command)), kBold);
   const bool open = process.ending == record::Ending::kOpen;
-  page.line(2, strf("{} resident after {}, peak {}{}", format_size(process.resident_bytes), format_time(process.duration),
-                    format_size(process.peak_resident_bytes), open ? "; no normal exit is recorded" : ""));
+  page.line(2,
+            strf("{} resident after {}, peak {}{}", format_size(process.resident_bytes), format_time(process.duration),
+                 format_size(process.peak_resident_bytes), open ? "; no normal exit is recorded" : ""));
   show_parts(page, process.parts);
   if (!process.holdings.empty()) page.line(2, "Live objects");
   page.some(3, process.holdings, kMostRows, [&](const Holding& holding) { show_holding(page, holding); });
@@ -127,7 +130,9 @@ void show_process(Page& page, const ProcessReport& process) {
 
 std::string render_text(const Report& report, bool colour) {
   Page page(colour);
-  const Style style = report.verdict == Verdict::kLeak ? kRed : report.verdict == Verdict::kSteady ? kGreen : kYellow;
+  const Style style = report.verdict == Verdict::kLeaking  ? kRed
+                      : report.verdict == Verdict::kSteady ? kGreen
+                                                           : kYellow;
   page.line(0, strf("Verdict: {}. {}", name_of(report.verdict), explain_verdict(report)), style);
   size_t number = 0;
   page.some(0, report.findings, kMostFindings,

@@ -42,7 +42,7 @@ std::string explain_verdict(const Report& report) {
   const auto leaks = static_cast<uint64_t>(std::ranges::count(report.findings, kLeak, &Finding::kind));
   const std::string time = format_time(longest);
   switch (report.verdict) {
-    case Verdict::kLeak:
+    case Verdict::kLeaking:
       return strf("{} leaked during {}.", plural(leaks, "site"), time);
     case Verdict::kRetained:
       return strf("Nothing leaked during {}, but much free memory is kept from the system.", time);
@@ -61,15 +61,18 @@ std::string headline(const Finding& finding) {
   const std::string times = finding.live_count > 1 ? strf(", {} times", with_commas(finding.live_count)) : "";
   if (finding.kind == kLeak) {
     if (finding.accuracy == Accuracy::kSampled) return strf("{} holds {}{}", what, bytes, space);
-    const std::string objects = strf("{} {} object{}", with_commas(finding.live_count), what, finding.live_count == 1 ? "" : "s");
+    const std::string objects =
+        strf("{} {} object{}", with_commas(finding.live_count), what, finding.live_count == 1 ? "" : "s");
     return finding.live_bytes ? strf("{}, {}{}", objects, bytes, space) : objects;
   }
   if (finding.kind == kEngineCache) {
     return strf("{} is free inside {}'s cache{}", format_size(finding.live_bytes), finding.type, space);
   }
   if (finding.kind == kMallocRetention) return strf("{} is free inside malloc", format_size(finding.live_bytes));
-  if (finding.kind == kHeldAfterClose) return strf("{} was closed but is still held{}: {}{}", what, times, bytes, space);
-  if (finding.kind == kOutOfMemory) return strf("{} was refused {}{}{}", what, format_size(finding.live_bytes), space, times);
+  if (finding.kind == kHeldAfterClose)
+    return strf("{} was closed but is still held{}: {}{}", what, times, bytes, space);
+  if (finding.kind == kOutOfMemory)
+    return strf("{} was refused {}{}{}", what, format_size(finding.live_bytes), space, times);
   if (finding.kind == kDoubleRelease) return strf("{} was released a second time{}", what, times);
   if (finding.kind == kReleaseInUse) return strf("{} was released while a call was using it{}", what, times);
   return strf("{}{}: {}{}", what, times, bytes, space);

@@ -1,0 +1,57 @@
+// Every live object by address, and running totals by site.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <mutex>
+#include <unordered_map>
+
+#include "engines/watcher.hpp"
+
+namespace tenure::agent {
+
+// Thread-safe. An object costs about 64 bytes.
+class Ledger final : public record::Source {
+ public:
+  void add(const void* address, const engines::Object& object);
+  void resize(const void* address, int64_t change);
+  void remove(const void* address);
+
+  void contribute(record::Snapshot& snapshot) override;
+  void before_fork() override;
+  void after_fork(bool in_child) override;
+
+ private:
+  // All objects with one key. Its mutex is taken only under a shard's, or by `contribute`.
+  struct Site {
+    record::SeriesKey key;
+    std::mutex mutex;
+    record::Reading totals;
+    uint64_t made = 0;
+    uint32_t generation = 0;  // rises at each snapshot
+  };
+
+  struct Entry {
+    Site* site;
+    uint64_t bytes;
+    uint32_t generation;
+  };
+
+  struct alignas(64) Shard {
+    std::mutex mutex;
+    std::unordered_map<const void*, Entry> entries;
+  };
+
+  Site& site_for(const engines::Object& object);
+  Shard& shard_for(const void* address) {
+    return shards_[mix(0, reinterpret_cast<uintptr_t>(address)) % shards_.size()];
+  }
+  static void adjust(const Entry& entry, int64_t count, int64_t bytes);
+
+  std::mutex sites_mutex_;
+  std::deque<Site> sites_;
+  std::unordered_map<uint64_t, Site*> sites_by_hash_;
+  std::array<Shard, 32> shards_;
+};
+
+}  // namespace tenure::agent

@@ -1,0 +1,12 @@
+// Symbol look-up past the agent's own exports.
+#pragma once
+
+namespace tenure::agent {
+
+// The next definition in the global scope. It allocates nothing when it finds one.
+void* find_next(const char* symbol);
+
+// A definition in any loaded library, also one that was opened with RTLD_LOCAL, or in the program.
+void* find_anywhere(const char* symbol);
+
+}  // namespace tenure::agent

@@ -1,0 +1,121 @@
+#include "cli/child_process.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+#include <system_error>
+
+#include "base/files.hpp"
+
+namespace tenure::cli {
+namespace {
+
+// Job control keeps its default, so that Ctrl-Z stops this process along with the program.
+sigset_t relayed_signals() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int job_control : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&signals, job_control);
+  return signals;
+}
+
+// A terminal signals the whole foreground group, so the program already has those; only a hang-up goes to
+// the session's leader alone.
+bool should_relay(const siginfo_t& signal, pid_t child) {
+  if (signal.si_code <= 0) return signal.si_pid != child && signal.si_pid != getpid();
+  return signal.si_signo == SIGHUP && getsid(0) == getpid();
+}
+
+int wait_and_relay(pid_t child, const sigset_t& signals) {
+  for (;;) {
+    siginfo_t signal{};
+    if (sigwaitinfo(&signals, &signal) < 0) continue;
+    if (signal.si_signo != SIGCHLD && should_relay(signal, child)) kill(child, signal.si_signo);
+    // As a container's first process we also inherit orphans, which someone has to reap.
+    int status = 0;
+    for (pid_t ended = waitpid(-1, &status, WNOHANG); ended > 0; ended = waitpid(-1, &status, WNOHANG)) {
+      if (ended == child) return status;
+    }
+  }
+}
+
+std::string find_on_path(const std::string& program) {
+  if (program.find('/') != std::string::npos) return program;
+  const char* variable = std::getenv("PATH");
+  const std::string folders = std::string(variable ? variable : "/bin:/usr/bin") + ":";
+  for (size_t at = 0; at < folders.size(); at = folders.find(':', at) + 1) {
+    const std::string folder = folders.substr(at, folders.find(':', at) - at);
+    std::string candidate = (folder.empty() ? "." : folder) + "/" + program;
+    if (access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  return {};
+}
+
+}  // namespace
+
+Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+
+  const sigset_t signals = relayed_signals();
+  sigset_t inherited_mask;
+  sigprocmask(SIG_BLOCK, &signals, &inherited_mask);
+  const sighandler_t inherited_handler = std::signal(SIGCHLD, SIG_DFL);
+  int ends[2];
+  const pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  if (child == 0) {
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+    std::signal(SIGCHLD, inherited_handler);
+    sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+    execvp(arguments[0], arguments.data());
+    const int error = errno;
+    write_all(ends[1], {reinterpret_cast<const char*>(&error), sizeof error});
+    _exit(error == ENOENT ? 127 : 126);
+  }
+  close(ends[1]);
+  const Descriptor failure(ends[0]);
+  Outcome outcome;
+  if (read(failure.get(), &outcome.start_error, sizeof outcome.start_error) <= 0) outcome.start_error = 0;
+  const int status = wait_and_relay(child, signals);
+  outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  outcome.status = outcome.signal ? 128 + outcome.signal : WEXITSTATUS(status);
+
+  // What was meant for the program must not cut the report short, but a later Ctrl-C may.
+  for (const timespec no_wait{}; sigtimedwait(&signals, nullptr, &no_wait) > 0;) {
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+  return outcome;
+}
+
+std::optional<std::string> why_unwatchable(const std::string& program) {
+  const std::string path = find_on_path(program);
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  const std::string start = read_file(path, 8192).value_or("");
+  Elf64_Ehdr header;
+  if (start.size() < sizeof header || !start.starts_with(ELFMAG)) return std::nullopt;
+  if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+      (status.st_mode & S_ISGID && status.st_gid != getgid())) {
+    return "it is set-user-ID or set-group-ID";
+  }
+  std::memcpy(&header, start.data(), sizeof header);
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) return "it is not an x86-64 program";
+  for (size_t index = 0; index < header.e_phnum; ++index) {
+    Elf64_Phdr segment;
+    if (header.e_phoff > start.size() || header.e_phoff + (index + 1) * sizeof segment > start.size())
+      return std::nullopt;
+    std::memcpy(&segment, &start[header.e_phoff + index * sizeof segment], sizeof segment);
+    if (segment.p_type == PT_INTERP) return std::nullopt;
+  }
+  return "it is statically linked";
+}
+
+}  // namespace tenure::cli

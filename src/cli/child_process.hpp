@@ -1,0 +1,25 @@
+// Runs a program as if nothing stood between it and the shell.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace tenure::cli {
+
+using Variables = std::vector<std::pair<std::string, std::string>>;
+
+struct Outcome {
+  int status = 0;       // as a shell would give it: 128 + N for signal N, and 126 or 127 if it did not start
+  int start_error = 0;  // the errno, if it did not start
+  int signal = 0;
+};
+
+// Waits for the program, and passes on to it the signals that are sent to this process.
+Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables);
+
+// Why the system will not load the agent into this program, if that can be told from its file.
+std::optional<std::string> why_unwatchable(const std::string& program);
+
+}  // namespace tenure::cli

@@ -1,0 +1,188 @@
+#include "cli/run_command.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <ctime>
+#include <filesystem>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cli/child_process.hpp"
+#include "cli/terminal.hpp"
+#include "record/environment.hpp"
+#include "record/format.hpp"
+#include "report/formats.hpp"
+
+namespace tenure::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kLeakFound = 23;
+constexpr const char* kAgent = "libtenure-agent.so";
+
+struct RunOptions {
+  std::optional<std::string> output;
+  std::optional<std::string> interval;
+  bool fail_on_leak = false;
+  std::vector<std::string> command;
+};
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+fs::path library_folder() {
+  const fs::path programs = fs::canonical("/proc/self/exe").parent_path();
+  for (const char* relative : {"../lib", TENURE_LIBRARIES_FROM_PROGRAMS}) {
+    if (fs::exists(programs / relative / kAgent)) return fs::canonical(programs / relative);
+  }
+  throw std::runtime_error(strf("cannot find {} in {}; install tenure again", kAgent,
+                                (programs / TENURE_LIBRARIES_FROM_PROGRAMS).lexically_normal().string()));
+}
+
+// The agent comes first, and hands on to whatever the user preloads.
+Variables preload_variables() {
+  const std::string folder = library_folder();
+  const auto before = [](const std::string& first, const char* name) {
+    return std::pair<std::string, std::string>(name, variable(name).empty() ? first : first + ":" + variable(name));
+  };
+  if (folder.find_first_of(":;") != std::string::npos) {
+    throw std::runtime_error(strf("the system cannot preload from {}: the name has ':' or ';' in it", folder));
+  }
+  // LD_PRELOAD splits at spaces too, and the search path does not.
+  if (folder.find(' ') == std::string::npos) return {before(folder + "/" + kAgent, "LD_PRELOAD")};
+  return {before(kAgent, "LD_PRELOAD"), before(folder, "LD_LIBRARY_PATH")};
+}
+
+bool holds_recording(const fs::path& folder) {
+  std::error_code absent;
+  const fs::directory_iterator entries(folder, absent);
+  return std::any_of(begin(entries), end(entries),
+                     [](const fs::directory_entry& entry) { return entry.path().extension() == record::kFileSuffix; });
+}
+
+struct Folder {
+  std::string path;
+  bool is_new = false;
+
+  void remove_if_unused() const {
+    if (is_new) rmdir(path.c_str());
+  }
+};
+
+[[noreturn]] void refuse(const Folder& folder, int error) {
+  folder.remove_if_unused();
+  throw std::runtime_error(strf("cannot record into {}: {}", folder.path, errno_text(error)));
+}
+
+Folder named_folder(const std::string& path) {
+  if (holds_recording(path)) {
+    throw InputError(strf("{} already holds a recording; name another folder, or remove it", printable(path)));
+  }
+  std::error_code ignored;
+  fs::create_directories((fs::path(path) / "").parent_path().parent_path(), ignored);
+  const bool is_new = mkdir(path.c_str(), 0700) == 0;
+  if (!is_new && errno != EEXIST) refuse({path}, errno);
+  return {path, is_new};
+}
+
+Folder dated_folder() {
+  char name[32];
+  const std::time_t now = std::time(nullptr);
+  std::strftime(name, sizeof name, "tenure-%Y%m%d-%H%M%S", std::localtime(&now));
+  // Services often run in a folder that they cannot write to.
+  const std::string stem = access(".", W_OK) == 0 ? name : (fs::temp_directory_path() / name).string();
+  for (int attempt = 1;; ++attempt) {
+    const std::string path = attempt == 1 ? stem : strf("{}-{}", stem, attempt);
+    if (mkdir(path.c_str(), 0700) == 0) return {path, true};
+    if (errno != EEXIST) refuse({path}, errno);
+  }
+}
+
+// Better to find a full disk now than after the program has run for an hour.
+void prove_writable(const Folder& folder) {
+  std::string probe = folder.path + "/probe-XXXXXX";
+  const sighandler_t inherited = std::signal(SIGXFSZ, SIG_IGN);
+  const Descriptor file(mkostemp(probe.data(), O_CLOEXEC));
+  const int error = file && write_all(file.get(), std::string(512, '\0')) ? 0 : errno;
+  std::signal(SIGXFSZ, inherited);
+  if (file) unlink(probe.c_str());
+  if (error) refuse(folder, error);
+}
+
+void check_interval(const std::string& text) {
+  using namespace std::chrono_literals;
+  const Duration interval = parse_time(text);
+  if (interval < 1ms || interval > 24h) throw InputError("--interval must be between 1ms and 24h");
+}
+
+// Whether it shows a leak. The program has run by now, so nothing that goes wrong here may replace its status.
+bool print_report(const Folder& folder, const Outcome& outcome) {
+  try {
+    const report::Report result = report::analyse(record::read_recording(folder.path));
+    const std::string killed =
+        outcome.signal ? strf("The program was ended by signal {} ({}).\n", outcome.signal, strsignal(outcome.signal))
+                       : "";
+    write_all(STDERR_FILENO,
+              strf("\n{}\n{}The recording is in {}\n", report::render_text(result, wants_colour(STDERR_FILENO)), killed,
+                   printable(folder.path)));
+    return result.verdict == report::Verdict::kLeaking;
+  } catch (const std::exception& error) {
+    say(strf("there is no report: {}", error.what()));
+    return false;
+  }
+}
+
+int run(const RunOptions& options) {
+  if (options.command.empty()) throw InputError("run needs a program, as in: tenure run -- java -jar app.jar");
+  if (options.interval) check_interval(*options.interval);
+  Variables variables = preload_variables();
+  const Folder folder = options.output ? named_folder(*options.output) : dated_folder();
+  prove_writable(folder);
+  variables.emplace_back(record::kFolderVariable, fs::absolute(folder.path));
+  variables.emplace_back(record::kIntervalVariable, options.interval.value_or(""));
+  variables.emplace_back(record::kLauncherVariable, std::to_string(getpid()));
+
+  const std::string program = printable(options.command.front());
+  const std::optional<std::string> obstacle = why_unwatchable(options.command.front());
+  if (obstacle) say(strf("{} cannot be watched, because {}; it runs unwatched", program, *obstacle));
+  const Outcome outcome = run_to_end(options.command, variables);
+  if (holds_recording(folder.path)) {
+    const bool leaks = print_report(folder, outcome);
+    return leaks && options.fail_on_leak && outcome.status == 0 ? kLeakFound : outcome.status;
+  }
+  folder.remove_if_unused();
+  if (outcome.start_error) {
+    say(strf("cannot run '{}': {}", program,
+             outcome.start_error == ENOENT ? "not found" : errno_text(outcome.start_error)));
+  } else if (!obstacle) {
+    say(strf("nothing was recorded: {} ended at once, did not load the agent, or lost its recording", program));
+  }
+  return outcome.status;
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto options = std::make_shared<RunOptions>();
+  return {
+      .name = "run",
+      .summary = "Run a program unmodified, and report who holds its memory",
+      .examples = "  tenure run -- java -jar service.jar\n  tenure run --fail-on-leak -o recording -- ./load-test",
+      .options = {{"-o,--output", "RECORDING", "The folder to record into; the default is tenure-DATE-TIME",
+                   &options->output},
+                  {"--interval", "TIME", "Between samples; the default is 100ms, slowing to 1s", &options->interval},
+                  {"--fail-on-leak", "", "Exit with 23 if the program succeeds but leaks", &options->fail_on_leak}},
+      .run = [options] { return run(*options); },
+      .program = &options->command};
+}
+
+}  // namespace tenure::cli

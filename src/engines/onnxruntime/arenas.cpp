@@ -1,0 +1,136 @@
+#include "engines/onnxruntime/arenas.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "base/modules.hpp"
+#include "engines/onnxruntime/values.hpp"
+
+namespace tenure::engines::onnxruntime {
+namespace {
+
+constexpr int kMostDevices = 16;
+
+struct Arena {
+  const Api* api;
+  std::shared_ptr<void> library;  // keeps the engine loaded while the recorder may call it
+  std::shared_ptr<OrtAllocator> allocator;
+  const OrtMemoryInfo* identity;  // the same for all sessions that share one arena; null once it must not be asked
+  record::Row row;
+
+  // False if this allocator is no arena.
+  bool refresh() {
+    OrtKeyValuePairs* figures = nullptr;
+    if (!api->ask(kAllocatorGetStats, allocator.get(), &figures)) return false;
+    const auto figure = [&](const char* key) -> uint64_t {
+      const char* text = (*api)[kGetKeyValue](figures, key);
+      return text ? std::strtoull(text, nullptr, 10) : 0;
+    };
+    const bool is_arena = (*api)[kGetKeyValue](figures, "TotalAllocated") != nullptr;
+    row.reading = {
+        .count = 1, .bytes = figure("TotalAllocated"), .used_bytes = figure("InUse"), .peak_bytes = figure("MaxInUse")};
+    (*api)[kReleaseKeyValuePairs](figures);
+    return is_arena;
+  }
+};
+
+class Arenas final : public record::Source {
+ public:
+  static Arenas& get() {
+    static Arenas& arenas = []() -> Arenas& {
+      auto& created = *new Arenas;
+      add_source(created);
+      // Registered after the engine's static objects were made, so it runs before they are destroyed.
+      std::atexit([] { get().stop_asking(); });
+      return created;
+    }();
+    return arenas;
+  }
+
+  void add(const OrtSession* session, std::vector<Arena> arenas) {
+    const std::lock_guard lock(mutex_);
+    by_session_[session].swap(arenas);
+  }
+
+  // The caller drops them, outside the lock.
+  std::vector<Arena> take(const OrtSession* session) {
+    const std::lock_guard lock(mutex_);
+    auto entry = by_session_.extract(session);
+    return entry ? std::move(entry.mapped()) : std::vector<Arena>();
+  }
+
+  void contribute(record::Snapshot& snapshot) override {
+    const std::lock_guard lock(mutex_);
+    std::set<const OrtMemoryInfo*> seen;
+    for (auto& [session, arenas] : by_session_) {
+      for (Arena& arena : arenas) {
+        if (!arena.identity || !seen.insert(arena.identity).second) continue;
+        if (!exiting_) arena.refresh();
+        snapshot.rows.push_back(arena.row);
+      }
+    }
+  }
+
+  void before_fork() override { mutex_.lock(); }
+
+  void after_fork(bool in_child) override {
+    // A thread that the child lacks may have held an arena's lock, and asking would then block for good.
+    if (in_child) {
+      for (auto& [session, arenas] : by_session_) {
+        for (Arena& arena : arenas) arena.identity = nullptr;
+      }
+    }
+    mutex_.unlock();
+  }
+
+ private:
+  void stop_asking() {
+    exiting_ = true;
+    // Waits out a reading in progress, but not for good: exit may have interrupted this very thread.
+    if (mutex_.try_lock_for(std::chrono::milliseconds(500))) mutex_.unlock();
+  }
+
+  std::timed_mutex mutex_;
+  std::atomic<bool> exiting_ = false;
+  std::map<const OrtSession*, std::vector<Arena>> by_session_;
+};
+
+std::shared_ptr<void> keep_loaded(const Api& api) {
+  const std::optional<Module> engine = module_at(api.tables[0]);
+  void* handle =
+      engine && !engine->loaded_as.empty() ? dlopen(engine->loaded_as.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  return handle ? std::shared_ptr<void>(handle, dlclose) : nullptr;
+}
+
+}  // namespace
+
+void watch_arenas(const Api& api, const OrtSession* session, StackId stack) {
+  if (!api.has(kAllocatorGetStats)) {
+    return notice("This ONNX Runtime is older than 1.23 and gives no arena figures, so an idle arena is not reported.");
+  }
+  std::vector<Arena> arenas;
+  for (int device = -1; device < kMostDevices; ++device) {
+    OrtMemoryInfo* memory = nullptr;
+    if (!api.ask(kCreateMemoryInfo, device < 0 ? "Cpu" : "Cuda", kArenaAllocator, std::max(device, 0), kDefaultMemory,
+                 &memory))
+      break;
+    OrtAllocator* allocator = nullptr;
+    const bool present = api.ask(kCreateAllocator, session, memory, &allocator);
+    api[kReleaseMemoryInfo](memory);
+    if (!present) continue;
+    Arena arena{&api, keep_loaded(api), {allocator, api[kReleaseAllocator]}};
+    if (!api.ask(kAllocatorGetInfo, allocator, &arena.identity) || !arena.refresh()) continue;
+    arena.row.key = {record::Subject::kCache, kSessionType, space_of(api, arena.identity), "", stack};
+    arenas.push_back(std::move(arena));
+  }
+  if (!arenas.empty()) Arenas::get().add(session, std::move(arenas));
+}
+
+void forget_arenas(const OrtSession* session) { Arenas::get().take(session); }
+
+}  // namespace tenure::engines::onnxruntime

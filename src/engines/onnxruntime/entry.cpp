@@ -1,0 +1,181 @@
+// The engine's one entry point hands out a table of functions. Callers get a copy with hooks in some slots.
+#include "engines/onnxruntime/entry.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <mutex>
+
+#include "base/modules.hpp"
+#include "base/text.hpp"
+#include "engines/onnxruntime/hooks.hpp"
+
+namespace tenure::engines::onnxruntime {
+namespace {
+
+using GetApiBase = const ApiBase* (*)();
+
+// A process can load several builds of the engine, and a plain function pointer cannot say which one is meant.
+// So each gets its own set of hook functions.
+constexpr size_t kMostCopies = 4;
+// The table grows with every release and does not state its length. This is five times today's.
+constexpr size_t kMostSlots = 2048;
+
+struct Copy {
+  GetApiBase original = nullptr;
+  const ApiBase* original_base = nullptr;
+  ApiBase base{};
+  Api api;
+  std::array<std::array<void*, kMostSlots>, 3> patched{};
+};
+
+constinit Copy copies[kMostCopies];
+constinit std::mutex copies_mutex;
+
+// Takes in whatever follows the table too, up to the end of its segment; nobody calls those slots.
+void copy_table(Copy& copy, Table table, const void* original) {
+  const std::optional<Module> engine = original ? module_at(original) : std::nullopt;
+  const auto at = static_cast<size_t>(table);
+  copy.api.tables[at] = engine ? static_cast<void* const*>(original) : nullptr;
+  if (!engine) return;
+  const size_t readable = (engine->segment_end - reinterpret_cast<uintptr_t>(original)) / sizeof(void*);
+  std::copy_n(copy.api.tables[at], std::min(readable, kMostSlots), copy.patched[at].begin());
+}
+
+uint32_t version_of(const ApiBase& base) {
+  const char* text = base.get_version_string();
+  char* rest = nullptr;
+  const unsigned long major = std::strtoul(text, &rest, 10);
+  if (major > 1) return UINT32_MAX;
+  return *rest == '.' ? static_cast<uint32_t>(std::strtoul(rest + 1, nullptr, 10)) : 0;
+}
+
+template <size_t kIndex>
+class Patcher {
+ public:
+  static const ApiBase* get_api_base() {
+    copy().original_base = copy().original();
+    if (!copy().original_base) return nullptr;
+    copy().base = {get_api, copy().original_base->get_version_string};
+    return &copy().base;
+  }
+
+ private:
+  static Copy& copy() { return copies[kIndex]; }
+
+  static const void* get_api(uint32_t version) {
+    const void* table = copy().original_base->get_api(version);
+    if (!table) return nullptr;
+    observe([&] {
+      const uint32_t engine_version = std::max(version, version_of(*copy().original_base));
+      if (engine_version < kOldestVersion) return notice("This ONNX Runtime is older than 1.10, and is not watched.");
+      if (version > kNewestKnownVersion) {
+        notice(strf("This program uses ONNX Runtime 1.{}. Objects made by calls newer than 1.{} are not counted.",
+                    version, kNewestKnownVersion));
+      }
+      std::unique_lock lock(copies_mutex);
+      if (copy().api.tables[0] != table || copy().api.version != engine_version) patch(table, engine_version);
+      if (copy().api.tables[0]) table = copy().patched[0].data();
+    });
+    return table;
+  }
+
+  template <const auto& kSlot, class Hook, class Result, class... Arguments>
+  static void install(const Slot<Result(Arguments...)>&) {
+    Result (*const stand_in)(Arguments...) = [](Arguments... arguments) {
+      return Hook{}(copy().api, kSlot, arguments...);
+    };
+    if (copy().api.has(kSlot))
+      copy().patched[static_cast<size_t>(kSlot.table)][kSlot.index] = reinterpret_cast<void*>(stand_in);
+  }
+
+  template <const auto&... kSlots, class Hook>
+  static void hook(Hook) {
+    (install<kSlots, Hook>(kSlots), ...);
+  }
+
+  // For a call that returns one of the smaller tables. Asking for it early could print a warning.
+  template <Table kTable, void (*kPatch)()>
+  static constexpr auto kGivesTable = [](Api& api, auto slot) {
+    auto* table = api[slot]();
+    observe([&] {
+      const std::lock_guard lock(copies_mutex);
+      constexpr auto kAt = static_cast<size_t>(kTable);
+      if (api.tables[kAt] != static_cast<const void*>(table)) {
+        copy_table(copy(), kTable, table);
+        kPatch();
+      }
+      if (api.tables[kAt]) table = reinterpret_cast<decltype(table)>(copy().patched[kAt].data());
+    });
+    return table;
+  };
+
+  static void patch_model_editor() {
+    hook<kAddInitializerToGraph>(hooks::kTakesValue);
+    hook<kCreateSessionFromModel>(hooks::kMakesSession);
+    hook<kCreateModelEditorSession, kCreateModelEditorSessionFromArray>(hooks::kMakesUnfinishedSession);
+  }
+
+  static void patch_interop() { hook<kCreateTensorFromMemory>(hooks::kMakesValue<true>); }
+
+  static void patch(const void* table, uint32_t version) {
+    using namespace hooks;
+    copy().api.tables = {};
+    copy().api.version = version;
+    copy_table(copy(), Table::OrtApi, table);
+    hook<kCreateSession, kCreateSessionFromArray, kCreateSessionWithPrepackedWeightsContainer,
+         kCreateSessionFromArrayWithPrepackedWeightsContainer>(kMakesSession);
+    hook<kCreateSessionOptions, kCloneSessionOptions, kCreateRunOptions, kCreateIoBinding>(kMakesHandle);
+    hook<kCreateTensorAsOrtValue, kCreateTensorWithDataAndDeleterAsOrtValue, kGetValue, kCreateOpaqueValue,
+         kCreateSparseTensorAsOrtValue, kKernelInfoGetAttribute_tensor, kOpAttr_GetTensorAttributeAsOrtValue>(
+        kMakesValue<false>);
+    hook<kCreateTensorWithDataAsOrtValue, kCreateSparseTensorWithValuesAsOrtValue>(kMakesValue<true>);
+    hook<kCreateValue>(kMakesContainer);
+    hook<kRun>(kRuns);
+    hook<kRunAsync>(kRunsAsync);
+    hook<kGetBoundOutputValues>(kMakesBoundOutputs);
+    hook<kBindOutput>(kBindsOutput);
+    hook<kBindOutputToDevice>(kBindsToDevice);
+    hook<kFillStringTensor, kFillSparseTensorCoo, kFillSparseTensorCsr, kFillSparseTensorBlockSparse>(kFillsValue);
+    hook<kFillStringTensorElement>(kFillsString<1>);
+    hook<kGetResizedStringTensorElementBuffer>(kFillsString<0>);
+    hook<kReleaseSessionOptions, kReleaseRunOptions, kReleaseIoBinding>(kReleasesHandle);
+    hook<kReleaseValue>(kReleasesValue);
+    hook<kReleaseSession>(kReleasesSession);
+    hook<kGetModelEditorApi>(kGivesTable<Table::OrtModelEditorApi, patch_model_editor>);
+    hook<kGetInteropApi>(kGivesTable<Table::OrtInteropApi, patch_interop>);
+  }
+};
+
+constexpr GetApiBase kWrappers[kMostCopies] = {Patcher<0>::get_api_base, Patcher<1>::get_api_base,
+                                               Patcher<2>::get_api_base, Patcher<3>::get_api_base};
+
+void* wrap(void* original) {
+  void* result = original;
+  observe([&] {
+    std::unique_lock lock(copies_mutex);
+    Copy* copy = std::ranges::find(copies, reinterpret_cast<GetApiBase>(original), &Copy::original);
+    if (copy == std::end(copies)) {
+      copy = std::ranges::find_if(copies,
+                                  [](const Copy& one) { return !module_at(reinterpret_cast<void*>(one.original)); });
+      if (copy == std::end(copies)) return notice("Only the first four loaded copies of ONNX Runtime are watched.");
+      copy->original = reinterpret_cast<GetApiBase>(original);
+      copy->api.tables = {};
+    }
+    result = reinterpret_cast<void*>(kWrappers[copy - copies]);
+  });
+  return result;
+}
+
+constexpr Entry kEntries[] = {{"OrtGetApiBase", wrap}};
+
+}  // namespace
+
+std::span<const Entry> entries() { return kEntries; }
+
+}  // namespace tenure::engines::onnxruntime
+
+extern "C" [[gnu::visibility("default")]] const void* OrtGetApiBase() {
+  using namespace tenure::engines;
+  void* original = find_original("OrtGetApiBase", __builtin_return_address(0));
+  return original ? reinterpret_cast<onnxruntime::GetApiBase>(onnxruntime::wrap(original))() : nullptr;
+}

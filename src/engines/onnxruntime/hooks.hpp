@@ -1,0 +1,135 @@
+// What stands in for each watched call. A hook gets the engine and its own slot, then the caller's arguments.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstring>
+#include <tuple>
+
+#include "engines/onnxruntime/arenas.hpp"
+#include "engines/onnxruntime/values.hpp"
+
+namespace tenure::engines::onnxruntime::hooks {
+
+Status run(Api& api, OrtSession* session, const OrtRunOptions* options, Names input_names, Values inputs,
+           size_t input_count, Names output_names, size_t output_count, OrtValue** outputs);
+
+Status run_async(Api& api, OrtSession* session, const OrtRunOptions* options, Names input_names, Values inputs,
+                 size_t input_count, Names output_names, size_t output_count, OrtValue** outputs, RunCallback callback,
+                 void* context);
+
+// Makes the call, and if it succeeds has `note` look at its arguments.
+template <class Note>
+constexpr auto after(Note) {
+  return [](Api& api, auto slot, auto... arguments) {
+    Status status = api[slot](arguments...);
+    if (!status) observe([&] { Note{}(api, arguments...); });
+    return status;
+  };
+}
+
+// Has `note` look at the object, and then releases it.
+template <class Note>
+constexpr auto before_release(Note) {
+  return [](Api& api, auto slot, auto* object) {
+    if (object) observe([&] { Note{}(object); });
+    api[slot](object);
+  };
+}
+
+// For a call that changes how large its first argument is. `size` measures the part that can change.
+template <class Size>
+constexpr auto resizing(Size) {
+  return [](Api& api, auto slot, OrtValue* value, auto... arguments) {
+    uint64_t before = 0;
+    if (value) observe([&] { before = Size{}(api, value, arguments...); });
+    Status status = api[slot](value, arguments...);
+    if (!status) observe([&] { resized(value, static_cast<int64_t>(Size{}(api, value, arguments...) - before)); });
+    return status;
+  };
+}
+
+// What a call made, which it returns through its last argument.
+auto* result_of(auto... arguments) { return *std::get<sizeof...(arguments) - 1>(std::tuple(arguments...)); }
+
+inline const char* type_of(const OrtSessionOptions*) { return "OrtSessionOptions"; }
+inline const char* type_of(const OrtRunOptions*) { return "OrtRunOptions"; }
+inline const char* type_of(const OrtIoBinding*) { return "OrtIoBinding"; }
+
+// The engine does not say what a session takes, so the size of its model stands for it.
+inline uint64_t model_bytes(const OrtEnv*, const char* path, auto...) {
+  struct stat status{};
+  return stat(path, &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
+}
+inline uint64_t model_bytes(const OrtEnv*, const void*, size_t length, auto...) { return length; }
+inline uint64_t model_bytes(const OrtEnv*, const OrtModel*, const OrtSessionOptions*, OrtSession**) { return 0; }
+
+StackId session_made(auto... arguments) {
+  const StackId stack = here();
+  made(result_of(arguments...), {kSessionType, stack, model_bytes(arguments...), "host", record::Accuracy::kDeclared});
+  return stack;
+}
+
+inline constexpr auto kMakesSession =
+    after([](Api& api, auto... arguments) { watch_arenas(api, result_of(arguments...), session_made(arguments...)); });
+
+// It has no allocators yet, and asking for one would crash.
+inline constexpr auto kMakesUnfinishedSession = after([](Api&, auto... arguments) { session_made(arguments...); });
+
+inline constexpr auto kMakesHandle = after([](Api&, auto... arguments) {
+  const auto* handle = result_of(arguments...);
+  made(handle, {type_of(handle), here()});
+});
+
+template <bool kBorrowed>
+inline constexpr auto kMakesValue = after([](Api& api, auto... arguments) {
+  const OrtValue* value = result_of(arguments...);
+  if (!value) return;
+  Object object = measure(api, value, here());
+  object.borrowed = kBorrowed;
+  made(value, object);
+});
+
+inline constexpr auto kMakesContainer = after([](Api& api, Values parts, size_t count, int, OrtValue** result) {
+  made(*result, measure_parts(api, parts, count, here()));
+});
+
+inline constexpr auto kMakesBoundOutputs =
+    after([](Api& api, const OrtIoBinding*, OrtAllocator*, OrtValue*** values, size_t* count) {
+      const StackId stack = here();
+      for (size_t at = 0; at < *count; ++at) bound_output_made(api, (*values)[at], stack);
+    });
+
+inline constexpr auto kBindsOutput =
+    after([](Api& api, OrtIoBinding*, const char*, const OrtValue* value) { output_bound(api, value); });
+
+inline constexpr auto kBindsToDevice = after([](Api& api, OrtIoBinding*, const char*, const OrtMemoryInfo* memory) {
+  if (space_of(api, memory) != "host") api.binds_to_devices = true;
+});
+
+inline constexpr auto kFillsValue =
+    resizing([](Api& api, OrtValue* value, auto...) { return measure(api, value, StackId::kUnknown).bytes; });
+
+template <size_t kIndexArgument>
+inline constexpr auto kFillsString = resizing([](Api& api, OrtValue* value, auto... arguments) {
+  size_t length = 0;
+  api.ask(kGetStringTensorElementLength, value, std::get<kIndexArgument>(std::tuple(arguments...)), &length);
+  return length;
+});
+
+inline constexpr auto kTakesValue =
+    after([](Api&, OrtGraph*, const char*, OrtValue* value, bool) { value_releasing(value); });
+
+inline constexpr auto kReleasesHandle = before_release([](const void* handle) { releasing(handle); });
+inline constexpr auto kReleasesValue = before_release([](const OrtValue* value) { value_releasing(value); });
+
+// Even after watching has stopped: an arena that is still being watched would outlive its session.
+inline constexpr auto kReleasesSession = [](Api& api, auto slot, OrtSession* session) {
+  forget_arenas(session);
+  kReleasesHandle(api, slot, session);
+};
+
+inline constexpr auto kRuns = [](Api& api, auto, auto... arguments) { return run(api, arguments...); };
+inline constexpr auto kRunsAsync = [](Api& api, auto, auto... arguments) { return run_async(api, arguments...); };
+
+}  // namespace tenure::engines::onnxruntime::hooks

@@ -1,0 +1,158 @@
+#include "engines/onnxruntime/values.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/text.hpp"
+
+namespace tenure::engines::onnxruntime {
+namespace {
+
+// The only way to learn an element's size is to copy it out, so a long sequence is measured at a sample.
+constexpr size_t kMostElementsMeasured = 64;
+constexpr int kDeepestNesting = 4;
+
+uint64_t dense_bytes(const Api& api, const OrtValue* value, const decltype(kGetTensorTypeAndShape)& shape_of) {
+  OrtTensorTypeAndShapeInfo* info = nullptr;
+  if (!api.ask(shape_of, value, &info)) return 0;
+  int type = 0;
+  size_t count = 0;
+  const bool known = api.ask(kGetTensorElementType, info, &type) && api.ask(kGetTensorShapeElementCount, info, &count);
+  api[kReleaseTensorTypeAndShapeInfo](info);
+  if (!known) return 0;
+  if (static_cast<size_t>(type) < std::size(kElementBits) && type != kStringElement) {
+    return (count * kElementBits[type] + 7) / 8;
+  }
+  size_t bytes = 0;
+  return api.ask(type == kStringElement ? kGetStringTensorDataLength : kGetTensorSizeInBytes, value, &bytes) ? bytes
+                                                                                                             : 0;
+}
+
+uint64_t sparse_bytes(const Api& api, const OrtValue* value) {
+  const auto indices = [&](int kind) {
+    size_t count = 0;
+    const void* data = nullptr;
+    return api.ask(kGetSparseTensorIndices, value, kind, &count, &data) ? count : 0;
+  };
+  int format = 0;
+  api.ask(kGetSparseTensorFormat, value, &format);
+  const uint64_t bytes = dense_bytes(api, value, kGetSparseTensorValuesTypeAndShape);
+  if (format == kCooFormat) return bytes + sizeof(int64_t) * indices(kCooIndices);
+  if (format == kCsrFormat) return bytes + sizeof(int64_t) * (indices(kCsrInnerIndices) + indices(kCsrOuterIndices));
+  return format == kBlockFormat ? bytes + sizeof(int32_t) * indices(kBlockIndices) : bytes;
+}
+
+bool is_tensor(const Api& api, const OrtValue* value) {
+  int present = 0;
+  int tensor = 0;
+  return api.ask(kHasValue, value, &present) && present && api.ask(kIsTensor, value, &tensor) && tensor;
+}
+
+void add_bytes(const Api& api, const OrtValue* value, Object& object, int depth) {
+  if (is_tensor(api, value)) {
+    object.bytes += dense_bytes(api, value, kGetTensorTypeAndShape);
+    return;
+  }
+  int present = 0;
+  int type = 0;
+  if (!api.ask(kHasValue, value, &present) || !present || !api.ask(kGetValueType, value, &type)) return;
+  if (type == kSparseValue) object.bytes += sparse_bytes(api, value);
+  size_t count = 0;
+  OrtAllocator* allocator = nullptr;
+  if ((type != kSequenceValue && type != kMapValue) || depth == kDeepestNesting ||
+      !api.ask(kGetValueCount, value, &count) || count == 0 || !api.ask(kGetAllocatorWithDefaultOptions, &allocator)) {
+    return;
+  }
+  const size_t measured = std::min(count, kMostElementsMeasured);
+  const uint64_t before = object.bytes;
+  for (size_t at = 0; at < measured; ++at) {
+    OrtValue* element = nullptr;
+    if (!api.ask(kGetValue, value, static_cast<int>(at * count / measured), allocator, &element)) continue;
+    add_bytes(api, element, object, depth + 1);
+    api[kReleaseValue](element);
+  }
+  object.bytes = before + (object.bytes - before) * count / measured;
+  if (measured < count) object.accuracy = record::Accuracy::kDeclared;
+}
+
+class SharedOutputs final : public record::Source {
+ public:
+  static SharedOutputs& get() {
+    static SharedOutputs& outputs = []() -> SharedOutputs& {
+      auto& created = *new SharedOutputs;
+      add_source(created);
+      in_use = true;
+      return created;
+    }();
+    return outputs;
+  }
+
+  // Whether another live value already has this one's data.
+  bool join(const Api& api, const OrtValue* value) {
+    void* data = nullptr;
+    if (!is_tensor(api, value) || !api.ask(kGetTensorMutableData, const_cast<OrtValue*>(value), &data) || !data)
+      return false;
+    const std::lock_guard lock(mutex_);
+    return data_.emplace(value, data).second && ++sharers_[data] > 1;
+  }
+
+  void leave(const OrtValue* value) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = data_.extract(value);
+    if (entry && --sharers_[entry.mapped()] == 0) sharers_.erase(entry.mapped());
+  }
+
+  void contribute(record::Snapshot&) override {}
+  void before_fork() override { mutex_.lock(); }
+  void after_fork(bool) override { mutex_.unlock(); }
+
+  static inline std::atomic<bool> in_use = false;
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<const OrtValue*, const void*> data_;
+  std::unordered_map<const void*, size_t> sharers_;
+};
+
+}  // namespace
+
+std::string space_of(const Api& api, const OrtMemoryInfo* memory) {
+  const char* name = nullptr;
+  int device = 0;
+  if (!api.ask(kMemoryInfoGetName, memory, &name) || !name || std::string_view(name) == "Cpu") return "host";
+  if (std::string_view(name).ends_with("Pinned")) return "pinned";
+  api.ask(kMemoryInfoGetId, memory, &device);
+  return strf("{}:{}", lower_case(name), device);
+}
+
+Object measure(const Api& api, const OrtValue* value, StackId stack) {
+  Object object{kValueType, stack};
+  add_bytes(api, value, object, 0);
+  const OrtMemoryInfo* memory = nullptr;
+  if (is_tensor(api, value) && api.ask(kGetTensorMemoryInfo, value, &memory)) object.space = space_of(api, memory);
+  return object;
+}
+
+Object measure_parts(const Api& api, Values parts, size_t count, StackId stack) {
+  Object object{kValueType, stack};
+  for (size_t at = 0; at < count; ++at) add_bytes(api, parts[at], object, 1);
+  return object;
+}
+
+void output_bound(const Api& api, const OrtValue* value) { SharedOutputs::get().join(api, value); }
+
+void bound_output_made(const Api& api, const OrtValue* value, StackId stack) {
+  const bool measurable = is_tensor(api, value) || !api.binds_to_devices;
+  if (!measurable) notice("Sequences that are bound to a device are counted, but their bytes are not.");
+  Object object = measurable ? measure(api, value, stack) : Object{kValueType, stack};
+  object.borrowed = SharedOutputs::get().join(api, value);
+  made(value, object);
+}
+
+void value_releasing(const OrtValue* value) {
+  if (SharedOutputs::in_use) SharedOutputs::get().leave(value);
+  releasing(value);
+}
+
+}  // namespace tenure::engines::onnxruntime
