@@ -70,7 +70,7 @@ class Fields {
 
   Entry last(Field field) const {
     const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](auto& one) { return one.field == field; });
-    return found == entries_.rend() ? Entry{} : *found;
+    return found == entries_.rend() ? Entry{field, 0, {}} : *found;
   }
 
   std::vector<Entry> entries_;

@@ -21,7 +21,7 @@ std::string readable_name(const char* symbol) {
   const Malloced<char> demangled(mangled.starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
                                                            : nullptr);
   if (!demangled) return std::string(mangled.substr(0, mangled.find_first_of("@.", 1)));
-  const std::string name = demangled.get();
+  std::string name = demangled.get();
   int depth = 0;
   for (size_t at = name.rfind(')') + 1; at-- > 0;) {
     depth += (name[at] == ')') - (name[at] == '(');
