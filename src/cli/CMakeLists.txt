@@ -3,6 +3,7 @@ tenure_sources(sources)
 add_executable(tenure_cli ${sources})
 target_link_libraries(tenure_cli PRIVATE
   CLI11::CLI11
+  tenure_plan
   tenure_report
 )
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/plan_buffers.hpp"
 #include "cli/plan_options.hpp"
 
 namespace tenure::cli {
@@ -40,7 +41,7 @@ std::vector<Option> model_options(PlanOptions& options) {
 
 int run(PlanOptions& options) {
   refuse(model_options(options), "a GGUF model");
-  throw InputError(strf("{} is not a kind of file that can be planned", printable(*options.file)));
+  return plan_buffers(options);
 }
 
 }  // namespace

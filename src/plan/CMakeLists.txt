@@ -1,0 +1,1 @@
+tenure_layer(plan tenure_base)

@@ -1,0 +1,102 @@
+#include "plan/part.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace tenure::plan {
+namespace {
+
+// Smaller runs of buffers are joined, since each part has a fixed cost.
+constexpr size_t kLeastItems = 32;
+
+struct Event {
+  int64_t time;
+  bool starts;
+  uint32_t piece;
+};
+
+// Numbers the sections of a part whose pieces have `events`, and notes the space's peak.
+void number_sections(Part& part, std::vector<Event>& events, SplitSpace& space) {
+  std::ranges::sort(events, {}, [](const Event& event) { return std::pair(event.time, event.starts); });
+  Bytes load = 0;
+  const Event* previous = nullptr;
+  for (const Event& event : events) {
+    if (!event.starts && previous && previous->starts) {
+      part.load.push_back(load);
+      if (load > space.peak) std::tie(space.peak, space.peak_time) = std::pair(load, previous->time);
+    }
+    Piece& piece = part.pieces[event.piece];
+    (event.starts ? piece.first : piece.last) = static_cast<uint32_t>(part.load.size());
+    load += event.starts ? piece.end - piece.begin : piece.begin - piece.end;
+    previous = &event;
+  }
+  for (Item& item : part.items) {
+    item.first = part.pieces_of(item).front().first;
+    item.last = part.pieces_of(item).back().last;
+  }
+}
+
+void add_item(const Buffer& buffer, uint32_t index, Part& part, std::vector<Event>& events) {
+  Item item{
+      .buffer = index,
+      .first_piece = static_cast<uint32_t>(part.pieces.size()),
+      .size = static_cast<Bytes>(buffer.size),
+      .alignment = static_cast<Bytes>(buffer.alignment),
+      .fixed_offset = buffer.fixed_offset ? static_cast<Bytes>(*buffer.fixed_offset) : -1,
+      .hint = buffer.hint ? static_cast<Bytes>(std::min(*buffer.hint, kMaxBytes)) : -1,
+      .duration = static_cast<double>(static_cast<uint64_t>(buffer.upper) - static_cast<uint64_t>(buffer.lower)),
+  };
+  for_each_extent(buffer, [&](const Extent& extent) {
+    const uint32_t piece = item.first_piece + item.piece_count++;
+    events.push_back({extent.lower, true, piece});
+    events.push_back({extent.upper, false, piece});
+    part.pieces.push_back({.begin = static_cast<Bytes>(extent.begin), .end = static_cast<Bytes>(extent.end)});
+    part.has_windows |= extent.end - extent.begin < buffer.size;
+  });
+  if (item.piece_count > 0) part.items.push_back(item);
+}
+
+SplitSpace split_space(const Problem& problem, uint32_t space, std::vector<uint32_t>& members) {
+  const std::vector<Buffer>& buffers = problem.buffers();
+  // From here on nothing depends on the order in which the buffers were given.
+  std::ranges::sort(members, {}, [&](uint32_t index) {
+    const Buffer& buffer = buffers[index];
+    return std::tuple(buffer.lower, buffer.upper, buffer.size, buffer.alignment, index);
+  });
+  SplitSpace result;
+  std::vector<Event> events;
+  for (auto next = members.begin(); next != members.end();) {
+    Part part{.space = space, .max_chunk = static_cast<Bytes>(problem.spaces()[space].max_chunk.value_or(0))};
+    events.clear();
+    int64_t busy_until = INT64_MIN;
+    for (; next != members.end() && (part.items.size() < kLeastItems || buffers[*next].lower < busy_until); ++next) {
+      add_item(buffers[*next], *next, part, events);
+      busy_until = std::max(busy_until, buffers[*next].upper);
+    }
+    number_sections(part, events, result);
+    if (!part.items.empty()) result.parts.push_back(std::move(part));
+  }
+  return result;
+}
+
+}  // namespace
+
+Bytes Part::height(const Placement& placement) const {
+  Bytes top = 0;
+  for (size_t index = 0; index < items.size(); ++index) top = std::max(top, placement[index] + items[index].size);
+  return top;
+}
+
+std::vector<SplitSpace> split(const Problem& problem) {
+  std::vector<std::vector<uint32_t>> members(problem.spaces().size());
+  for (uint32_t index = 0; index < problem.buffers().size(); ++index) {
+    members[problem.buffers()[index].space].push_back(index);
+  }
+  std::vector<SplitSpace> spaces;
+  spaces.reserve(members.size());
+  for (uint32_t space = 0; space < members.size(); ++space)
+    spaces.push_back(split_space(problem, space, members[space]));
+  return spaces;
+}
+
+}  // namespace tenure::plan

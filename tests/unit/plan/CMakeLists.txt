@@ -1,0 +1,2 @@
+tenure_test(plan ASAN TSAN SOURCES solve_test.cpp LINK tenure_plan)
+tenure_test(plan_input ASAN SOURCES graph_test.cpp buffer_table_test.cpp LINK tenure_plan)
