@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "pool/memory_tools.hpp"
+#include "pool/misuse.hpp"
 
 namespace tenure::pool {
 
@@ -192,22 +193,14 @@ void Pool::keep_sweeping() {
 }
 
 void Pool::refuse_address(Address address) const {
-  const std::string subject = strf("{:#x}", address);
-  const std::string pool = strf("tenure's {} pool", traits_.space.name());
   for (BlockId id = 1; id < heap_.end(); ++id) {
     const Block& block = heap_[id];
     if (address - block.address >= block.bytes) continue;
-    if (block.list == kTaken && live_.contains(block.address)) {
-      if (address == block.address) {
-        throw Error(Fault::kBadArgument,
-                    strf("{} came from {} by another call, and goes back that way", subject, pool));
-      }
-      throw Error(Fault::kBadArgument, strf("{} is {} into a block of {}, not its start", subject,
-                                            format_size(address - block.address), pool));
-    }
-    throw Error(Fault::kAlreadyFreed, strf("{} is already free in {}", subject, pool));
+    if (!live_.contains(block.address)) refuse_freed(traits_.space, address);
+    if (address == block.address) refuse_other_owner(traits_.space, address);
+    refuse_interior(traits_.space, address, address - block.address);
   }
-  throw Error(Fault::kBadArgument, strf("{} is no block of {}", subject, pool));
+  refuse_foreign(traits_.space, address);
 }
 
 void Pool::refuse_size(uint64_t bytes) {

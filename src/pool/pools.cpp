@@ -5,14 +5,13 @@
 #include <cstdlib>
 #include <map>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "pool/malloc.hpp"
+#include "pool/misuse.hpp"
 #include "pool/sweeper.hpp"
 
 namespace tenure::pool {
 namespace {
-
-constexpr int kMostComplaints = 10;
 
 bool checking_wanted() {
   const char* value = secure_getenv("TENURE_CHECK");
@@ -25,6 +24,8 @@ class Pools {
     static Pools& pools = *new Pools;
     return pools;
   }
+
+  Malloc& malloc() { return malloc_; }
 
   Pool* find(Space space) {
     if (space == Space::host()) return &host_;
@@ -53,13 +54,14 @@ class Pools {
   }
 
   bool sweep() {
-    bool again = false;
+    bool again = malloc_.sweep();
     for (Pool* pool : all()) again |= pool->sweep();
     return again;
   }
 
   void before_fork() {
     mutex_.lock();
+    malloc_.before_fork();
     host_.before_fork();
     sweeper_.before_fork();
   }
@@ -67,12 +69,14 @@ class Pools {
   void after_fork(bool in_child) {
     sweeper_.after_fork(in_child);
     host_.after_fork(in_child);
+    malloc_.after_fork(in_child);
     mutex_.unlock();
   }
 
   Sweeper sweeper_{[this] { return sweep(); }};
   const Options options_{checking_wanted(), [this] { sweeper_.wake(); }, complain};
   Pool host_{backend::make_backend(Space::host()), options_};
+  Malloc malloc_{host_, options_};
   std::mutex mutex_;
   std::map<Space, Pool> others_;
 };
@@ -84,15 +88,23 @@ Pool& pool_for(Space space) {
   return pool ? *pool : Pools::get().add(space);
 }
 
+Malloc& process_malloc() { return Pools::get().malloc(); }
+
 std::vector<SpaceUsage> usage_by_space() {
   std::vector<SpaceUsage> spaces;
   for (const Pool* pool : Pools::get().all()) spaces.push_back({pool->traits().space, pool->usage()});
+  const Usage small = process_malloc().usage();
+  Usage& host = spaces.front().usage;
+  host.held_bytes += small.held_bytes;
+  host.used_bytes += small.used_bytes;
+  host.used_blocks += small.used_blocks;
+  host.peak_held_bytes += small.peak_held_bytes;
   return spaces;
 }
 
 uint64_t trim(Space space) {
   Pool* pool = Pools::get().find(space);
-  return pool ? pool->trim() : 0;
+  return (space == Space::host() ? process_malloc().trim() : 0) + (pool ? pool->trim() : 0);
 }
 
 uint64_t trim_all() {
@@ -117,17 +129,6 @@ void release_context(int ordinal) {
                                  : "a stream, an event, pinned memory or a captured graph's memory";
   throw backend::Error(backend::Fault::kBusy, strf("the context of {} cannot be released: tenure still has {} there",
                                                    device.space().name(), holder));
-}
-
-void complain(std::string_view message) noexcept {
-  static std::atomic<uint64_t> made{0};
-  const uint64_t number = ++made;
-  if (number > kMostComplaints) return;
-  try {
-    write_all(STDERR_FILENO,
-              strf("tenure: {}{}\n", message, number == kMostComplaints ? " (further ones are not shown)" : ""));
-  } catch (const std::bad_alloc&) {
-  }
 }
 
 }  // namespace tenure::pool

@@ -12,6 +12,10 @@ namespace tenure::pool {
 // TENURE_CHECK=1 in the environment turns the checking mode on.
 Pool& pool_for(Space space);
 
+// What stands behind tenure_malloc.
+class Malloc;
+Malloc& process_malloc();
+
 struct SpaceUsage {
   Space space;
   Usage usage;
@@ -27,8 +31,5 @@ uint64_t trim_all();
 // Waits for the device's freed blocks, trims, and drops tenure's hold on its context. The next use takes it again.
 // Throws Fault::kBusy while tenure has memory, streams or events there.
 void release_context(int device);
-
-// Prints a misuse that no caller can be told about to standard error: the first few, and then no more.
-void complain(std::string_view message) noexcept;
 
 }  // namespace tenure::pool

@@ -1,0 +1,39 @@
+// Plain host blocks, for tenure_malloc: small ones from thread caches and slabs, and the rest from the host's pool.
+// Callers try `take_cached` and `keep_cached` first.
+#pragma once
+
+#include "pool/thread_cache.hpp"
+
+namespace tenure::pool {
+
+// A process has one. Thread-safe.
+class Malloc {
+ public:
+  Malloc(Pool& pool, const Options& options);
+
+  void set_gate(Gate& gate) { credit_.set_gate(gate); }
+
+  // Throws backend::Error, or the gate's refusal.
+  void* allocate(size_t bytes);
+  // Throws backend::Error for what is not a live block of this allocator.
+  void free(void* block);
+
+  // Refunds all that is charged to the gate and not in a caller's hands.
+  void settle();
+
+  // As for a pool. They cover the small blocks only, since the pool has its own.
+  uint64_t trim();
+  bool sweep();
+  Usage usage() const;
+
+  void before_fork();
+  void after_fork(bool in_child);
+
+ private:
+  Pool& pool_;
+  Credit credit_;
+  Slabs slabs_;
+  ThreadCaches caches_;
+};
+
+}  // namespace tenure::pool
