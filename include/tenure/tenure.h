@@ -3,5 +3,6 @@
 #define TENURE_TENURE_H
 
 #include "tenure/core.h"
+#include "tenure/pool.h"
 
 #endif

@@ -1,5 +1,6 @@
 // The calls on scopes, objects and holds.
 #include "capi/boundary.hpp"
+#include "capi/pool.hpp"
 #include "lifetime/lifetime.hpp"
 #include "lifetime/reaper.hpp"
 
@@ -50,6 +51,7 @@ tenure_status tenure_set_budget(tenure_handle scope, tenure_space space, uint64_
 tenure_status tenure_scope_usage(tenure_handle scope, tenure_space space, tenure_usage* usage) {
   return guarded([&] {
     tenure_usage& result = writable_struct(usage, "the place for the usage", sizeof *usage);
+    if (handle_of(scope) == lifetime::process_scope()) settle_malloc();
     const lifetime::Usage found = lifetime::usage(handle_of(scope), space_of(space));
     result = {result.size, found.live_count, found.live_bytes, found.peak_bytes, found.limit_bytes};
   });

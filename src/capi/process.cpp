@@ -4,6 +4,7 @@
 #include "base/native_stack.hpp"
 #include "base/text.hpp"
 #include "capi/boundary.hpp"
+#include "capi/pool.hpp"
 #include "capi/process_recorder.hpp"
 #include "lifetime/lifetime.hpp"
 #include "lifetime/pressure.hpp"
@@ -29,6 +30,7 @@ record::Recorder& started() {
     lifetime::process_scope();
     lifetime::use_stack_table(shared.stacks());
     shared.add(lifetime::snapshot_source());
+    shared.add(pool_source());
     if (text_of(secure_getenv("TENURE_STACKS")) == "1") capture_stacks(true);
     return shared;
   }();

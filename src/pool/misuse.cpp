@@ -20,7 +20,9 @@ constexpr int kMostComplaints = 10;
 }  // namespace
 
 void refuse_foreign(Space space, Address address) {
-  throw Error(Fault::kBadArgument, strf("{:#x} is no block of the {} pool: it came from elsewhere, or was freed long ago", address, space.name()));
+  throw Error(
+      Fault::kBadArgument,
+      strf("{:#x} is no block of the {} pool: it came from elsewhere, or was freed long ago", address, space.name()));
 }
 
 void refuse_freed(Space space, Address address) {
@@ -28,11 +30,13 @@ void refuse_freed(Space space, Address address) {
 }
 
 void refuse_interior(Space space, Address address, uint64_t offset) {
-  throw Error(Fault::kBadArgument, strf("{:#x} is {} into a block of the {} pool, not its start", address, format_size(offset), space.name()));
+  throw Error(Fault::kBadArgument, strf("{:#x} is {} into a block of the {} pool, not its start", address,
+                                        format_size(offset), space.name()));
 }
 
 void refuse_other_owner(Space space, Address address) {
-  throw Error(Fault::kBadArgument, strf("{:#x} came from the {} pool by another call, and goes back that way", address, space.name()));
+  throw Error(Fault::kBadArgument,
+              strf("{:#x} came from the {} pool by another call, and goes back that way", address, space.name()));
 }
 
 void complain(std::string_view message) noexcept {

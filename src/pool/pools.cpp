@@ -18,6 +18,8 @@ bool checking_wanted() {
   return value && *value && std::string_view(value) != "0";
 }
 
+constinit std::atomic<bool> pools_exist{false};
+
 class Pools {
  public:
   static Pools& get() {
@@ -51,6 +53,7 @@ class Pools {
  private:
   Pools() {
     pthread_atfork([] { get().before_fork(); }, [] { get().after_fork(false); }, [] { get().after_fork(true); });
+    pools_exist = true;
   }
 
   bool sweep() {
@@ -92,6 +95,7 @@ Malloc& process_malloc() { return Pools::get().malloc(); }
 
 std::vector<SpaceUsage> usage_by_space() {
   std::vector<SpaceUsage> spaces;
+  if (!pools_exist) return spaces;
   for (const Pool* pool : Pools::get().all()) spaces.push_back({pool->traits().space, pool->usage()});
   const Usage small = process_malloc().usage();
   Usage& host = spaces.front().usage;
@@ -103,6 +107,7 @@ std::vector<SpaceUsage> usage_by_space() {
 }
 
 uint64_t trim(Space space) {
+  if (!pools_exist) return 0;
   Pool* pool = Pools::get().find(space);
   return (space == Space::host() ? process_malloc().trim() : 0) + (pool ? pool->trim() : 0);
 }

@@ -16,7 +16,8 @@ struct alignas(64) ThreadCache {
   bool enter() {
     busy.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (!claimed.load(std::memory_order_acquire)) [[likely]] return true;
+    if (!claimed.load(std::memory_order_acquire)) [[likely]]
+      return true;
     leave();
     return false;
   }
@@ -58,7 +59,8 @@ inline bool keep_cached(void* block) noexcept {
   if (grain >= cache.region.bytes / kGrainBytes) return false;
   std::atomic<SizeClass>& live = cache.region.live[grain];
   const SizeClass size_class = live.load(std::memory_order_relaxed);
-  if (size_class == 0 || !cache.enter()) [[unlikely]] return false;
+  if (size_class == 0 || !cache.enter()) [[unlikely]]
+    return false;
   const size_t count = cache.counts[size_class].load(std::memory_order_relaxed);
   if (count == ThreadCache::kCapacity) [[unlikely]] {
     cache.leave();

@@ -1,0 +1,98 @@
+"""Replays allocation traces, and small blocks, through tenure_malloc and its peers."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from support import BUILD, CACHE, MIB
+
+PRELOADS = {
+    "tenure": str(BUILD / "lib/libtenure.so"),
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+    "mimalloc": str(CACHE / "conda/bench-pool/lib/libmimalloc.so"),
+    "jemalloc": "libjemalloc.so.2",
+    "glibc": "",
+}
+PATTERNS = ["one-thread", "two-threads", "handed-over"]
+
+# For each allocator, a value for each trace or pattern.
+Table = dict[str, list[float]]
+
+
+def measure(allocator: str, mode: str, case: object) -> dict[str, float]:
+    command = [str(BUILD / "bench/bench-pool"), allocator, mode, str(case)]
+    result = subprocess.run(command, env=os.environ | {"LD_PRELOAD": PRELOADS[allocator]}, stdout=subprocess.PIPE)
+    if result.returncode:
+        sys.exit(2)
+    figures: dict[str, float] = json.loads(result.stdout)
+    return figures
+
+
+def compare(allocators: list[str], mode: str, cases: list[str], rounds: int) -> dict[str, Table]:
+    """The median of each figure. Allocators take turns, so that a busy moment hits them alike."""
+    tables: dict[str, Table] = {}
+    for case in cases:
+        runs = [{name: measure(name, mode, case) for name in allocators} for _ in range(rounds)]
+        for name in allocators:
+            for figure in runs[0][name]:
+                tables.setdefault(figure, {}).setdefault(name, []).append(median(run[name][figure] for run in runs))
+    return tables
+
+
+def show(title: str, cases: list[str], table: Table, unit: float = 1, mean: bool = True) -> None:
+    print(f"\n{title:<32}" + "".join(f"{name:>10}" for name in table))
+    for index, case in enumerate(cases):
+        print(f"  {Path(case).stem:<30}" + "".join(f"{values[index] / unit:10.2f}" for values in table.values()))
+    if mean:
+        print(f"  {'geometric mean':<30}" + "".join(f"{geometric_mean(row) / unit:10.2f}" for row in table.values()))
+
+
+def ratio(table: Table, peer: str) -> float:
+    return geometric_mean(table["tenure"]) / geometric_mean(table[peer])
+
+
+def replay(traces: list[str], allocators: list[str], rounds: int) -> list[tuple[str, float, float]]:
+    timed = compare(allocators, "timed", traces, rounds)
+    show("ns per pair", traces, timed["ns"])
+    touched = compare(allocators, "touched", traces, rounds)
+    show("µs per pair, touched", traces, touched["ns"], 1000)
+    show("peak resident / peak live", traces, touched["peak"])
+    show("MiB left after a trim", traces, touched["left"], MIB, mean=False)
+    return [
+        ("time per pair / tcmalloc's", ratio(timed["ns"], "tcmalloc"), 0.7),
+        ("touched / mimalloc's", ratio(touched["ns"], "mimalloc"), 1.1),
+        ("peak resident / peak live", geometric_mean(touched["peak"]["tenure"]), 1.07),
+        ("most MiB left after a trim", max(touched["left"]["tenure"]) / MIB, 2),
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev bench pool", description=__doc__)
+    parser.add_argument("traces", nargs="*", type=Path, help="files or folders (default: $TENURE_BENCH_DATA/traces)")
+    parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
+    parser.add_argument("--quick", action="store_true", help="leave out the peers that no target names")
+    options = parser.parse_args()
+    default = Path(os.environ.get("TENURE_BENCH_DATA", "")) / "traces"
+    paths = options.traces or ([default] if default.is_dir() else [])
+    traces = [str(file) for path in paths for file in (sorted(path.glob("*.trace")) if path.is_dir() else [path])]
+    allocators = list(PRELOADS)[: 3 if options.quick else None]
+
+    results = replay(traces, allocators, options.rounds) if traces else []
+    if not traces:
+        print("No trace was found or named, so only small blocks are measured.")
+    small = compare(allocators, "small", PATTERNS, options.rounds)["ns"]
+    show("ns per pair, 64 B to 4 KiB", PATTERNS, small, mean=False)
+    for pattern, ours, theirs in zip(PATTERNS, small["tenure"], small["tcmalloc"], strict=True):
+        results.append((f"small, {pattern} / tcmalloc's", ours / theirs, 1.2))
+    print()
+    for title, value, target in results:
+        print(f"{title:<36}{value:6.3f}   target {target:<5}{'met' if value <= target else 'MISSED'}")
+    return 0 if all(value <= target for _, value, target in results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
