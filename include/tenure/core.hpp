@@ -60,11 +60,15 @@ class OutOfMemory : public std::bad_alloc {
   Error error_;
 };
 
-// Turns a failure of a C call into an exception.
-inline tenure_status check(tenure_status status) {
-  if (status >= 0) return status;
+[[noreturn]] inline void throw_last_error(tenure_status status) {
   if (status == TENURE_OVER_BUDGET || status == TENURE_OUT_OF_MEMORY) throw OutOfMemory(status, tenure_last_error());
   throw Error(status, tenure_last_error());
+}
+
+// Turns a failure of a C call into an exception.
+inline tenure_status check(tenure_status status) {
+  if (status < 0) throw_last_error(status);
+  return status;
 }
 
 enum class CloseResult { kReleased = TENURE_RELEASED, kHeld = TENURE_HELD, kAlreadyClosed = TENURE_ALREADY_CLOSED };

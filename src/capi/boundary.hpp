@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <string_view>
 
@@ -85,8 +86,14 @@ inline lifetime::Space space_of(tenure_space space) {
   return static_cast<lifetime::Space>(space);
 }
 
+// Sites are numbered upwards, so this tells a made-up one without the table's lock.
+constinit inline std::atomic<tenure_site> highest_site{0};
+StackId implied_site(tenure_site site, const void* caller);
+
 // `caller` is __builtin_return_address(0), taken in the exported function itself.
-StackId site_of(tenure_site site, const void* caller);
+inline StackId site_of(tenure_site site, const void* caller) {
+  return site != 0 && site <= highest_site ? static_cast<StackId>(site) : implied_site(site, caller);
+}
 
 // For the caller to free.
 tenure_report* publish(lifetime::Report report);

@@ -1,7 +1,7 @@
 // The calls on scopes, objects and holds.
 #include "capi/boundary.hpp"
 #include "capi/pool.hpp"
-#include "lifetime/lifetime.hpp"
+#include "lifetime/lease.hpp"
 #include "lifetime/reaper.hpp"
 
 using namespace tenure;
@@ -110,19 +110,26 @@ tenure_status tenure_unretain(tenure_handle holder, tenure_handle target) {
 
 tenure_status tenure_lease_acquire(tenure_handle object, uint32_t access, tenure_site site, tenure_lease* lease) {
   const void* caller = __builtin_return_address(0);
-  return guarded([&] {
+  return guarded([&]() __attribute__((always_inline)) {
     tenure_lease& result = writable_struct(lease, "the place for the lease", sizeof *lease);
-    result = {result.size};
+    const auto give = [&](const lifetime::Lease& made) {
+      result.space = static_cast<tenure_space>(made.space);
+      result.handle = static_cast<tenure_handle>(made.handle);
+      result.address = made.address;
+      result.bytes = made.bytes;
+    };
+    result.handle = 0;
+    result.address = nullptr;
     if (access > TENURE_READ) lifetime::fail(TENURE_INVALID_ARGUMENT, "the access is not READ or READ_WRITE");
-    const lifetime::Lease made =
-        lifetime::lease(handle_of(object), {.site = site_of(site, caller), .writes = access != TENURE_READ});
-    result = {result.size, static_cast<tenure_space>(made.space), static_cast<tenure_handle>(made.handle), made.address,
-              made.bytes};
+    const StackId stack = site_of(site, caller);
+    if (lifetime::try_lease(handle_of(object), stack, access != TENURE_READ, give)) return;
+    give(lifetime::lease(handle_of(object), {.site = stack, .writes = access != TENURE_READ}));
   });
 }
 
 tenure_status tenure_lease_release(tenure_handle lease) {
-  return guarded([&] { return lifetime::release(handle_of(lease)); });
+  if (lifetime::try_release(handle_of(lease))) return TENURE_OK;
+  return guarded([=] { return lifetime::release(handle_of(lease)); });
 }
 
 tenure_status tenure_close(tenure_handle handle) {

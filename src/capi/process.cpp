@@ -1,6 +1,7 @@
 // The calls about the library and the process as a whole: start-up, spaces, sites, pressure and recording.
 #include <cstdlib>
 
+#include "base/modules.hpp"
 #include "base/native_stack.hpp"
 #include "base/text.hpp"
 #include "capi/boundary.hpp"
@@ -15,8 +16,7 @@ namespace tenure::capi {
 namespace {
 
 constinit std::atomic<bool> captures_stacks{false};
-// Sites are numbered upwards, so this tells a made-up one without the table's lock.
-constinit std::atomic<tenure_site> highest_site{0};
+constinit lifetime::SiteCache site_cache;
 
 void capture_stacks(bool enabled) {
   if (enabled) load_fast_unwinder();
@@ -43,6 +43,27 @@ tenure_site issue(StackId stack) {
   return site ? site : TENURE_NO_SITE;
 }
 
+template <class MakeFrame>
+[[gnu::noinline]] StackId learn_site(uint64_t hash, MakeFrame make_frame) noexcept {
+  try {
+    const Frame frame = make_frame();
+    const StackId site = started().stacks().add({&frame, 1});
+    issue(site);
+    site_cache.add(hash, site);
+    return site;
+  } catch (const std::exception&) {
+    return StackId::kUnknown;
+  }
+}
+
+template <class MakeFrame>
+[[gnu::always_inline]] inline StackId cached_site(uint64_t hash, MakeFrame make_frame) {
+  if (const std::optional<StackId> known = site_cache.find(hash)) return *known;
+  return learn_site(hash, make_frame);
+}
+
+uint64_t word_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
 Frame frame_from(const tenure_frame& given) {
   if (given.language > TENURE_PYTHON) lifetime::fail(TENURE_INVALID_ARGUMENT, "a frame has an unknown language");
   return {static_cast<Language>(given.language), std::string(text_of(given.function)), std::string(text_of(given.file)),
@@ -53,12 +74,17 @@ Frame frame_from(const tenure_frame& given) {
 
 void wake_recorder() { started().wake(); }
 
-StackId site_of(tenure_site site, const void* caller) {
+StackId implied_site(tenure_site site, const void* caller) {
   if (site == TENURE_NO_SITE) return StackId::kUnknown;
-  if (site > highest_site) lifetime::fail(TENURE_INVALID_ARGUMENT, "the site is not one that tenure gave out");
-  if (site) return static_cast<StackId>(site);
-  StackTable& stacks = started().stacks();
-  return captures_stacks ? capture_native_stack(stacks) : lifetime::site_of_caller(caller);
+  if (site) lifetime::fail(TENURE_INVALID_ARGUMENT, "the site is not one that tenure gave out");
+  if (captures_stacks) return capture_native_stack(started().stacks());
+  // The return address may already belong to the next line.
+  const char* call = static_cast<const char*>(caller) - 1;
+  return cached_site(mix(0, word_of(call)), [=]() -> Frame {
+    const std::optional<Module> module = module_at(call);
+    if (!module) return {.address = word_of(call)};
+    return {.module = module->path(), .build_id = module->build_id, .address = word_of(call) - module->load_offset};
+  });
 }
 
 }  // namespace tenure::capi
@@ -111,8 +137,10 @@ tenure_status tenure_site_register(const tenure_frame* frames, size_t count, ten
 }
 
 tenure_site tenure_site_at(const char* function, const char* file, uint32_t line) {
-  if (guarded([] { started(); }) != TENURE_OK) return TENURE_NO_SITE;
-  return issue(lifetime::site_at(function, file, line));
+  const StackId site = cached_site(mix(word_of(file) ^ uint64_t{line} << 44, word_of(function) << 17), [=] {
+    return frame_from({sizeof(tenure_frame), TENURE_NATIVE, function, file, line});
+  });
+  return site == StackId::kUnknown ? TENURE_NO_SITE : static_cast<tenure_site>(site);
 }
 
 void tenure_capture_stacks(int enabled) {

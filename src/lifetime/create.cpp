@@ -107,7 +107,7 @@ Made insert(const ObjectSpec& spec, Complete complete) {
     ++scope.accounts[index_of(spec.space)].objects;
     complete(node);
     join(node, spec.derived ? scope : named, scope);
-    if (base) add_hold(&node, *base).permanent = true;
+    if (base) add_hold(&node, *base, base->scope()).permanent = true;
     return Made{&node, node.handle(), scope.handle()};
   });
   try {

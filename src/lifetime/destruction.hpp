@@ -62,10 +62,10 @@ inline void drop_hold(Hold& hold, Doomed& doomed) {
   doomed.add_if_free(target);
 }
 
-// Starts one, in the slot that `target`'s scope has ready from a `peek`.
-inline Hold& add_hold(Node* holder, Node& target) {
-  Hold& hold = target.scope().spare_holds.peek();
-  target.scope().spare_holds.pop();
+// Starts one. `home` is the target's scope, and this cannot fail if that has a slot ready from a `peek`.
+[[gnu::always_inline]] inline Hold& add_hold(Node* holder, Node& target, Scope& home) {
+  Hold& hold = home.spare_holds.peek();
+  home.spare_holds.pop();
   hold.holder = holder;
   hold.permanent = hold.watched = hold.released = false;
   hold.target.store(&target, std::memory_order_release);

@@ -9,7 +9,6 @@
 namespace tenure::lifetime {
 
 class Allocator;
-class Transaction;
 struct Node;
 struct Scope;
 
@@ -83,7 +82,7 @@ struct alignas(64) Account {
 struct Scope : Node {
   static constexpr uint32_t kKind = TENURE_KIND_SCOPE;
 
-  std::atomic<Transaction*> locker{nullptr};
+  std::atomic<const void*> locker{nullptr};
   Scope* next_locked = nullptr;
   SlotCache<Hold, 32> spare_holds;
   SlotCache<Node, 64> spare_nodes;
@@ -102,6 +101,10 @@ struct Scope : Node {
 constinit inline uint32_t current_fork_epoch = 0;
 inline bool is_parents_device_memory(const Node& node) {
   return node.space != Space::kHost && node.fork_epoch != current_fork_epoch;
+}
+
+inline bool is_usable(const Node& node) {
+  return node.state == State::kOpen && !node.acquiring && !is_parents_device_memory(node);
 }
 
 inline uint32_t public_state(const Node& node) {

@@ -2,8 +2,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
-#include "lifetime/destruction.hpp"
-#include "lifetime/lifetime.hpp"
+#include "lifetime/lease.hpp"
 #include "lifetime/wording.hpp"
 
 namespace tenure::lifetime {
@@ -84,7 +83,7 @@ Hold* find_retain(const Node& holder, const Node& target) {
   return nullptr;
 }
 
-[[gnu::noinline]] void begin_watched(const LeaseRequest& request, Lease& made) {
+void begin_watched(const LeaseRequest& request, Lease& made) {
   try {
     made.payload->begin_lease(request, made);
   } catch (...) {
@@ -100,7 +99,7 @@ void retain(Handle holder, Handle target) {
     Node& from = transaction.open_object(holder);
     Node& to = transaction.open_object(target);
     if (const std::vector<Node*> chain = find_chain(transaction, to, from); !chain.empty()) refuse_cycle(from, chain);
-    add_hold(&from, to);
+    add_hold(&from, to, to.scope());
   });
 }
 
@@ -121,11 +120,11 @@ void unretain(Handle holder, Handle target) {
 
 Lease lease(Handle object, const LeaseRequest& request) {
   Lease made;
-  const bool watched = transact([&](Transaction& transaction) __attribute__((always_inline)) {
+  const bool watched = transact([&](Transaction& transaction) {
     Node& node = transaction.open_object(object);
     const bool watches = node.payload && node.payload->watches_leases && request.accesses;
     if (request.stream != Stream::kNone && !watches) fail(TENURE_INVALID_ARGUMENT, "this object knows no streams");
-    Hold& hold = add_hold(nullptr, node);
+    Hold& hold = add_hold(nullptr, node, node.scope());
     hold.request = request;
     hold.watched = watches;
     made = {hold.handle(), node.address, node.bytes, node.space, node.payload};
@@ -136,9 +135,10 @@ Lease lease(Handle object, const LeaseRequest& request) {
 }
 
 tenure_status release(Handle lease) {
+  if (try_release(lease)) return TENURE_OK;
   Doomed doomed;
   const Hold* watched = nullptr;
-  const bool ended = transact([&](Transaction& transaction) __attribute__((always_inline)) {
+  const bool ended = transact([&](Transaction& transaction) {
     Hold* hold = transaction.find_lease(lease);
     if (!hold || hold->released) return false;
     if (hold->watched && !is_parents_device_memory(*hold->target)) {

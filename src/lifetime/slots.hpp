@@ -89,6 +89,8 @@ constinit inline SlotTable<T> slot_table;
 template <class T, uint32_t kMaxBatch>
 class SlotCache {
  public:
+  bool empty() const { return !first_; }
+
   // The slot that `pop` will remove. Only this step can fail.
   T& peek() {
     if (!first_) [[unlikely]] {

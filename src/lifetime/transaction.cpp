@@ -1,6 +1,5 @@
 #include "lifetime/transaction.hpp"
 
-#include <optional>
 #include <thread>
 
 #include "base/text.hpp"
@@ -45,7 +44,7 @@ void Transaction::drop_privilege() { privilege.unlock(); }
 
 // Unlocking is a plain store, which halves the cost of a lease, so there is nobody to wake a waiter: it polls.
 void Transaction::wait_for(Scope& scope) {
-  for (unsigned tries = 0; scope.locker.load(std::memory_order_relaxed) || !try_lock(scope); ++tries) {
+  for (unsigned tries = 0; scope.locker.load(std::memory_order_relaxed) || !try_lock(scope, this); ++tries) {
     if (tries < kSpins) {
       __builtin_ia32_pause();
     } else if (locked_ && !privileged_) {

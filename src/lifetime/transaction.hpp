@@ -9,6 +9,25 @@
 
 namespace tenure::lifetime {
 
+inline bool try_lock(Scope& scope, const void* locker) {
+  const void* nobody = nullptr;
+  return scope.locker.compare_exchange_strong(nobody, locker, std::memory_order_acquire, std::memory_order_relaxed);
+}
+
+// One scope's lock, if it is free right now.
+class QuickLock {
+ public:
+  explicit QuickLock(Scope& scope) : locked_(try_lock(scope, &scope) ? &scope : nullptr) {}
+  QuickLock(const QuickLock&) = delete;
+  ~QuickLock() {
+    if (locked_) locked_->locker.store(nullptr, std::memory_order_release);
+  }
+  explicit operator bool() const { return locked_; }
+
+ private:
+  Scope* locked_;
+};
+
 class Transaction {
  public:
   struct Retry {};
@@ -29,7 +48,7 @@ class Transaction {
 
   [[gnu::always_inline]] Scope& lock(Scope& scope) {
     if (locked_ && scope.locker.load(std::memory_order_relaxed) == this) return scope;
-    if (!try_lock(scope)) wait_for(scope);
+    if (!try_lock(scope, this)) wait_for(scope);
     scope.next_locked = locked_;
     locked_ = &scope;
     return scope;
@@ -62,8 +81,7 @@ class Transaction {
   // The same, for what must be open.
   [[gnu::always_inline]] Node& open(Handle handle) {
     Node* node = find(handle);
-    if (!node || node->state != State::kOpen || node->acquiring || is_parents_device_memory(*node))
-      refuse(handle, node);
+    if (!node || !is_usable(*node)) refuse(handle, node);
     return *node;
   }
   [[gnu::always_inline]] Node& open_object(Handle handle) { return open(of_kind(handle, Node::kKind)); }
@@ -93,10 +111,6 @@ class Transaction {
   [[noreturn]] static void refuse(Handle handle, const Node* node);
 
  private:
-  bool try_lock(Scope& scope) {
-    Transaction* nobody = nullptr;
-    return scope.locker.compare_exchange_strong(nobody, this, std::memory_order_acquire, std::memory_order_relaxed);
-  }
   [[gnu::cold]] void wait_for(Scope& scope);
   static void drop_privilege();
   static void require_stale(Handle handle, const Slot* slot, const char* wanted);
