@@ -4,4 +4,4 @@ target_include_directories(tenure PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_link_libraries(tenure PRIVATE tenure_lifetime tenure_pool)
 set_target_properties(tenure PROPERTIES SOVERSION 1)
 tenure_guest_library(tenure "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-install(TARGETS tenure)
+include(package/Install.cmake)

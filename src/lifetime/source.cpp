@@ -41,7 +41,7 @@ class Census {
     for (const auto& [key, reading] : scopes_) {
       snapshot.rows.push_back({{.subject = Subject::kScope,
                                 .space = name_of(key.second),
-                                .scope = paths_.text(key.first),
+                                .scope = key.first == ScopePaths::kProcess ? "(process)" : paths_.text(key.first),
                                 .origin = Origin::kLibrary},
                                reading});
     }
@@ -80,7 +80,8 @@ class Census {
       if (!figures.peak && figures.limit == kUnlimited) continue;
       Reading& reading = scopes_[{path, static_cast<Space>(space)}];
       reading.bytes += figures.used;
-      reading.peak_bytes += figures.peak;
+      // Scopes that share a path may have peaked at different times, so their peaks do not add up.
+      reading.peak_bytes = std::max({reading.peak_bytes, figures.peak, reading.bytes});
       if (figures.limit != kUnlimited) reading.limit_bytes += figures.limit;
     }
   }

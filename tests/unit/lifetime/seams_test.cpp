@@ -50,7 +50,7 @@ TEST_F(Seams, APayloadCanRefuseALeaseOrKeepItForAStream) {
   const Handle object = create({top}, std::move(payload));
   EXPECT_EQ(STATUS(lease(object, {.variant = 1})), TENURE_BUSY);
   release(lease(object).handle);
-  const Lease queued = lease(object, {.stream = Stream{}});
+  const Lease queued = lease(object, {.stream = static_cast<Stream>(1)});
   EXPECT_EQ(queued.bytes, 42);
   EXPECT_EQ(release(queued.handle), TENURE_OK);
   EXPECT_EQ(release(queued.handle), TENURE_ALREADY_CLOSED);
@@ -94,7 +94,7 @@ TEST_F(Seams, ASnapshotHasScopesObjectsAndChains) {
 
   std::set<std::string> rows;
   for (const auto& [key, reading] : snapshot.rows) {
-    if (key.scope.empty()) continue;
+    if (!key.scope.starts_with("top")) continue;
     rows.insert(strf("{} {}: {} {} {}", key.scope, key.type, reading.count, reading.bytes, reading.young_bytes));
   }
   EXPECT_EQ(rows, (std::set<std::string>{"top : 3 1015 5", "top/model : 1 1000 0", "top buffer: 2 15 5",
