@@ -19,9 +19,28 @@ COMPARISONS: list[tuple[str, str, str, float | None]] = [
     ),
     ("the same for 4096 B, two scopes deep", "nested_allocate/4096/threads:1", "shared_allocate/4096/threads:1", 2.0),
     ("lease and release / shared_ptr copy", "lease/threads:1", "shared_copy/threads:1", 2.0),
-    ("allocate, sibling scopes: 2 threads / 1", "nested_allocate/4096/threads:2", "nested_allocate/4096/threads:1", 1.2),
+    (
+        "allocate, sibling scopes: 2 threads / 1",
+        "nested_allocate/4096/threads:2",
+        "nested_allocate/4096/threads:1",
+        1.2,
+    ),
     ("lease, sibling scopes: 2 threads / 1", "lease/threads:2", "lease/threads:1", 1.2),
-    ("allocate, one scope: 2 threads / 1", "one_scope_allocate/4096/threads:2", "one_scope_allocate/4096/threads:1", None),
+    (
+        "allocate, one scope: 2 threads / 1",
+        "one_scope_allocate/4096/threads:2",
+        "one_scope_allocate/4096/threads:1",
+        None,
+    ),
+    *(
+        (
+            f"close a {shape}, each link: {size:,} links / {size // 10:,}",
+            f"close_{shape}/iterations:{size}/repeats:3",
+            f"close_{shape}/iterations:{size // 10}/repeats:3",
+            None,
+        )
+        for shape, size in (("chain", 1_000_000), ("tree", 10_000))
+    ),
 ]
 
 
