@@ -1,0 +1,16 @@
+# Programs that know nothing of tenure, for the end-to-end tests to watch.
+add_compile_options(-g)
+
+tenure_program(ort_client SOURCES ort_client.c LINK engine::onnxruntime)
+tenure_program(ort_cpp_client SOURCES ort_cpp_client.cpp LINK engine::onnxruntime)
+
+# Finds whichever build of the engine it is given with dlsym, as P/Invoke and ctypes do.
+tenure_program(ort_dlopen_client SOURCES ort_client.c LINK ${CMAKE_DL_LIBS})
+target_compile_definitions(ort_dlopen_client PRIVATE LOAD_AT_RUN_TIME)
+target_include_directories(ort_dlopen_client SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:engine::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>)
+
+tenure_program(plain_program SOURCES plain_program.c LINK Threads::Threads ${CMAKE_DL_LIBS})
+tenure_program(static_program SOURCES exit_seven.c LINK -static)
+tenure_program(sanitized_program SOURCES exit_seven.c LINK -fsanitize=address)
+target_compile_options(sanitized_program PRIVATE -fsanitize=address)

@@ -1,0 +1,5 @@
+# The declarations that stand in for other projects' headers, against the real ones.
+tenure_test(engines LINK tenure_base)
+target_include_directories(engines_test SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:engine::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>
+                           "${TENURE_CACHE}/conda/jdk25/lib/jvm/include" "${TENURE_CACHE}/conda/jdk25/lib/jvm/include/linux")

@@ -1,0 +1,76 @@
+#include <gtest/gtest.h>
+#include <jvmti.h>
+#include <onnxruntime_c_api.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "agent/jvm_abi.hpp"
+#include "engines/onnxruntime/abi.hpp"
+
+namespace tenure {
+namespace {
+
+// The declarations pass enums as int, and have no use for noexcept.
+template <class T>
+struct Plain {
+  using Type = std::conditional_t<std::is_enum_v<T>, int, T>;
+};
+template <class T>
+  requires std::is_enum_v<T>
+struct Plain<T*> {
+  using Type = int*;
+};
+template <class Result, class... Parameters>
+auto plain(Result (*)(Parameters...)) -> Result (*)(typename Plain<Parameters>::Type...);
+
+TEST(Declarations, OnnxRuntimeSlotsMatchItsHeader) {
+  using namespace engines::onnxruntime;
+#define CHECK_SLOT(table, name, index, since, signature)          \
+  EXPECT_EQ(offsetof(table, name) / sizeof(void*), index) << #name; \
+  EXPECT_TRUE((std::is_same_v<decltype(plain(table{}.name)), std::add_pointer_t<signature>>)) << #name;
+  TENURE_ORT_SLOTS(CHECK_SLOT)
+  EXPECT_EQ(kNewestKnownVersion, ORT_API_VERSION);
+  EXPECT_EQ(offsetof(OrtApiBase, GetVersionString), offsetof(ApiBase, get_version_string));
+}
+
+TEST(Declarations, OnnxRuntimeConstantsMatchItsHeader) {
+  using namespace engines::onnxruntime;
+  EXPECT_EQ(std::vector({kSequenceValue, kMapValue, kSparseValue, kStringElement, kArenaAllocator, kDefaultMemory}),
+            std::vector<int>({ONNX_TYPE_SEQUENCE, ONNX_TYPE_MAP, ONNX_TYPE_SPARSETENSOR,
+                              ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING, OrtArenaAllocator, OrtMemTypeDefault}));
+  EXPECT_EQ(std::vector({kCooFormat, kCsrFormat, kBlockFormat, kCooIndices, kCsrInnerIndices, kCsrOuterIndices, kBlockIndices}),
+            std::vector<int>({ORT_SPARSE_COO, ORT_SPARSE_CSRC, ORT_SPARSE_BLOCK_SPARSE, ORT_SPARSE_COO_INDICES,
+                              ORT_SPARSE_CSR_INNER_INDICES, ORT_SPARSE_CSR_OUTER_INDICES, ORT_SPARSE_BLOCK_SPARSE_INDICES}));
+  EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16], 16);
+  EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_COMPLEX128], 128);
+  EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4], 4);
+}
+
+TEST(Declarations, JvmSlotsMatchTheJdk) {
+  using namespace agent::jvm;
+#define CHECK_FUNCTION(table, name) EXPECT_EQ(k##name.index, offsetof(table, name) / sizeof(void*)) << #name
+  CHECK_FUNCTION(JNIInvokeInterface_, GetEnv);
+  CHECK_FUNCTION(JNINativeInterface_, DeleteLocalRef);
+  CHECK_FUNCTION(jvmtiInterface_1_, Deallocate);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetClassSignature);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetSourceFileName);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetMethodName);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetMethodDeclaringClass);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetLineNumberTable);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetStackTrace);
+  CHECK_FUNCTION(jvmtiInterface_1_, AddCapabilities);
+  EXPECT_EQ(kJniVersion, JNI_VERSION_1_6);
+  EXPECT_EQ(kJvmtiVersion, JVMTI_VERSION_1_2);
+  EXPECT_EQ(sizeof(FrameInfo), sizeof(jvmtiFrameInfo));
+  EXPECT_EQ(offsetof(LineEntry, line), offsetof(jvmtiLineNumberEntry, line_number));
+  jvmtiCapabilities wanted{};
+  wanted.can_get_source_file_name = wanted.can_get_line_numbers = 1;
+  Capabilities bits{};
+  static_assert(sizeof bits == sizeof wanted);
+  std::memcpy(&bits, &wanted, sizeof bits);
+  EXPECT_TRUE(std::ranges::equal(bits.bits, kSourceFilesAndLines.bits));
+}
+
+}  // namespace
+}  // namespace tenure

@@ -1,0 +1,1 @@
+tenure_test(record ASAN LINK tenure_record)

@@ -1,0 +1,1 @@
+tenure_test(report LINK tenure_report)

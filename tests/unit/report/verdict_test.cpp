@@ -1,0 +1,104 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <deque>
+#include <functional>
+#include <random>
+
+#include "report/report.hpp"
+
+namespace tenure::report {
+namespace {
+
+using namespace record;
+
+struct Shape {
+  std::function<double(double)> count;  // of live objects, by seconds
+  double seconds = 6;
+  std::function<bool(double)> busy = [](double) { return true; };
+  std::function<double(double)> bytes;
+};
+
+Report judge(const Shape& shape) {
+  ProcessRecording process{.process = {.pid = 1}, .ending = Ending::kExited, .stacks = {{}}};
+  process.series = {Series({Subject::kObjects, "T"}), Series({.type = kActivity})};
+  Reading before;
+  for (size_t sample = 0; static_cast<double>(sample) <= shape.seconds * 10; ++sample) {
+    const double time = static_cast<double>(sample) / 10;
+    const auto count = static_cast<uint64_t>(shape.count(time));
+    const Reading now{count, shape.bytes ? static_cast<uint64_t>(shape.bytes(time)) : count * 1000};
+    process.times.emplace_back(std::chrono::milliseconds(sample * 100));
+    process.series[0].add_change(sample, now - before);
+    process.series[1].add_change(sample, {.count = shape.busy(time)});
+    before = now;
+  }
+  return analyse({{process}, {}});
+}
+
+bool leaks(const Shape& shape) { return judge(shape).verdict == Verdict::kLeaking; }
+
+TEST(Verdict, ALeakHasItsCountAndRate) {
+  const Finding leak = judge({[](double t) { return 100 * t + 0.5; }}).findings.at(0);
+  EXPECT_EQ(leak.live_count, 600U);
+  EXPECT_NEAR(leak.bytes_per_second, 100'000, 1);
+}
+
+TEST(Verdict, LeaksOfEveryShape) {
+  EXPECT_TRUE(leaks({[](double t) { return 1.5 * t; }})) << "slow";
+  EXPECT_TRUE(leaks({[](double t) { return 5000 + 10 * t; }})) << "on top of a cache";
+  EXPECT_TRUE(leaks({[](double t) { return std::max(0.0, 50 * (t - 38)); }, 60})) << "beginning late";
+  EXPECT_TRUE(leaks({[](double t) { return t < 5.75 ? 100 * t : 0; }})) << "freed at exit";
+  EXPECT_TRUE(leaks({[](double t) { return 20 * t + 200 * std::fmod(t, 0.4); }})) << "under batches";
+  EXPECT_TRUE(leaks({[](double t) { return 9 * std::min(t, 30.0); }, 600, [](double t) { return t < 30; }})) << "then idle";
+  EXPECT_TRUE(leaks({[](double t) { return t / 5; }, 60, [](double t) { return std::fmod(t, 5) < 0.05; }})) << "rare traffic";
+  EXPECT_TRUE(leaks({.count = [](double) { return 1; }, .bytes = [](double t) { return 1e7 * t; }})) << "one growing object";
+}
+
+TEST(Verdict, WhatIsNoLeak) {
+  for (const double full : {0.5, 2.0, 3.0, 4.5}) {
+    EXPECT_FALSE(leaks({[=](double t) { return 100 * std::min(t, full); }})) << "a cache, full at " << full;
+  }
+  EXPECT_FALSE(leaks({[](double t) { return 100 * std::min(t, 2.0); }, 6, [](double t) { return t < 2; }})) << "then idle";
+  EXPECT_FALSE(leaks({[](double t) { return 1000 * (1 - std::exp(-t)); }})) << "a cache that fills ever more slowly";
+  EXPECT_FALSE(leaks({[](double t) { return t > 5.5 ? 1000 : 0; }})) << "one large request at the end";
+  EXPECT_FALSE(leaks({[](double t) { return t / 1.6; }})) << "three models, one after another";
+  for (const double period : {0.7, 1.3, 2.05, 3.05}) {
+    EXPECT_FALSE(leaks({[=](double t) { return 100 * std::fmod(t, period); }})) << "batches of " << period;
+  }
+  EXPECT_FALSE(leaks({[](double t) { return t < 4 ? 100 * t : 0; }, 7, [](double t) { return t < 4; }})) << "given back";
+}
+
+TEST(Verdict, NoiseIsNoLeakAndDoesNotHideOne) {
+  int false_alarms = 0;
+  int missed = 0;
+  for (unsigned seed = 0; seed < 500; ++seed) {
+    std::mt19937 random(seed);
+    const auto below = [&](unsigned limit) { return static_cast<double>(random() % limit); };
+    false_alarms += leaks({[&](double) { return below(9); }, 4});
+    std::deque<double> cache(50, 5e5);
+    const auto replace_entries = [&](double) {
+      cache.pop_front();
+      cache.push_back(below(1'000'000));
+      double total = 0;
+      for (const double entry : cache) total += entry;
+      return total;
+    };
+    false_alarms += leaks({.count = [](double) { return 50; }, .seconds = 4, .bytes = replace_entries});
+    missed += !leaks({[&](double t) { return 20 * t + below(9); }, 4});
+  }
+  EXPECT_EQ(false_alarms, 0);
+  EXPECT_EQ(missed, 0);
+}
+
+TEST(Verdict, UnderTwoSecondsIsTooShort) {
+  EXPECT_EQ(judge({[](double t) { return 100 * t; }, 1.9}).verdict, Verdict::kTooShort);
+}
+
+TEST(Verdict, BriefGrowthBeforeALongRestIsNotedButNotCalledALeak) {
+  const Report report = judge({[](double t) { return 100 * std::min(t, 3.0); }, 30, [](double t) { return t < 3; }});
+  EXPECT_EQ(report.verdict, Verdict::kSteady);
+  EXPECT_EQ(report.processes[0].notices.size(), 1U);
+}
+
+}  // namespace
+}  // namespace tenure::report
