@@ -126,6 +126,3 @@ void add_source(record::Source& source) {
 }
 
 }  // namespace tenure::engines
-
-// A program built with AddressSanitizer otherwise refuses to start when any library is preloaded.
-extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() { return "verify_asan_link_order=0"; }

@@ -4,7 +4,6 @@
 #include <link.h>
 
 #include <atomic>
-#include <cstring>
 
 #include "base/modules.hpp"
 #include "engines/entries.hpp"
@@ -39,10 +38,16 @@ void* find_for(const char* symbol, const void* caller) {
   return module && !module->loaded_as.empty() ? find_in(module->loaded_as, symbol) : nullptr;
 }
 
+// A sanitizer calls dlsym to find the real strcmp, before its own works.
+bool same_text(const char* left, const char* right) {
+  for (; *left && *left == *right; ++left) ++right;
+  return *left == *right;
+}
+
 const engines::Entry* entry_named(const char* symbol) {
   for (const std::span<const engines::Entry> entries : engines::all_entries()) {
     for (const engines::Entry& entry : entries) {
-      if (std::strcmp(entry.symbol, symbol) == 0) return &entry;
+      if (same_text(entry.symbol, symbol)) return &entry;
     }
   }
   return nullptr;

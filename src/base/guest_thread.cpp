@@ -18,14 +18,10 @@ constexpr size_t kStackSize = size_t{1} << 20;
 
 // glibc calls exit() when this count falls to zero. Without taking ourselves out of it, a program
 // whose main thread ends in pthread_exit would never finish.
-unsigned* const host_thread_count = [] {
-  void* count = dlvsym(RTLD_DEFAULT, "__nptl_nthreads", "GLIBC_PRIVATE");
-  if (!count) dlerror();
-  return static_cast<unsigned*>(count);
-}();
-
-void count_threads(int change) {
-  if (host_thread_count) std::atomic_ref(*host_thread_count).fetch_add(static_cast<unsigned>(change));
+// Returns the count before the change.
+unsigned count_threads(int change) {
+  static auto* const count = static_cast<unsigned*>(dlvsym(RTLD_DEFAULT, "__nptl_nthreads", "GLIBC_PRIVATE"));
+  return count ? std::atomic_ref(*count).fetch_add(static_cast<unsigned>(change)) : 1;
 }
 
 struct Start {
@@ -40,7 +36,8 @@ void* run(void* argument) {
     start->body();
   } catch (const std::exception&) {
   }
-  count_threads(+1);  // glibc subtracts this thread next
+  // glibc subtracts this thread next. At zero the host is already in exit(), which must not be called again.
+  while (count_threads(+1) == 0) pause();
   return nullptr;
 }
 

@@ -31,6 +31,9 @@ struct Recorder::Session {
   uint64_t served = 0;
   bool last_requested = false;
   bool over = false;
+  bool resting = false;
+  pid_t thread = 0;
+  std::optional<Writer> writer;
   const Clock::time_point began = Clock::now();
 };
 
@@ -128,11 +131,15 @@ Snapshot Recorder::collect() {
 void Recorder::sample_until_finished(Session& session) {
   try {
     use_private_descriptors();
-    ProcessInfo process = this_process();
-    process.start_unix_ms -= static_cast<uint64_t>((Clock::now() - session.began) / 1ms);
-    Writer writer(settings_->folder, process, stacks_);
+    if (!session.writer) {
+      ProcessInfo process = this_process();
+      process.start_unix_ms -= static_cast<uint64_t>((Clock::now() - session.began) / 1ms);
+      session.writer.emplace(settings_->folder, process, stacks_);
+    }
+    Writer& writer = *session.writer;
     for (bool last = false; !last && state_ == State::kSampling;) {
       std::unique_lock lock(session.mutex);
+      if (session.resting) break;
       const uint64_t serving = session.requested;
       last = session.last_requested;
       lock.unlock();
@@ -148,13 +155,14 @@ void Recorder::sample_until_finished(Session& session) {
       lock.lock();
       session.served = serving;
       session.changed.notify_all();
-      session.changed.wait_for(lock, interval, [&] { return last || session.requested != serving; });
+      session.changed.wait_for(lock, interval, [&] { return last || session.resting || session.requested != serving; });
     }
   } catch (const std::exception& error) {
     fail(error.what());
   }
   const std::lock_guard lock(session.mutex);
   session.over = true;
+  session.thread = gettid();
   session.changed.notify_all();
 }
 
@@ -178,6 +186,22 @@ std::string Recorder::request(bool last, Duration patience) {
 }
 
 std::string Recorder::snapshot_now() { return request(false, 30s); }
+
+void Recorder::rest() {
+  if (state_ != State::kSampling) return;
+  Session& session = *session_;
+  std::unique_lock lock(session.mutex);
+  session.resting = true;
+  session.changed.notify_all();
+  const bool ended = session.changed.wait_for(lock, 2s, [&] { return session.over; });
+  session.resting = false;
+  if (!ended) return;
+  // The kernel goes on counting a thread for a moment after it has returned.
+  for (int tries = 0; tries < 2000 && tgkill(getpid(), session.thread, 0) == 0; ++tries) usleep(500);
+  session.over = false;
+  State sampling = State::kSampling;
+  state_.compare_exchange_strong(sampling, State::kDormant);
+}
 
 void Recorder::finish() {
   // A shell script's many short commands would otherwise each leave a file that says nothing.

@@ -51,6 +51,9 @@ class Recorder {
   // Appends a snapshot before it returns. Returns why it could not, or nothing.
   std::string snapshot_now();
 
+  // Ends the recorder's thread until the next `wake`, for a system call that needs a single-threaded process.
+  void rest();
+
   // Stops recording for good, because the figures can no longer be trusted.
   void fail(const char* reason) noexcept;
   // The recorder's own thread has no standard error, so a thread of the host says why it stopped.

@@ -159,7 +159,8 @@ Course History::course_of(std::span<const Series* const> series) const {
   if (is_sampled(key)) {
     judge(old_bytes, course.held.bytes, kLeastSampledRise);
   } else if (!judge(old_count, course.held.count, 1)) {
-    judge(old_bytes, course.held.bytes, kMiB);
+    // No more objects, but larger ones. The sizes in a full cache wander, so only a large rise counts.
+    judge(old_bytes, course.held.bytes, static_cast<double>(std::max(kMiB, course.held.bytes / 3)));
   }
   return course;
 }

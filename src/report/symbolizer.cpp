@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/text.hpp"
 
@@ -48,7 +49,7 @@ std::string source_path(Dwarf_Die& unit, const char* file) {
   if (!file) return {};
   Dwarf_Attribute attribute;
   const char* folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
-  return *file == '/' || !folder || *folder != '/' ? file : strf("{}/{}", folder, file);
+  return (std::filesystem::path(folder && *folder == '/' ? folder : "") / file).lexically_normal();
 }
 
 // The functions that contain the address, outermost first. dwarf_getscopes misses those inside namespaces and

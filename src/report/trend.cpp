@@ -12,7 +12,7 @@ constexpr size_t kFewestStepsInStretch = 3;
 // The chance that noise alone makes this many minima rise in a row is 1 in 40,320.
 constexpr size_t kSlices = 8;
 // A full cache whose entries are replaced drifts, but not by this share of its size.
-constexpr double kLeastNoisyShare = 0.15;
+constexpr double kLeastNoisyShare = 0.25;
 
 class Trend {
  public:
@@ -47,11 +47,12 @@ class Trend {
     return noise;
   }
 
-  // It rose in both halves of the stretch, is not levelling off, and has not stopped.
-  bool keeps_rising(size_t from, size_t middle) const {
+  // It rose in both halves of the stretch, in the second at `least_pace` of the first or more, and has not stopped.
+  bool keeps_rising(size_t from, size_t middle, double least_pace) const {
     const std::vector<size_t> steps = steps_after(from);
     if (steps.size() < kFewestStepsInStretch || rise(from, middle) <= 0) return false;
-    if (rise(middle, last()) * busy_between(from, middle) < 0.25 * rise(from, middle) * busy_between(middle, last())) {
+    if (rise(middle, last()) * busy_between(from, middle) <
+        least_pace * rise(from, middle) * busy_between(middle, last())) {
       return false;
     }
     double longest_pause = 0;
@@ -95,7 +96,7 @@ Growth judge_growth(std::span<const Point> points, double kept, double least_ris
   const size_t warm = trend.point_at(1.0 / 3);
   const size_t late = trend.point_at(2.0 / 3);
   const double rise = trend.rise(warm, trend.last());
-  if (rise >= least_rise && trend.keeps_rising(warm, late)) {
+  if (rise >= least_rise && trend.keeps_rising(warm, late, 0.25)) {
     const double noise = trend.noise_after(warm);
     const bool large = rise >= kLeastNoisyShare * trend.final_floor();
     if (rise > (large ? 2 : 10) * noise || (large && trend.minima_rise(warm))) return {true, warm};
@@ -104,7 +105,7 @@ Growth judge_growth(std::span<const Point> points, double kept, double least_ris
   // A leak may begin late. So does the last tooth of a saw, which the whole run's noise gives away.
   const double late_rise = trend.rise(late, trend.last());
   return {late_rise >= least_rise && trend.seconds_after(late) >= 2 && late_rise > 2 * trend.noise_after(0) &&
-              trend.keeps_rising(late, trend.point_at(5.0 / 6)),
+              trend.keeps_rising(late, trend.point_at(5.0 / 6), 0.5),
           late};
 }
 

@@ -15,7 +15,7 @@ MINILM = CACHE / "models" / "minilm"
 MIB = 1 << 20
 
 
-def tenure(*arguments: object, timeout: float = 120, **options: Any) -> subprocess.CompletedProcess[str]:
+def tenure(*arguments: object, timeout: float = 90, **options: Any) -> subprocess.CompletedProcess[str]:
     command = [str(word) for word in (TENURE, *arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
 

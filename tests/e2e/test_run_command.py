@@ -129,5 +129,7 @@ def test_a_moved_copy_finds_its_libraries_even_under_a_name_with_spaces(tmp_path
     shutil.copytree(BUILD / "bin", home / "bin")
     shutil.copytree(BUILD / "lib", home / "lib", symlinks=True)
     (tmp_path / "link").symlink_to(home / "bin" / "tenure")
-    result = subprocess.run([tmp_path / "link", "run", "--", "sleep", "2.2"], cwd=tmp_path, capture_output=True, text=True)
+    result = subprocess.run(
+        [tmp_path / "link", "run", "--", "sleep", "2.2"], cwd=tmp_path, capture_output=True, text=True
+    )
     assert "Verdict: steady" in result.stderr

@@ -19,7 +19,17 @@ def class_path(tmp_path_factory):
 def run(class_path, onnx_models, tmp_path):
     def run(scenario, java="java", jars="onnxruntime", options=()):
         path = class_path.replace(str(CACHE / "jars" / "onnxruntime"), str(CACHE / "jars" / jars))
-        command = [java, "-XX:TieredStopAtLevel=1", "-Xcheck:jni", "-cp", path, "OrtScenarios", onnx_models, scenario, 3.5]
+        command = [
+            java,
+            "-XX:TieredStopAtLevel=1",
+            "-Xcheck:jni",
+            "-cp",
+            path,
+            "OrtScenarios",
+            onnx_models,
+            scenario,
+            3.5,
+        ]
         return watch(tmp_path, *command, options=options)
 
     return run

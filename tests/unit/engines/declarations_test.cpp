@@ -26,7 +26,7 @@ auto plain(Result (*)(Parameters...)) -> Result (*)(typename Plain<Parameters>::
 
 TEST(Declarations, OnnxRuntimeSlotsMatchItsHeader) {
   using namespace engines::onnxruntime;
-#define CHECK_SLOT(table, name, index, since, signature)          \
+#define CHECK_SLOT(table, name, index, since, signature)            \
   EXPECT_EQ(offsetof(table, name) / sizeof(void*), index) << #name; \
   EXPECT_TRUE((std::is_same_v<decltype(plain(table{}.name)), std::add_pointer_t<signature>>)) << #name;
   TENURE_ORT_SLOTS(CHECK_SLOT)
@@ -39,9 +39,11 @@ TEST(Declarations, OnnxRuntimeConstantsMatchItsHeader) {
   EXPECT_EQ(std::vector({kSequenceValue, kMapValue, kSparseValue, kStringElement, kArenaAllocator, kDefaultMemory}),
             std::vector<int>({ONNX_TYPE_SEQUENCE, ONNX_TYPE_MAP, ONNX_TYPE_SPARSETENSOR,
                               ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING, OrtArenaAllocator, OrtMemTypeDefault}));
-  EXPECT_EQ(std::vector({kCooFormat, kCsrFormat, kBlockFormat, kCooIndices, kCsrInnerIndices, kCsrOuterIndices, kBlockIndices}),
-            std::vector<int>({ORT_SPARSE_COO, ORT_SPARSE_CSRC, ORT_SPARSE_BLOCK_SPARSE, ORT_SPARSE_COO_INDICES,
-                              ORT_SPARSE_CSR_INNER_INDICES, ORT_SPARSE_CSR_OUTER_INDICES, ORT_SPARSE_BLOCK_SPARSE_INDICES}));
+  EXPECT_EQ(
+      std::vector(
+          {kCooFormat, kCsrFormat, kBlockFormat, kCooIndices, kCsrInnerIndices, kCsrOuterIndices, kBlockIndices}),
+      std::vector<int>({ORT_SPARSE_COO, ORT_SPARSE_CSRC, ORT_SPARSE_BLOCK_SPARSE, ORT_SPARSE_COO_INDICES,
+                        ORT_SPARSE_CSR_INNER_INDICES, ORT_SPARSE_CSR_OUTER_INDICES, ORT_SPARSE_BLOCK_SPARSE_INDICES}));
   EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16], 16);
   EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_COMPLEX128], 128);
   EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4], 4);

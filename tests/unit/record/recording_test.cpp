@@ -18,12 +18,16 @@ using namespace std::chrono_literals;
 class RecordingTest : public testing::Test {
  protected:
   Snapshot snapshot(uint64_t step) {
-    const Frame frames[] = {{Language::kJava, "App.rerank", "App.java", 11}, {.module = "/lib/x.so", .build_id = "ab", .address = 99}};
+    const Frame frames[] = {{Language::kJava, "App.rerank", "App.java", 11},
+                            {.module = "/lib/x.so", .build_id = "ab", .address = 99}};
     const StackId stack = stacks.add(frames);
     Snapshot result{.notices = {"a notice"}};
     result.rows.push_back({{Subject::kObjects, "OrtValue", "cuda:1", "a/b", stack}, {step, step * 4096, step % 3}});
     if (step % 2) result.rows.push_back({{.type = "odd"}, {.bytes = UINT64_MAX - step}});
-    result.incidents.push_back({.kind = "held-after-close", .count = step / 1000, .stack = stack, .parties = {{"retains", "T", "n", 5, stack}}});
+    result.incidents.push_back({.kind = "held-after-close",
+                                .count = step / 1000,
+                                .stack = stack,
+                                .parties = {{"retains", "T", "n", 5, stack}}});
     return result;
   }
 

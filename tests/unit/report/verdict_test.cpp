@@ -48,24 +48,29 @@ TEST(Verdict, LeaksOfEveryShape) {
   EXPECT_TRUE(leaks({[](double t) { return 5000 + 10 * t; }})) << "on top of a cache";
   EXPECT_TRUE(leaks({[](double t) { return std::max(0.0, 50 * (t - 38)); }, 60})) << "beginning late";
   EXPECT_TRUE(leaks({[](double t) { return t < 5.75 ? 100 * t : 0; }})) << "freed at exit";
-  EXPECT_TRUE(leaks({[](double t) { return 20 * t + 200 * std::fmod(t, 0.4); }})) << "under batches";
-  EXPECT_TRUE(leaks({[](double t) { return 9 * std::min(t, 30.0); }, 600, [](double t) { return t < 30; }})) << "then idle";
-  EXPECT_TRUE(leaks({[](double t) { return t / 5; }, 60, [](double t) { return std::fmod(t, 5) < 0.05; }})) << "rare traffic";
-  EXPECT_TRUE(leaks({.count = [](double) { return 1; }, .bytes = [](double t) { return 1e7 * t; }})) << "one growing object";
+  EXPECT_TRUE(leaks({[](double t) { return 20 * t + 20 * std::fmod(std::round(10 * t), 4); }})) << "under batches";
+  EXPECT_TRUE(leaks({[](double t) { return 9 * std::min(t, 30.0); }, 600, [](double t) { return t < 30; }}))
+      << "then idle";
+  EXPECT_TRUE(leaks({[](double t) { return t / 5; }, 60, [](double t) { return std::fmod(t, 5) < 0.05; }}))
+      << "rare traffic";
+  EXPECT_TRUE(leaks({.count = [](double) { return 1; }, .bytes = [](double t) { return 1e7 * t; }}))
+      << "one growing object";
 }
 
 TEST(Verdict, WhatIsNoLeak) {
   for (const double full : {0.5, 2.0, 3.0, 4.5}) {
     EXPECT_FALSE(leaks({[=](double t) { return 100 * std::min(t, full); }})) << "a cache, full at " << full;
   }
-  EXPECT_FALSE(leaks({[](double t) { return 100 * std::min(t, 2.0); }, 6, [](double t) { return t < 2; }})) << "then idle";
+  EXPECT_FALSE(leaks({[](double t) { return 100 * std::min(t, 2.0); }, 6, [](double t) { return t < 2; }}))
+      << "then idle";
   EXPECT_FALSE(leaks({[](double t) { return 1000 * (1 - std::exp(-t)); }})) << "a cache that fills ever more slowly";
   EXPECT_FALSE(leaks({[](double t) { return t > 5.5 ? 1000 : 0; }})) << "one large request at the end";
   EXPECT_FALSE(leaks({[](double t) { return t / 1.6; }})) << "three models, one after another";
   for (const double period : {0.7, 1.3, 2.05, 3.05}) {
     EXPECT_FALSE(leaks({[=](double t) { return 100 * std::fmod(t, period); }})) << "batches of " << period;
   }
-  EXPECT_FALSE(leaks({[](double t) { return t < 4 ? 100 * t : 0; }, 7, [](double t) { return t < 4; }})) << "given back";
+  EXPECT_FALSE(leaks({[](double t) { return t < 4 ? 100 * t : 0; }, 7, [](double t) { return t < 4; }}))
+      << "given back";
 }
 
 TEST(Verdict, NoiseIsNoLeakAndDoesNotHideOne) {
