@@ -16,14 +16,14 @@ struct alignas(64) {
   std::atomic<bool> due{true};
   std::atomic<bool> limited{false};
   std::atomic<Clock::time_point> read_at;
-  std::atomic<const std::string*> root{nullptr};
+  std::atomic<const char*> root{""};
   uint64_t due_above = 0;  // guarded by the process scope's lock
 } constinit state;
 
 }  // namespace
 
-void follow_container(const std::string& root) {
-  state.root = root.empty() ? nullptr : new std::string(root);
+void follow_container(const char* root) {
+  state.root = root;
   state.following = true;
   reread_container_budget();
 }
@@ -45,8 +45,7 @@ void refresh_container_budget(Space space, uint64_t bytes) {
 
 void reread_container_budget() {
   if (!state.following) return;
-  const std::string* root = state.root;
-  const std::optional<ContainerMemory> container = container_memory(root ? *root : "");
+  const std::optional<ContainerMemory> container = container_memory(state.root.load());
   Scope& process = root_scope();
   transact_privileged([&](Transaction& transaction) {
     transaction.lock(process);

@@ -1,15 +1,13 @@
 // Keeps the process scope's host budget at what tenure has plus what the container still has room for.
 #pragma once
 
-#include <string>
-
 #include "base/units.hpp"
 #include "lifetime/types.hpp"
 
 namespace tenure::lifetime {
 
-// This is the default. `root` stands in for "/".
-void follow_container(const std::string& root = "");
+// This is the default. `root` stands in for "/", and must last until the next call.
+void follow_container(const char* root = "");
 bool following_container();
 
 // Call these two with the process scope locked.

@@ -58,7 +58,7 @@ TEST_F(Container, TheProcessBudgetFollowsIt) {
   mount_v2();
   write("c g/pod/memory.max", "1000\n");
   write("c g/pod/memory.current", "600\n");
-  follow_container(root);
+  follow_container(root.c_str());
   const Failure failure = failure_of([&] { buffer(top, 401); });
   EXPECT_EQ(failure.status, TENURE_OVER_BUDGET);
   EXPECT_NE(failure.report.text.find("follows the container"), std::string::npos);
