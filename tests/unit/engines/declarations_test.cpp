@@ -26,9 +26,11 @@ auto plain(Result (*)(Parameters...)) -> Result (*)(typename Plain<Parameters>::
 
 TEST(Declarations, OnnxRuntimeSlotsMatchItsHeader) {
   using namespace engines::onnxruntime;
-#define CHECK_SLOT(table, name, index, since, signature)            \
-  EXPECT_EQ(offsetof(table, name) / sizeof(void*), index) << #name; \
+#define CHECK_SLOT(table, name, index, since, signature)                 \
+  /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */ \
+  EXPECT_EQ(offsetof(table, name) / sizeof(void*), index) << #name;      \
   EXPECT_TRUE((std::is_same_v<decltype(plain(table{}.name)), std::add_pointer_t<signature>>)) << #name;
+  // NOLINTEND(bugprone-macro-parentheses)
   TENURE_ORT_SLOTS(CHECK_SLOT)
   EXPECT_EQ(kNewestKnownVersion, ORT_API_VERSION);
   EXPECT_EQ(offsetof(OrtApiBase, GetVersionString), offsetof(ApiBase, get_version_string));
