@@ -52,7 +52,11 @@ enum {
   TENURE_BUSY = -13,
   TENURE_FORKED = -14,      /* device or pinned memory of the parent process */
   TENURE_UNAVAILABLE = -15, /* no such memory space here, or no recording */
-  TENURE_INTERNAL = -16
+  TENURE_INTERNAL = -16,
+  TENURE_OUT_OF_RANGE = -17,
+  TENURE_COLLECTED = -18,   /* see tenure_collect */
+  TENURE_DEVICE_LOST = -19, /* for the rest of the process; closing still works */
+  TENURE_DRIVER_ERROR = -20
 };
 /* Such as "OVER_BUDGET". The string is static. */
 TENURE_API const char* tenure_status_name(tenure_status status);
@@ -200,6 +204,7 @@ TENURE_API void tenure_set_pressure_window(uint32_t milliseconds);
 
 /* ---- Making objects ---- */
 
+/* buffer.h has more. */
 enum { TENURE_ZEROED = 1, TENURE_LONG_LIVED = 2 /* a hint for the allocator */ };
 typedef struct tenure_buffer_options {
   uint32_t size;
@@ -208,6 +213,9 @@ typedef struct tenure_buffer_options {
   tenure_space space;
   uint32_t flags;
   uint64_t alignment; /* a power of two up to 2 MiB; 64 is the least that you get */
+  /* From buffer.h. The memory is taken and given back in this stream's order, so a loop on one stream reuses it without
+   * waiting. Any other use waits for that stream's earlier work. */
+  tenure_handle stream;
 } tenure_buffer_options;
 
 /* A buffer of at most 2^56 bytes. `options` may be null. It may run pressure callbacks and queued destructors. */

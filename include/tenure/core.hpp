@@ -107,6 +107,8 @@ struct BufferOptions {
   tenure_space space = TENURE_HOST;
   bool zeroed = false;
   uint64_t alignment = 0;
+  uint32_t flags = 0;  // such as TENURE_MIRRORED
+  tenure_handle stream = 0;
 };
 
 struct AdoptOptions {
@@ -236,8 +238,9 @@ class Scope : public Owner {
 
 inline Object Owner::make_buffer(decltype(tenure_allocate)* make, uint64_t bytes, const BufferOptions& options,
                                  Site site) const {
-  const uint32_t flags = options.zeroed ? TENURE_ZEROED : 0;
-  const tenure_buffer_options raw{sizeof raw, site.id, options.name.c_str(), options.space, flags, options.alignment};
+  const uint32_t flags = options.flags | (options.zeroed ? uint32_t{TENURE_ZEROED} : 0);
+  const tenure_buffer_options raw{sizeof raw, site.id,           options.name.c_str(), options.space,
+                                  flags,      options.alignment, options.stream};
   tenure_handle made = 0;
   check(make(handle_, bytes, &raw, &made));
   return Object::own(made);

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <memory>
 
+#include "backend/error.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "capi/boundary.hpp"
@@ -44,6 +45,27 @@ tenure_status remember(tenure_status status, lifetime::Report detail) noexcept {
   return status;
 }
 
+tenure_status status_of(backend::Fault fault) {
+  switch (fault) {
+    case backend::Fault::kNoDriver:
+    case backend::Fault::kNoDevice:
+      return TENURE_UNAVAILABLE;
+    case backend::Fault::kDeviceLost:
+      return TENURE_DEVICE_LOST;
+    case backend::Fault::kForked:
+      return TENURE_FORKED;
+    case backend::Fault::kOutOfMemory:
+      return TENURE_OUT_OF_MEMORY;
+    case backend::Fault::kBadArgument:
+    case backend::Fault::kAlreadyFreed:
+      return TENURE_INVALID_ARGUMENT;
+    case backend::Fault::kBusy:
+      return TENURE_BUSY;
+    default:
+      return TENURE_DRIVER_ERROR;
+  }
+}
+
 }  // namespace
 
 tenure_report* publish(lifetime::Report report) {
@@ -70,6 +92,8 @@ tenure_status report_exception() noexcept {
       return remember(failure.status, std::move(failure.report));
     } catch (const std::bad_alloc&) {
       throw;
+    } catch (const backend::Error& error) {
+      return remember(status_of(error.fault), {error.what()});
     } catch (const InputError& error) {
       return remember(TENURE_INVALID_ARGUMENT, {error.what()});
     } catch (const std::exception& error) {
@@ -116,7 +140,11 @@ const char* tenure_status_name(tenure_status status) {
                                     "BUSY",
                                     "FORKED",
                                     "UNAVAILABLE",
-                                    "INTERNAL"};
+                                    "INTERNAL",
+                                    "OUT_OF_RANGE",
+                                    "COLLECTED",
+                                    "DEVICE_LOST",
+                                    "DRIVER_ERROR"};
   const int64_t index = int64_t{TENURE_ALREADY_CLOSED} - status;
   return index >= 0 && index < std::ssize(kNames) ? kNames[index] : "UNKNOWN";
 }

@@ -1,4 +1,5 @@
 // The calls on scopes, objects and holds.
+#include "buffer/buffers.hpp"
 #include "capi/boundary.hpp"
 #include "capi/pool.hpp"
 #include "lifetime/lease.hpp"
@@ -13,16 +14,13 @@ tenure_status allocate(tenure_handle owner, bool derived, uint64_t bytes, const 
                        tenure_handle* buffer, const void* caller) {
   return making(buffer, [&] {
     const tenure_buffer_options options = read_struct(given);
-    if (options.flags & ~uint32_t{TENURE_ZEROED | TENURE_LONG_LIVED}) {
-      lifetime::fail(TENURE_INVALID_ARGUMENT, "the buffer's options have an unknown flag");
-    }
-    return lifetime::allocate({.owner = handle_of(owner),
-                               .bytes = bytes,
-                               .space = space_of(options.space),
-                               .site = site_of(options.site, caller),
-                               .name = text_of(options.name),
-                               .derived = derived},
-                              options.alignment, options.flags);
+    return buffer::allocate({.owner = handle_of(owner),
+                             .bytes = bytes,
+                             .space = space_of(options.space),
+                             .site = site_of(options.site, caller),
+                             .name = text_of(options.name),
+                             .derived = derived},
+                            options.alignment, options.flags, handle_of(options.stream));
   });
 }
 

@@ -4,6 +4,7 @@
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
 #include "base/text.hpp"
+#include "buffer/spaces.hpp"
 #include "capi/boundary.hpp"
 #include "capi/pool.hpp"
 #include "capi/process_recorder.hpp"
@@ -28,6 +29,7 @@ record::Recorder& started() {
   static record::Recorder& recorder = []() -> record::Recorder& {
     record::Recorder& shared = process_recorder();
     lifetime::process_scope();
+    buffer::use_pools();
     lifetime::use_stack_table(shared.stacks());
     shared.add(lifetime::snapshot_source());
     shared.add(pool_source());

@@ -20,7 +20,7 @@ void close_subtree(Transaction& transaction, Node& top, bool with_top, Doomed& d
   });
   const bool defers_refunds = with_top && top.is_scope();
   walk_members(top, [&](Node& node) {
-    if (node.state != State::kOpen) return false;
+    if (node.state != State::kOpen || (!with_top && node.handle() == top.scope().keeper)) return false;
     if (defers_refunds && node.is_scope()) as_scope(node).closing = true;
     if (with_top || &node != &top) doomed.close(node);
     return true;

@@ -107,6 +107,7 @@ Made insert(const ObjectSpec& spec, Complete complete) {
     ++scope.accounts[index_of(spec.space)].objects;
     complete(node);
     join(node, spec.derived ? scope : named, scope);
+    if (spec.keeper) scope.keeper = node.handle();
     if (base) add_hold(&node, *base, base->scope()).permanent = true;
     return Made{&node, node.handle(), scope.handle()};
   });
@@ -188,6 +189,7 @@ Handle create_scope(Handle owner, std::string_view name, StackId site) {
     parent.spare_scopes.pop();
     scope.accounts.clear();
     scope.made = 0;
+    scope.keeper = Handle::kNull;
     scope.sealed = scope.closing = false;
     scope.parent = &parent;
     scope.depth = parent.depth + 1;
@@ -201,11 +203,15 @@ void seal(Handle scope, bool sealed) {
   transact([&](Transaction& transaction) { transaction.open_scope(scope).sealed = sealed; });
 }
 
-Handle allocate(const ObjectSpec& spec, uint64_t alignment, uint32_t flags) {
-  check(spec);
+void check_alignment(uint64_t alignment) {
   if (alignment > kMaxAlignment || (alignment & (alignment - 1))) {
     fail(TENURE_INVALID_ARGUMENT, strf("the alignment {} is not a power of two up to 2 MiB", alignment));
   }
+}
+
+Handle allocate(const ObjectSpec& spec, uint64_t alignment, uint32_t flags) {
+  check(spec);
+  check_alignment(alignment);
   Allocator& allocator = allocator_for(spec.space);
   return insert_acquiring(
       spec, [&] { return allocator.allocate(spec.bytes, std::max(alignment, kMinAlignment), flags); },
@@ -226,13 +232,13 @@ Handle reserve(Handle owner, Space space, uint64_t bytes, StackId site) {
                        asker_of(spec));
 }
 
-void charge_more(Handle object, uint64_t bytes) {
+void charge_more(Handle object, uint64_t bytes, bool even_if_held) {
   if (bytes > kMaxObjectBytes) refuse_size(bytes);
   refresh_container_budget(Space::kHost, bytes);
   with_recovery([&] {
     transact([&](Transaction& transaction) {
       Node& node = resizable(transaction, object);
-      if (node.state != State::kOpen) Transaction::refuse(object, &node);
+      if (node.state != State::kOpen && !even_if_held) Transaction::refuse(object, &node);
       charge(transaction, node.scope(), node.space, bytes);
       node.bytes += bytes;
     });
@@ -246,6 +252,21 @@ void charge_less(Handle object, uint64_t bytes) {
     lock_for_refund(transaction, node.scope(), node.space, bytes);
     refund(node.scope(), node.space, bytes);
     node.bytes -= bytes;
+  });
+}
+
+Payload* claim(Handle object, std::unique_ptr<Payload> payload) {
+  return transact([&](Transaction& transaction) -> Payload* {
+    Node& node = transaction.open_object(object);
+    if (node.holders.first()->on_target.next) return nullptr;
+    if (std::exchange(node.allocator, nullptr)) node.payload = payload.release();
+    return node.payload;
+  });
+}
+
+Handle keeper_of(Handle owner, bool scope_only) {
+  return transact([&](Transaction& transaction) {
+    return (scope_only ? transaction.open_scope(owner) : transaction.open(owner).scope()).keeper;
   });
 }
 

@@ -137,6 +137,7 @@ Report out_of_memory_report(const Shortage& shortage) {
 void relieve(const Shortage& shortage, const Asker& asker, unsigned failed_attempts) {
   // A collection stops the whole runtime, so it is tried only when the cheaper steps were not enough.
   if (failed_attempts == 1 || (failed_attempts == 2 && signal_pressure(shortage.space, shortage.bytes))) {
+    if (const auto drain_streams = stream_drainer.load()) drain_streams(true);
     drain_reaper();
     // Caches count against no scope below the process.
     if (shortage.refuser == Handle::kNull || shortage.refuser == process_scope()) {

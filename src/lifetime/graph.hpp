@@ -89,6 +89,7 @@ struct Scope : Node {
   SlotCache<Scope, 4> spare_scopes;
   std::vector<Account> accounts;  // by space, as far as it has used any
   uint64_t made = 0;              // objects so far, with those of its destroyed children
+  Handle keeper = Handle::kNull;
   Scope* parent = nullptr;
   Links<Scope> on_parent;
   IntrusiveList<Scope, &Scope::on_parent> children;

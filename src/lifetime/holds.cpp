@@ -92,6 +92,12 @@ void begin_watched(const LeaseRequest& request, Lease& made) {
   }
 }
 
+[[gnu::noinline]] bool end_watched(const Hold& hold, Handle lease) {
+  const LeaseRequest request = hold.request;
+  Payload* payload = hold.target.load()->payload;
+  return request.watcher ? request.watcher->end_lease(request, lease, payload) : payload->end_lease(request, lease);
+}
+
 }  // namespace
 
 void retain(Handle holder, Handle target) {
@@ -123,10 +129,11 @@ Lease lease(Handle object, const LeaseRequest& request) {
   const bool watched = transact([&](Transaction& transaction) {
     Node& node = transaction.open_object(object);
     const bool watches = node.payload && node.payload->watches_leases && request.accesses;
-    if (request.stream != Stream::kNone && !watches) fail(TENURE_INVALID_ARGUMENT, "this object knows no streams");
+    if (request.stream != Stream::kNone && !watches && !request.watcher)
+      fail(TENURE_INVALID_ARGUMENT, "this object knows no streams");
     Hold& hold = add_hold(nullptr, node, node.scope());
     hold.request = request;
-    hold.watched = watches;
+    hold.watched = watches || request.watcher;
     made = {hold.handle(), node.address, node.bytes, node.space, node.payload};
     return watches;
   });
@@ -149,7 +156,7 @@ tenure_status release(Handle lease) {
     }
     return true;
   });
-  if (watched && watched->target.load()->payload->end_lease(LeaseRequest(watched->request), lease)) finish_lease(lease);
+  if (watched && end_watched(*watched, lease)) finish_lease(lease);
   doomed.run();
   return ended ? TENURE_OK : TENURE_ALREADY_CLOSED;
 }

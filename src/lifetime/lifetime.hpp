@@ -33,8 +33,10 @@ struct ObjectSpec {
   void* address = nullptr;
   Handle base = Handle::kNull;  // retained from the start and for good, as by a view
   Handle reservation = Handle::kNull;
+  bool keeper = false;  // it looks after its scope, as for a workspace: `close_members` spares it and its parts
 };
 
+void check_alignment(uint64_t alignment);
 // A plain buffer, from the allocator of its space.
 Handle allocate(const ObjectSpec& spec, uint64_t alignment = 0, uint32_t flags = 0);
 // An object of a higher layer. After a failure the payload is deleted without its `destroy`.
@@ -46,8 +48,14 @@ Handle reserve(Handle owner, Space space, uint64_t bytes, StackId site = StackId
 // Change what an object from `create` is charged; `charge_more` recovers and reports as an allocation does. An
 // allocator that hands out its own blocks keeps one such object, and calls these in large steps. Refunds work while it
 // is held.
-void charge_more(Handle object, uint64_t bytes);
+void charge_more(Handle object, uint64_t bytes, bool even_if_held = false);
 void charge_less(Handle object, uint64_t bytes);
+
+// Null if anything but the caller's one lease holds the object. Otherwise it returns its payload; a
+// plain buffer gets `payload`, which takes over its block.
+Payload* claim(Handle object, std::unique_ptr<Payload> payload);
+// The keeper of the scope that `owner` is, or (unless `scope_only`) is in. Null if there is none.
+Handle keeper_of(Handle owner, bool scope_only);
 
 void move(Handle handle, Handle owner);
 

@@ -5,6 +5,7 @@
 
 namespace tenure::lifetime {
 
+class LeaseWatcher;
 class Payload;
 
 struct LeaseRequest {
@@ -14,6 +15,7 @@ struct LeaseRequest {
   bool accesses = true;
   uint8_t variant = 0;  // for the payload to interpret, such as the side of a mirror
   Stream stream = Stream::kNone;
+  LeaseWatcher* watcher = nullptr;
 };
 
 struct Lease {
@@ -22,6 +24,15 @@ struct Lease {
   uint64_t bytes = 0;
   Space space = Space::kHost;
   Payload* payload = nullptr;  // null for a plain buffer; valid while the lease lasts
+};
+
+// Hears of one lease's release instead of the payload, on an object of any kind. See Payload::end_lease.
+class LeaseWatcher {
+ public:
+  virtual bool end_lease(const LeaseRequest& request, Handle lease, Payload* payload) noexcept = 0;
+
+ protected:
+  ~LeaseWatcher() = default;
 };
 
 // Every virtual is called outside all locks, possibly from several threads at once, and may call this layer.

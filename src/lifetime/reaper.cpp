@@ -62,6 +62,7 @@ void post_to_reaper(std::function<void()> task) {
 }
 
 void drain_reaper() {
+  if (const auto drain_streams = stream_drainer.load()) drain_streams(false);
   std::unique_lock lock(reaper().mutex);
   // Only as many as there are now, in case a task posts itself again.
   for (size_t left = reaper().tasks.size(); left > 0 && has_work(); --left) run_first(lock);

@@ -1,0 +1,1 @@
+tenure_layer(buffer tenure_lifetime tenure_pool)

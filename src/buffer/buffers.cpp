@@ -1,0 +1,155 @@
+#include "buffer/buffers.hpp"
+
+#include "base/text.hpp"
+#include "buffer/operand.hpp"
+#include "buffer/workspace.hpp"
+
+namespace tenure::buffer {
+namespace {
+
+constexpr uint32_t kPlainFlags = TENURE_ZEROED | TENURE_LONG_LIVED;
+constexpr uint32_t kAllFlags = kPlainFlags | TENURE_MIRRORED | TENURE_PINNED_MIRROR | TENURE_ENCODED;
+
+class Wrapped final : public Storage {
+ public:
+  Wrapped(const ObjectSpec& spec, tenure_destructor destructor)
+      : Storage({.space = spec.space, .bytes = spec.bytes, .borrowed = true}, backend::to_address(spec.address)),
+        address_(spec.address),
+        destructor_(destructor) {}
+
+  void destroy() override {
+    if (const int code = destructor_ ? destructor_(address_, context) : 0) {
+      fail(TENURE_DESTRUCTOR_FAILED, strf("it returned {}", code));
+    }
+  }
+
+ private:
+  void* address_;
+  tenure_destructor destructor_;
+};
+
+// An object is charged in one space, so the host side has an object of its own: a part that the mirror retains.
+Handle create_mirror(ObjectSpec spec, Storage::Spec storage) {
+  const Handle account =
+      lifetime::create({.owner = spec.owner,
+                        .space = storage.flags & TENURE_PINNED_MIRROR ? Space::kPinned : Space::kHost,
+                        .site = spec.site,
+                        .name = spec.name,
+                        .type = "mirror's host side",
+                        .derived = spec.derived},
+                       std::make_unique<lifetime::Payload>());
+  Handle mirror = Handle::kNull;
+  try {
+    spec.base = storage.host_account = account;
+    mirror = lifetime::create(spec, std::make_unique<Storage>(std::move(storage)));
+    lifetime::move(account, mirror);
+    return mirror;
+  } catch (...) {
+    if (mirror != Handle::kNull) lifetime::close(mirror);
+    lifetime::close(account);
+    throw;
+  }
+}
+
+void check_flags(Space space, uint32_t flags) {
+  if (flags & ~kAllFlags) fail(TENURE_INVALID_ARGUMENT, "the buffer's options have an unknown flag");
+  if ((flags & TENURE_MIRRORED) && !on_device(space)) {
+    fail(TENURE_INVALID_ARGUMENT, strf("a mirror's space must be a CUDA device, not {}", name_of(space)));
+  }
+  if ((flags & TENURE_PINNED_MIRROR) && !(flags & TENURE_MIRRORED)) {
+    fail(TENURE_INVALID_ARGUMENT, "TENURE_PINNED_MIRROR needs TENURE_MIRRORED");
+  }
+}
+
+[[gnu::noinline]] Handle allocate_special(const ObjectSpec& spec, uint64_t alignment, uint32_t flags, Handle stream) {
+  check_flags(spec.space, flags);
+  lifetime::check_alignment(alignment);
+  QueuePtr home = home_queue(stream, spec.space);
+  const Handle piece =
+      flags & ~uint32_t{TENURE_ZEROED} ? Handle::kNull : allocate_in_workspace(spec, alignment, flags, home);
+  return piece != Handle::kNull ? piece : allocate_from_pool(spec, alignment, flags, std::move(home));
+}
+
+}  // namespace
+
+Handle allocate_from_pool(ObjectSpec spec, uint64_t alignment, uint32_t flags, QueuePtr home) {
+  if (!home && !(flags & ~kPlainFlags)) return lifetime::allocate(spec, alignment, flags);
+
+  spec.acquires = true;
+  if (flags & ~kPlainFlags) spec.type = flags & TENURE_MIRRORED ? "mirror" : "encoded buffer";
+  Storage::Spec storage{spec.space, spec.bytes, alignment, flags, std::move(home)};
+  if (flags & TENURE_MIRRORED) return create_mirror(spec, std::move(storage));
+  return lifetime::create(spec, std::make_unique<Storage>(std::move(storage)));
+}
+
+Handle allocate(const ObjectSpec& spec, uint64_t alignment, uint32_t flags, Handle stream) {
+  if ((flags & ~kPlainFlags) || stream != Handle::kNull || any_workspace(spec.space)) [[unlikely]] {
+    return allocate_special(spec, alignment, flags, stream);
+  }
+  return lifetime::allocate(spec, alignment, flags);
+}
+
+Handle view(ObjectSpec spec, Handle base, uint64_t offset, uint64_t bytes) {
+  const Operand over(base);
+  over.check_range("view", offset, bytes, over.encoding().bytes);
+  if (spec.owner == Handle::kNull) {
+    spec.owner = base;
+    spec.derived = true;
+  }
+  if (spec.type.empty()) spec.type = "view";
+  spec.bytes = 0;
+  spec.space = over.space();
+  spec.base = base;
+  spec.address = over.storage() ? nullptr : backend::to_pointer(over.address() + offset);
+  const uint64_t start = offset + (over.window() ? over.window()->offset : 0);
+  return lifetime::create(spec, std::make_unique<Window>(over.storage(), start, bytes));
+}
+
+Handle wrap(const ObjectSpec& spec, tenure_destructor destructor, void* context, tenure_executor executor) {
+  if (!spec.address && spec.bytes) fail(TENURE_INVALID_ARGUMENT, "the address to wrap is null");
+  if (spec.bytes > UINTPTR_MAX - backend::to_address(spec.address)) {
+    fail(TENURE_INVALID_ARGUMENT, "the memory to wrap goes past the last address");
+  }
+  if (on_device(spec.space)) device_of(spec.space).check_usable();
+  auto payload = std::make_unique<Wrapped>(spec, destructor);
+  payload->context = context;
+  payload->executor = executor;
+  return lifetime::create(spec, std::move(payload));
+}
+
+lifetime::Lease lease(Handle object, uint32_t access, uint32_t side, Handle stream, StackId site) {
+  if (access > TENURE_OVERWRITE) fail(TENURE_INVALID_ARGUMENT, "the access is not READ, READ_WRITE or OVERWRITE");
+  if (side > TENURE_DEVICE_SIDE) fail(TENURE_INVALID_ARGUMENT, "the side is not OWN_SIDE, HOST_SIDE or DEVICE_SIDE");
+  const auto variant = static_cast<uint8_t>(side | (access == TENURE_OVERWRITE ? kOverwrites : 0));
+  const auto [made, watcher] =
+      StreamLease::take(object, {.site = site, .writes = access != TENURE_READ, .variant = variant}, queue_of(stream));
+  if (side == TENURE_OWN_SIDE || (side == TENURE_DEVICE_SIDE) == on_device(made.space)) return made;
+  if (watcher) watcher->ends_at(nullptr);
+  const KeepAlive refused(made);
+  fail(TENURE_INVALID_ARGUMENT, strf("{} is in {} memory and is no mirror, so it has no {} side", label_of(object),
+                                     name_of(made.space), side == TENURE_HOST_SIDE ? "host" : "device"));
+}
+
+tenure_buffer_info inspect(Handle buffer) {
+  const Operand subject(buffer);
+  uint32_t flags = subject.storage() ? subject.storage()->info_flags() : 0;
+  if (subject.window() && subject.window()->is_view()) flags = (flags & ~uint32_t{TENURE_ENCODED}) | TENURE_IS_VIEW;
+  const Encoding encoding = subject.encoding();
+  return {0,
+          static_cast<tenure_space>(subject.space()),
+          flags,
+          encoding.bytes,
+          subject.capacity(),
+          encoding.decoded_bytes,
+          encoding.tag};
+}
+
+void set_encoding(Handle buffer, uint64_t bytes, uint64_t decoded_bytes, uint64_t tag) {
+  const Operand subject(buffer);
+  Storage* storage = subject.own_storage();
+  if (!storage || !storage->encoded()) fail(TENURE_WRONG_KIND, label_of(buffer) + " is not an encoded buffer");
+  subject.check_range("encode", 0, bytes, subject.capacity());
+  storage->set_encoding({bytes, decoded_bytes, tag});
+}
+
+}  // namespace tenure::buffer
