@@ -1,0 +1,1 @@
+tenure_layer(model tenure_base)

@@ -1,0 +1,38 @@
+// ggml's element types. A quantised type stores a row as whole blocks.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace tenure::model {
+
+struct TensorType {
+  uint32_t id;
+  std::string_view name;
+  uint32_t block_elements;
+  uint32_t block_bytes;
+
+  constexpr bool quantised() const { return block_elements > 1; }
+  constexpr uint64_t bytes(uint64_t elements) const { return elements / block_elements * block_bytes; }
+};
+
+inline constexpr TensorType kTensorTypes[] = {
+    {0, "f32", 1, 4}, {1, "f16", 1, 2}, {2, "q4_0", 32, 18}, {3, "q4_1", 32, 20}, {6, "q5_0", 32, 22}, {7, "q5_1", 32, 24}, {8, "q8_0", 32, 34}, {9, "q8_1", 32, 36}, {10, "q2_K", 256, 84}, {11, "q3_K", 256, 110}, {12, "q4_K", 256, 144}, {13, "q5_K", 256, 176}, {14, "q6_K", 256, 210}, {15, "q8_K", 256, 292}, {16, "iq2_xxs", 256, 66}, {17, "iq2_xs", 256, 74}, {18, "iq3_xxs", 256, 98}, {19, "iq1_s", 256, 50}, {20, "iq4_nl", 32, 18}, {21, "iq3_s", 256, 110}, {22, "iq2_s", 256, 82}, {23, "iq4_xs", 256, 136}, {24, "i8", 1, 1}, {25, "i16", 1, 2}, {26, "i32", 1, 4}, {27, "i64", 1, 8}, {28, "f64", 1, 8}, {29, "iq1_m", 256, 56}, {30, "bf16", 1, 2}, {34, "tq1_0", 256, 54}, {35, "tq2_0", 256, 66}, {39, "mxfp4", 32, 17}, {40, "nvfp4", 64, 36}, {41, "q1_0", 128, 18},
+};
+
+// Null if there is no such type.
+constexpr const TensorType* type_with_id(uint32_t id) {
+  for (const TensorType& type : kTensorTypes) {
+    if (type.id == id) return &type;
+  }
+  return nullptr;
+}
+
+constexpr const TensorType* type_named(std::string_view name) {
+  for (const TensorType& type : kTensorTypes) {
+    if (type.name == name) return &type;
+  }
+  return nullptr;
+}
+
+}  // namespace tenure::model
