@@ -5,6 +5,8 @@ target_link_libraries(tenure_cli PRIVATE
   CLI11::CLI11
   tenure_plan
   tenure_report
+  tenure_backend
+  tenure_model
 )
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 set_source_files_properties(run_command.cpp PROPERTIES COMPILE_DEFINITIONS TENURE_LIBRARIES_FROM_PROGRAMS="${libraries}")

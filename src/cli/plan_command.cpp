@@ -5,7 +5,9 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/plan_buffers.hpp"
+#include "cli/plan_model.hpp"
 #include "cli/plan_options.hpp"
+#include "model/gguf.hpp"
 
 namespace tenure::cli {
 namespace {
@@ -35,11 +37,19 @@ std::vector<Option> model_options(PlanOptions& options) {
       {"--ctx", "N", "Model: the context length in tokens", &options.context},
       {"--ubatch", "N", "Model: the micro-batch in tokens", &options.micro_batch},
       {"--flash-attn", "", "Model: flash attention", &options.flash_attention, {"on", "off"}},
-      {"--device", "NAME=SIZE", "Model: a device and its memory", &options.devices},
+      {"--device", "NAME=SIZE", "Model: a GPU or the host, and its memory; cuda:N or auto detects it", &options.devices},
+      {"--gpu-layers", "N", "Model: how many layers go on the GPUs (default all)", &options.gpu_layers},
+      {"--tensor-split", "A,B...", "Model: each GPU's share of them (default by memory)", &options.tensor_split},
+      {"--cache-type", "K[,V]", "Model: the KV cache's type, such as q8_0 (default f16)", &options.cache_type},
+      {"--swa-full", "", "Model: a full cache on sliding-window layers (default on)", &options.swa_full, {"on", "off"}},
   };
 }
 
 int run(PlanOptions& options) {
+  if (model::looks_like_gguf(*options.file)) {
+    refuse(buffer_options(options), "a list of buffers; for a model, use --device NAME=SIZE");
+    return plan_model(options);
+  }
   refuse(model_options(options), "a GGUF model");
   return plan_buffers(options);
 }

@@ -23,6 +23,10 @@ struct PlanOptions {
   std::optional<std::string> micro_batch;
   std::optional<std::string> flash_attention;
   std::vector<std::string> devices;
+  std::optional<std::string> gpu_layers;
+  std::optional<std::string> tensor_split;
+  std::optional<std::string> cache_type;
+  std::optional<std::string> swa_full;
 };
 
 }  // namespace tenure::cli

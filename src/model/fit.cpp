@@ -72,7 +72,8 @@ class Search {
   }
 
   std::optional<Settings> smaller_micro_batch(Settings settings) const {
-    for (settings.micro_batch = settings.batch_tokens() / 2; settings.micro_batch >= kLeastMicroBatch; settings.micro_batch /= 2) {
+    for (settings.micro_batch = settings.batch_tokens() / 2; settings.micro_batch >= kLeastMicroBatch;
+         settings.micro_batch /= 2) {
       if (works(settings)) return settings;
     }
     return std::nullopt;
@@ -101,9 +102,13 @@ class Search {
     while (fill_gpus(settings, layers, reserved)) {
       const std::vector<Need> needs = estimate(model_, settings);
       if (fits(needs, capacities_)) return settings;
+      bool grew = false;
       for (size_t space = 0; space < needs.size(); ++space) {
-        if (needs[space].total() > capacities_[space]) reserved[space] = needs[space].compute;
+        if (needs[space].total() <= capacities_[space] || needs[space].compute <= reserved[space]) continue;
+        reserved[space] = needs[space].compute;
+        grew = true;
       }
+      if (!grew) break;
     }
     return std::nullopt;
   }
@@ -186,8 +191,10 @@ std::vector<Remedy> find_remedies(const Model& model, const Settings& asked, con
   if (const auto found = search.longest_context(asked)) offer("context", context_text(*found), *found);
   if (const auto found = search.smaller_cache(asked)) {
     const bool turned_on = found->flash_attention != asked.flash_attention;
-    offer("cache-type", strf("a smaller cache: K {}, V {}{}", found->key_type->name, found->value_type->name,
-                             turned_on ? ", which needs flash attention" : ""), *found);
+    offer("cache-type",
+          strf("a smaller cache: K {}, V {}{}", found->key_type->name, found->value_type->name,
+               turned_on ? ", which needs flash attention" : ""),
+          *found);
   }
   if (const auto found = search.smaller_micro_batch(asked)) {
     offer("ubatch", strf("a micro-batch of {}", found->micro_batch), *found);

@@ -42,7 +42,8 @@ ValueType read_value_type(HeaderReader& reader) {
 
 std::string read_name(HeaderReader& reader) {
   const uint64_t length = reader.count(1, "bytes of name");
-  if (length > kMaxText) reader.reject(reader.offset() - 8, strf("a name of {} bytes; the limit is {}", length, kMaxText));
+  if (length > kMaxText)
+    reader.reject(reader.offset() - 8, strf("a name of {} bytes; the limit is {}", length, kMaxText));
   return std::string(reader.take(length));
 }
 
@@ -178,7 +179,8 @@ void append(Gguf& whole, const Gguf& more, uint32_t part) {
   whole.paths[part] = more.paths.at(0);
   for (auto [name, tensor] : more.tensors) {
     tensor.part = part;
-    if (!whole.tensors.emplace(name, tensor).second) more.reject(tensor.offset, strf("tensor {} is in two parts", name));
+    if (!whole.tensors.emplace(name, tensor).second)
+      more.reject(tensor.offset, strf("tensor {} is in two parts", name));
   }
   whole.tensor_bytes += more.tensor_bytes;
   whole.missing_bytes += more.missing_bytes;
@@ -215,7 +217,7 @@ void Gguf::reject(uint64_t offset, std::string_view cause, uint32_t part) const 
 
 bool looks_like_gguf(const std::string& path) {
   if (lower_case(path).ends_with(".gguf")) return true;
-  struct stat status {};
+  struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && read_file(path, kMagic.size()) == kMagic;
 }
 
@@ -227,8 +229,9 @@ Gguf read_gguf(const std::string& path) {
   const uint64_t given_part = given.number("split.no", 0, parts - 1);
   const std::string suffix = part_suffix(given_part, parts);
   if (!path.ends_with(suffix)) {
-    given.reject(given.value("split.count")->offset,
-                 strf("this is part {} of {}; to find the others, its name must end in {}", given_part + 1, parts, suffix));
+    given.reject(
+        given.value("split.count")->offset,
+        strf("this is part {} of {}; to find the others, its name must end in {}", given_part + 1, parts, suffix));
   }
   const std::string stem = path.substr(0, path.size() - suffix.size());
   Gguf whole = given_part == 0 ? std::move(given) : read_part(stem, 0, parts);

@@ -20,7 +20,7 @@ void reject_at(std::string_view path, uint64_t offset, std::string_view cause) {
 // O_NONBLOCK, or opening a named pipe would wait for a writer.
 HeaderReader::HeaderReader(std::string path)
     : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  struct stat status {};
+  struct stat status{};
   if (!file_ || fstat(file_.get(), &status) != 0) {
     const int error = errno;
     throw InputError(strf("cannot read {}: {}", printable(path_), errno_text(error)));

@@ -16,15 +16,21 @@ constexpr uint64_t kMaxExperts = 512;
 constexpr uint64_t kMaxWidth = uint64_t{1} << 24;
 
 constexpr std::string_view kEmbedding = "token_embd.weight";
-constexpr std::string_view kRopeFactors[] = {"rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight"};
+constexpr std::string_view kRopeFactors[] = {"rope_freqs.weight", "rope_factors_long.weight",
+                                             "rope_factors_short.weight"};
 
 constexpr Architecture kArchitectures[] = {
     {.name = "llama"},
     {.name = "qwen2"},
     {.name = "qwen3"},
     {.name = "qwen3moe"},
-    {.name = "gemma2", .scales_embedding = true, .scales_query = true, .caps_attention = true,
-     .always_caps_logits = true, .window_period = 2, .default_window = 4096},
+    {.name = "gemma2",
+     .scales_embedding = true,
+     .scales_query = true,
+     .caps_attention = true,
+     .always_caps_logits = true,
+     .window_period = 2,
+     .default_window = 4096},
     {.name = "gemma3", .scales_embedding = true, .scales_query = true, .window_period = 6},
     // llama.cpp ignores phi3's sliding window.
     {.name = "phi3", .scales_query = true, .fused_gate = true, .adds_to_residual = true},
@@ -126,16 +132,18 @@ class TransformerReader {
 
   const GgufTensor& find(std::string_view name) const {
     const GgufTensor* tensor = gguf_.tensor(name);
-    if (!tensor) gguf_.reject(gguf_.tensors_offset, strf("the tensors listed here lack {}, which the keys call for", name));
+    if (!tensor)
+      gguf_.reject(gguf_.tensors_offset, strf("the tensors listed here lack {}, which the keys call for", name));
     return *tensor;
   }
 
   uint64_t rows_of(std::string_view name) const {
     const GgufTensor& tensor = find(name);
     if (tensor.extents[1] == 0 || tensor.extents[1] > kMaxWidth) {
-      gguf_.reject(tensor.offset,
-                   strf("tensor {} has {} rows, and must have from 1 to {}", name, tensor.extents[1], with_commas(kMaxWidth)),
-                   tensor.part);
+      gguf_.reject(
+          tensor.offset,
+          strf("tensor {} has {} rows, and must have from 1 to {}", name, tensor.extents[1], with_commas(kMaxWidth)),
+          tensor.part);
     }
     return tensor.extents[1];
   }
@@ -144,7 +152,8 @@ class TransformerReader {
     const GgufTensor& tensor = find(name);
     if (tensor.extents != extents) {
       gguf_.reject(tensor.offset,
-                   strf("tensor {} is {}, but the rest of the header makes it {}", name, shape_text(tensor.extents), shape_text(extents)),
+                   strf("tensor {} is {}, but the rest of the header makes it {}", name, shape_text(tensor.extents),
+                        shape_text(extents)),
                    tensor.part);
     }
     return {tensor.bytes, extents[1]};
@@ -166,7 +175,8 @@ class TransformerReader {
 
 // Why the known graph of this architecture does not describe this file, if it does not.
 std::string irregularity(const Gguf& gguf, const std::string& architecture) {
-  for (const std::string_view name : {"attention.head_count", "attention.head_count_kv", "attention.sliding_window_pattern"}) {
+  for (const std::string_view name :
+       {"attention.head_count", "attention.head_count_kv", "attention.sliding_window_pattern"}) {
     const GgufValue* value = gguf.value(strf("{}.{}", architecture, name));
     if (value && value->varies) return strf("its {} differs from layer to layer", name);
   }
@@ -181,7 +191,9 @@ void count_weights(const Gguf& gguf, Model& model) {
     if (layer && *layer < model.layers.size()) {
       model.layers[*layer].bytes += tensor.bytes;
     } else if (layer && model.transformer) {
-      gguf.reject(tensor.offset, strf("tensor {} is past the {} that the keys give", name, plural(model.layers.size(), "layer")), tensor.part);
+      gguf.reject(tensor.offset,
+                  strf("tensor {} is past the {} that the keys give", name, plural(model.layers.size(), "layer")),
+                  tensor.part);
     } else if (name.starts_with("output") || name.starts_with("cls.") || name.starts_with("dense_")) {
       model.output_bytes += tensor.bytes;
     } else if (!model.transformer || std::ranges::count(kRopeFactors, name) == 0) {

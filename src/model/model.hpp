@@ -18,9 +18,9 @@ struct Architecture {
   bool scales_query = false;
   bool caps_attention = false;
   bool always_caps_logits = false;
-  bool fused_gate = false;         // one matrix gives the feed-forward's gate and its input
-  bool adds_to_residual = false;   // the residual is the sum's first operand, so the sum reuses its memory
-  uint32_t window_period = 0;      // each such layer sees the whole context, and the others a window
+  bool fused_gate = false;        // one matrix gives the feed-forward's gate and its input
+  bool adds_to_residual = false;  // a layer's last sum overwrites the residual, not the feed-forward's result
+  uint32_t window_period = 0;     // each such layer sees the whole context, and the others a window
   uint32_t default_window = 0;
 };
 

@@ -1,6 +1,7 @@
 // ggml's allocator is greedy, so the order of the steps and of their operands changes the buffer's size.
 // Both follow llama.cpp b9222.
 #include <algorithm>
+#include <utility>
 
 #include "model/graph.hpp"
 
@@ -44,7 +45,8 @@ class Builder {
   Graph build() && {
     TensorId stream = embed();
     for (size_t index = 0; index < model_.layers.size(); ++index) {
-      space_ = spaces_[index];
+      const bool new_space = std::exchange(space_, spaces_[index]) != spaces_[index] || index == 0;
+      if (new_space && !shape_.rope_factors.empty()) rope_factors_ = weight(shape_.rope_factors.front());
       stream = emit(block(model_.layers[index], stream, index + 1 == model_.layers.size()));
     }
     space_ = spaces_.back();
@@ -61,14 +63,18 @@ class Builder {
   uint64_t activations(uint64_t width) const { return width * tokens_ * kFloat; }
 
   TensorId input(uint64_t size) { return graph_.add({.role = Role::kInput, .bytes = size, .space = kHost}); }
-  TensorId result(uint64_t size, const std::array<TensorId, 4>& sources) { return graph_.add({Role::kResult, size, sources}); }
+  TensorId result(uint64_t size, const std::array<TensorId, 4>& sources) {
+    return graph_.add({Role::kResult, size, sources});
+  }
   TensorId in_place(TensorId first, TensorId second = kNoTensor, TensorId third = kNoTensor) {
     return graph_.add({Role::kInPlace, bytes(first), {first, second, third}});
   }
   TensorId view(TensorId source, uint64_t size = 0) {
     return graph_.add({Role::kView, size ? size : bytes(source), {source}, std::nullopt, graph_.owner_of(source)});
   }
-  TensorId weight(const Weight& stored) { return graph_.add({.role = Role::kWeight, .bytes = stored.bytes, .space = space_}); }
+  TensorId weight(const Weight& stored) {
+    return graph_.add({.role = Role::kWeight, .bytes = stored.bytes, .space = space_});
+  }
 
   // Orders every step that `id` needs and then itself, depth first.
   TensorId emit(TensorId id) {
@@ -125,7 +131,8 @@ class Builder {
   }
 
   TensorId embed() {
-    const TensorId rows = emit(graph_.add({Role::kResult, activations(shape_.width), {input(tokens_ * kIndex)}, kHost}));
+    const TensorId rows =
+        emit(graph_.add({Role::kResult, activations(shape_.width), {input(tokens_ * kIndex)}, kHost}));
     // Room for embeddings in place of tokens is reserved too, and never read.
     emit(input(activations(shape_.width)));
     return shape_.architecture.scales_embedding ? in_place(rows) : rows;
@@ -137,14 +144,11 @@ class Builder {
       attended = result(bytes(attended), {attended, output_rows_});
       stream = result(bytes(stream), {stream, output_rows_});
     }
-    stream = add_residual(norm(attended, layer.attention_post_norm), stream);
+    stream = in_place(norm(attended, layer.attention_post_norm), stream);
     const TensorId normed = norm(stream, layer.feed_forward_norm);
-    const TensorId fed = layer.router ? experts(layer, normed) : feed_forward(layer, normed);
-    return add_residual(norm(fed, layer.feed_forward_post_norm), stream);
-  }
-
-  TensorId add_residual(TensorId update, TensorId residual) {
-    return shape_.architecture.adds_to_residual ? in_place(residual, update) : in_place(update, residual);
+    const TensorId fed =
+        norm(layer.router ? experts(layer, normed) : feed_forward(layer, normed), layer.feed_forward_post_norm);
+    return shape_.architecture.adds_to_residual ? in_place(stream, fed) : in_place(fed, stream);
   }
 
   TensorId attention(const Layer& layer, TensorId normed) {
@@ -154,7 +158,7 @@ class Builder {
       return view(fused ? fused : linear(own, normed), activations(heads * shape_.head_width));
     };
     const auto positioned = [&](const Linear& own, const Weight& scale, uint64_t heads) {
-      return in_place(norm(project(own, heads), scale, heads), positions_);
+      return in_place(norm(project(own, heads), scale, heads), positions_, rope_factors_);
     };
     TensorId query = positioned(layer.query, layer.query_norm, shape_.heads);
     if (shape_.architecture.scales_query) query = in_place(query);
@@ -221,6 +225,7 @@ class Builder {
   std::vector<uint8_t> emitted_;
   std::vector<Space> spaces_;
   Space space_ = kHost;  // of the layer being built
+  TensorId rope_factors_ = kNoTensor;
   uint64_t tokens_;
   TensorId positions_;
   TensorId output_rows_;

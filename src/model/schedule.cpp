@@ -63,7 +63,9 @@ class Splitter {
   TensorId copy_of(TensorId source) {
     TensorId& copy = copies_[source * spaces_ + space_];
     if (copy != kNoTensor) return copy;
-    const Tensor brought{Role::kCopy, graph_.tensors[source].bytes, {source}, space_, kNoTensor, pipelined_};
+    // The copy of a view keeps its gaps.
+    const Tensor brought{Role::kCopy, graph_.tensors[graph_.owner_of(source)].bytes, {source}, space_, kNoTensor,
+                         pipelined_};
     copy = graph_.add(brought);
     graph_.steps.push_back(copy);
     has_copies_ = true;

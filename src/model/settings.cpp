@@ -60,7 +60,7 @@ std::string llama_flags(const Model& model, const Settings& settings) {
                 settings.value_type->name);
   if (settings.full_window_cache && model.transformer && model.transformer->window > 0) flags += " --swa-full";
   // Repacking for the CPU would make a second copy of an embedding that is also the output matrix.
-  if (model.tied_bytes > 0 && settings.offloaded_layers() == 0) flags += " --no-repack";
+  if (model.tied_bytes > 0 && settings.gpu_layers.empty()) flags += " --no-repack";
   if (settings.gpu_layers.empty()) return flags + " -dev none";
   flags += strf(" -ngl {}", settings.offloaded_layers());
   if (settings.gpu_layers.size() > 1) {

@@ -1,0 +1,2 @@
+tenure_program(llama_oracle SOURCES llama_oracle.cpp LINK engine::llama)
+target_compile_options(llama_oracle PRIVATE -O0)
