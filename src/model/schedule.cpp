@@ -10,7 +10,7 @@ constexpr int kPipelineDepth = 4;
 
 // A step with no space takes that of the last one that has.
 template <class Iterator>
-void spread(Graph& graph, Iterator step, Iterator end, bool gpus_only) {
+void spread(Graph& graph, Iterator step, const Iterator& end, bool gpus_only) {
   std::optional<Space> current;
   for (; step != end; ++step) {
     Tensor& tensor = graph.tensors[*step];

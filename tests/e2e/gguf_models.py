@@ -43,7 +43,7 @@ SHAPES = {
     "qwen3-4b": Shape("qwen3", 36, 2560, 32, 8, 128, 9728, 151936, tied=True, quantisation="Q6_K"),
     "qwen3-30b-a3b": Shape("qwen3moe", 48, 2048, 32, 4, 128, 768, 151936, experts=128, experts_used=8),
     "gemma2-9b": Shape("gemma2", 42, 3584, 16, 8, 256, 14336, 256000, window=4096, tied=True, quantisation="IQ4_XS"),
-    "gemma3-4b": Shape("gemma3", 34, 2560, 8, 4, 256, 10240, 262208, window=1024, tied=True),
+    "gemma3-4b": Shape("gemma3", 34, 2560, 8, 4, 256, 10240, 262144, window=1024, tied=True),
     "phi3-mini": Shape("phi3", 32, 3072, 32, 32, 96, 8192, 32064, window=2047, rope_factors=True, quantisation="F16"),
 }
 ARCHITECTURES = sorted({shape.architecture for shape in SHAPES.values()})

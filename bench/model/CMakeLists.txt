@@ -1,0 +1,2 @@
+add_custom_target(bench-model)
+add_dependencies(bench-model llama_oracle)

@@ -1,0 +1,1 @@
+tenure_test(model ASAN LINK tenure_model)
