@@ -1,5 +1,7 @@
 #include "model/estimate.hpp"
 
+#include <algorithm>
+
 #include "model/graph.hpp"
 
 namespace tenure::model {
@@ -27,10 +29,16 @@ std::vector<Need> estimate(const Model& model, const Settings& settings) {
   std::vector<Need> needs = weights_and_cache(model, settings);
   if (!model.transformer) return needs;
   const bool pipelined = settings.gpu_layers.size() > 1 && settings.offloaded_layers() == model.placed_layers();
-  Graph graph = prompt_graph(model, settings);
-  schedule(graph, needs.size(), pipelined);
-  const std::vector<uint64_t> sizes = buffer_sizes(graph, needs.size());
-  for (size_t space = 0; space < needs.size(); ++space) needs[space].compute = sizes[space];
+  const auto reserve_for = [&](uint64_t tokens) {
+    Graph graph = batch_graph(model, settings, tokens);
+    schedule(graph, needs.size(), pipelined);
+    const std::vector<uint64_t> sizes = buffer_sizes(graph, needs.size());
+    for (size_t space = 0; space < needs.size(); ++space)
+      needs[space].compute = std::max(needs[space].compute, sizes[space]);
+  };
+  reserve_for(settings.batch_tokens());
+  // The host's layers go to a GPU for a prompt, but generate on the host, which may then need more.
+  if (!settings.gpu_layers.empty() && settings.offloaded_layers() < model.placed_layers()) reserve_for(1);
   return needs;
 }
 

@@ -46,8 +46,8 @@ struct Graph {
   TensorId owner_of(TensorId id) const { return tensors[id].role == Role::kView ? tensors[id].owner : id; }
 };
 
-// The graph that llama.cpp reserves for: a full micro-batch against a full cache, with logits for every token.
-Graph prompt_graph(const Model& model, const Settings& settings);
+// A graph that llama.cpp reserves for: this many tokens against a full cache, with logits for each.
+Graph batch_graph(const Model& model, const Settings& settings, uint64_t tokens);
 
 // Gives each step a space as ggml's scheduler does, and adds the copies between spaces.
 // A pipelined graph keeps several of each copy and input, for good.

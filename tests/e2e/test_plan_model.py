@@ -62,6 +62,12 @@ def test_offloaded_layers_agree_with_llama(tmp_path, architecture):
     assert_agrees_with_llama(model, layouts)
 
 
+def test_generating_on_the_host_can_need_more_than_the_prompt(tmp_path):
+    model = write_model(tmp_path / "m.gguf", TINY)
+    options = ["--ubatch", 32, "--cache-type", "f32", "--gpu-layers", 1, "--device", "a=1G"]
+    assert_agrees_with_llama(model, [plan(model, *options)])
+
+
 def test_the_defaults_keep_sliding_window_layers_at_full_size(tmp_path):
     answer = plan(write_model(tmp_path / "m.gguf", SHAPES["gemma3-4b"]), "--ctx", "8k")
     (host,) = answer["spaces"]

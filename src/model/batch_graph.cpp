@@ -20,6 +20,9 @@ constexpr Space kFirstGpu = 1;
 // A quantised cache holds rotated values, if its heads are a multiple of this.
 constexpr uint64_t kRotationWidth = 64;
 
+// Enough for most models and their copies. Growing the list would take longer than filling it.
+constexpr size_t kTensorsPerLayer = 128;
+
 // What the layers of one cache share. A model with a sliding window has two caches.
 struct CacheInputs {
   uint64_t cells = 0;
@@ -32,17 +35,18 @@ struct CacheInputs {
 
 class Builder {
  public:
-  Builder(const Model& model, const Settings& settings)
+  Builder(const Model& model, const Settings& settings, uint64_t tokens)
       : model_(model),
         shape_(*model.transformer),
         settings_(settings),
         spaces_(place_layers(model, settings)),
-        tokens_(settings.batch_tokens()),
+        tokens_(tokens),
         positions_(input(tokens_ * kIndex)),
         output_rows_(input(tokens_ * kIndex)),
         caches_{cache_inputs(false), cache_inputs(true)} {}
 
   Graph build() && {
+    graph_.tensors.reserve(kTensorsPerLayer * model_.placed_layers());
     TensorId stream = embed();
     for (size_t index = 0; index < model_.layers.size(); ++index) {
       const bool new_space = std::exchange(space_, spaces_[index]) != spaces_[index] || index == 0;
@@ -234,6 +238,8 @@ class Builder {
 
 }  // namespace
 
-Graph prompt_graph(const Model& model, const Settings& settings) { return Builder(model, settings).build(); }
+Graph batch_graph(const Model& model, const Settings& settings, uint64_t tokens) {
+  return Builder(model, settings, tokens).build();
+}
 
 }  // namespace tenure::model
