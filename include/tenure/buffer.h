@@ -81,8 +81,6 @@ TENURE_API tenure_status tenure_stream_wait(tenure_handle stream, tenure_handle 
 
 /* ---- Leases ---- */
 
-/* A third access: you will write every byte before you read any, so a mirror need not refresh the side. */
-enum { TENURE_OVERWRITE = 2 };
 enum {
   TENURE_OWN_SIDE = 0, /* the object's own space; for a mirror, as with tenure_lease_acquire, the device */
   TENURE_HOST_SIDE = 1,

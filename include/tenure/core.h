@@ -264,7 +264,8 @@ TENURE_API tenure_status tenure_retain(tenure_handle holder, tenure_handle targe
 /* Takes one retain back. It may run destructors. */
 TENURE_API tenure_status tenure_unretain(tenure_handle holder, tenure_handle target);
 
-enum { TENURE_READ_WRITE = 0, TENURE_READ = 1 };
+/* TENURE_OVERWRITE promises to write every byte before reading any, so that a mirror need not refresh the side. */
+enum { TENURE_READ_WRITE = 0, TENURE_READ = 1, TENURE_OVERWRITE = 2 };
 typedef struct tenure_lease {
   uint32_t size;
   tenure_space space;

@@ -72,7 +72,7 @@ inline tenure_status check(tenure_status status) {
 }
 
 enum class CloseResult { kReleased = TENURE_RELEASED, kHeld = TENURE_HELD, kAlreadyClosed = TENURE_ALREADY_CLOSED };
-enum class Access : uint32_t { kReadWrite = TENURE_READ_WRITE, kRead = TENURE_READ };
+enum class Access : uint32_t { kReadWrite = TENURE_READ_WRITE, kRead = TENURE_READ, kOverwrite = TENURE_OVERWRITE };
 
 // Keeps an object alive, and gives its address.
 class Lease {
@@ -227,8 +227,10 @@ class Scope : public Owner {
     return found;
   }
 
- private:
+ protected:
   Scope(tenure_handle handle, bool owns) noexcept : Owner(handle, owns) {}
+
+ private:
   static tenure_handle create(const Owner& owner, const std::string& name, Site site) {
     tenure_handle made = 0;
     check(tenure_scope_create(owner.handle(), name.c_str(), site.id, &made));

@@ -1,4 +1,5 @@
 // The whole C++ wrapper of tenure. Header-only, C++17.
 #pragma once
 
+#include "tenure/buffer.hpp"
 #include "tenure/core.hpp"

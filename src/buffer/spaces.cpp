@@ -10,7 +10,9 @@
 #include "base/text.hpp"
 #include "buffer/lock.hpp"
 #include "lifetime/allocator.hpp"
+#include "lifetime/immortal.hpp"
 #include "lifetime/wording.hpp"
+#include "pool/malloc.hpp"
 #include "pool/misuse.hpp"
 #include "pool/pools.hpp"
 
@@ -31,7 +33,18 @@ void zero_host(Address block, uint64_t bytes) {
   std::memset(backend::to_pointer(block), 0, bytes);
 }
 
-class PoolAllocator final : public lifetime::Allocator {
+// Null or zero when the pool has no room, which the registry answers by making some.
+template <class Take>
+auto unless_exhausted(Take take) -> decltype(take()) {
+  try {
+    return take();
+  } catch (const backend::Error& error) {
+    if (error.fault != backend::Fault::kOutOfMemory) throw;
+    return {};
+  }
+}
+
+class PoolAllocator : public lifetime::Allocator {
  public:
   void* allocate(uint64_t bytes, uint64_t alignment, uint32_t flags) override {
     return backend::to_pointer(take_block(space, bytes, alignment, flags));
@@ -43,37 +56,55 @@ class PoolAllocator final : public lifetime::Allocator {
     } catch (const std::exception&) {
     }
   }
-  uint64_t cached_bytes() const noexcept override { return pool.load()->usage().cached_bytes(); }
+  uint64_t cached_bytes() const noexcept override { return pool::pool_for(to_backend(space)).usage().cached_bytes(); }
 
   Space space = Space::kHost;
-  std::atomic<pool::Pool*> pool{nullptr};
 };
 
-PoolAllocator& allocator_of(Space space) {
-  static auto& allocators = *[] {
+// Small buffers come from the thread's own cache, so that threads in different scopes share no lock.
+class HostAllocator final : public PoolAllocator {
+ public:
+  void* allocate(uint64_t bytes, uint64_t alignment, uint32_t flags) override {
+    if (bytes > pool::kLargestSmall || alignment > pool::kGrainBytes || (flags & TENURE_LONG_LIVED)) {
+      return PoolAllocator::allocate(bytes, alignment, flags);
+    }
+    void* block = pool::take_cached(bytes, pool::Owner::kBuffer);
+    if (!block) block = unless_exhausted([&] { return pool::buffer_malloc().allocate(bytes); });
+    return block && (flags & TENURE_ZEROED) ? std::memset(block, 0, bytes) : block;
+  }
+  void deallocate(void* block, uint64_t bytes) noexcept override {
+    if (bytes > pool::kLargestSmall || !pool::keep_cached(block, pool::Owner::kBuffer))
+      PoolAllocator::deallocate(block, bytes);
+  }
+};
+
+constinit std::atomic<pool::Pool*> pools[lifetime::kSpaceCount] = {};
+
+[[gnu::noinline]] pool::Pool& open_pool(Space space) {
+  static auto& others = *[] {
     auto* made = new std::array<PoolAllocator, lifetime::kSpaceCount>;
     for (size_t index = 0; index < made->size(); ++index) (*made)[index].space = static_cast<Space>(index);
     return made;
   }();
-  return allocators[index_of(space)];
+  pool::Pool& opened = pool::pool_for(to_backend(space));
+  lifetime::set_allocator(space, space == Space::kHost ? lifetime::immortal<HostAllocator>() : others[index_of(space)]);
+  pools[index_of(space)] = &opened;
+  return opened;
 }
 
 pool::Pool& pool_of(Space space) {
-  PoolAllocator& allocator = allocator_of(space);
-  if (pool::Pool* known = allocator.pool.load(std::memory_order_acquire)) return *known;
-  allocator.pool = &pool::pool_for(to_backend(space));
-  lifetime::set_allocator(space, allocator);
-  return *allocator.pool;
+  pool::Pool* known = pools[index_of(space)].load(std::memory_order_acquire);
+  return known ? *known : open_pool(space);
 }
 
 }  // namespace
 
 void use_pools() {
   pthread_atfork(nullptr, nullptr, Lock::note_fork_in_child);
-  pool_of(Space::kHost);
+  open_pool(Space::kHost);
   lifetime::set_allocator_provider([](Space space) -> lifetime::Allocator& {
-    pool_of(space);
-    return allocator_of(space);
+    open_pool(space);
+    return lifetime::allocator_for(space);
   });
 }
 
@@ -86,17 +117,13 @@ Address take_block(Space space, uint64_t bytes, uint64_t alignment, uint32_t fla
                    std::optional<backend::Stream> stream) {
   pool::Pool& pool = pool_of(space);
   if (!on_device(space)) stream.reset();
-  Address block = 0;
-  try {
-    block = pool.allocate({.bytes = bytes,
-                           .long_lived = (flags & TENURE_LONG_LIVED) != 0,
-                           .alignment = alignment > pool.traits().alignment ? alignment : 0,
-                           .stream = stream});
-  } catch (const backend::Error& error) {
-    if (error.fault == backend::Fault::kOutOfMemory) return 0;
-    throw;
-  }
-  if (!(flags & TENURE_ZEROED)) return block;
+  const Address block = unless_exhausted([&] {
+    return pool.allocate({.bytes = bytes,
+                          .long_lived = (flags & TENURE_LONG_LIVED) != 0,
+                          .alignment = alignment > pool.traits().alignment ? alignment : 0,
+                          .stream = stream});
+  });
+  if (!block || !(flags & TENURE_ZEROED)) return block;
   if (space == Space::kHost) {
     zero_host(block, bytes);
     return block;
@@ -121,6 +148,7 @@ void give_block(Space space, Address block, std::optional<backend::Stream> strea
         stream->synchronize();  // there was no event to be had
       }
     }
+    if (space == Space::kHost) return pool::buffer_malloc().free(backend::to_pointer(block));
     pool.free(block);
   } catch (const std::exception& error) {
     pool::complain(error.what());

@@ -118,10 +118,9 @@ tenure_status tenure_lease_acquire(tenure_handle object, uint32_t access, tenure
     };
     result.handle = 0;
     result.address = nullptr;
-    if (access > TENURE_READ) lifetime::fail(TENURE_INVALID_ARGUMENT, "the access is not READ or READ_WRITE");
     const StackId stack = site_of(site, caller);
-    if (lifetime::try_lease(handle_of(object), stack, access != TENURE_READ, give)) return;
-    give(lifetime::lease(handle_of(object), {.site = stack, .writes = access != TENURE_READ}));
+    if (access <= TENURE_READ && lifetime::try_lease(handle_of(object), stack, access != TENURE_READ, give)) return;
+    give(buffer::lease(handle_of(object), access, TENURE_OWN_SIDE, lifetime::Handle::kNull, stack));
   });
 }
 

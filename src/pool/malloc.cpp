@@ -4,10 +4,11 @@
 
 namespace tenure::pool {
 
-Malloc::Malloc(Pool& pool, const Options& options)
+Malloc::Malloc(Pool& pool, const Options& options, Owner owner)
     : pool_(pool),
+      owner_(owner),
       slabs_(pool.instrumented() ? 0 : backend::affordable_address_space(16 * kGiB), options),
-      caches_(slabs_, credit_, options.wake_sweeper) {}
+      caches_(owner, slabs_, credit_, options.wake_sweeper) {}
 
 void* Malloc::allocate(size_t bytes) {
   if (bytes <= kLargestSmall && slabs_.region().bytes) {
@@ -16,7 +17,7 @@ void* Malloc::allocate(size_t bytes) {
   const uint64_t charged = pool_.rounded(bytes);
   credit_.spend(charged);
   try {
-    return backend::to_pointer(pool_.allocate({.bytes = bytes, .owner = Owner::kMalloc}));
+    return backend::to_pointer(pool_.allocate({.bytes = bytes, .owner = owner_}));
   } catch (...) {
     credit_.earn(charged);
     settle();
@@ -27,7 +28,7 @@ void* Malloc::allocate(size_t bytes) {
 void Malloc::free(void* block) {
   const Address address = backend::to_address(block);
   if (address - slabs_.region().base < slabs_.region().bytes) return caches_.free(address);
-  credit_.earn(pool_.free(address, Owner::kMalloc));
+  credit_.earn(pool_.free(address, owner_));
 }
 
 void Malloc::settle() {

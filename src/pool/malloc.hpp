@@ -6,10 +6,10 @@
 
 namespace tenure::pool {
 
-// A process has one. Thread-safe.
+// A process has one for tenure_malloc, and one without a gate for buffers. Thread-safe.
 class Malloc {
  public:
-  Malloc(Pool& pool, const Options& options);
+  Malloc(Pool& pool, const Options& options, Owner owner = Owner::kMalloc);
 
   void set_gate(Gate& gate) { credit_.set_gate(gate); }
 
@@ -31,6 +31,7 @@ class Malloc {
 
  private:
   Pool& pool_;
+  const Owner owner_;
   Credit credit_;
   Slabs slabs_;
   ThreadCaches caches_;

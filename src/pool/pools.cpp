@@ -28,6 +28,7 @@ class Pools {
   }
 
   Malloc& malloc() { return malloc_; }
+  Malloc& buffers() { return buffers_; }
 
   Pool* find(Space space) {
     if (space == Space::host()) return &host_;
@@ -58,6 +59,7 @@ class Pools {
 
   bool sweep() {
     bool again = malloc_.sweep();
+    again |= buffers_.sweep();
     for (Pool* pool : all()) again |= pool->sweep();
     return again;
   }
@@ -65,6 +67,7 @@ class Pools {
   void before_fork() {
     mutex_.lock();
     malloc_.before_fork();
+    buffers_.before_fork();
     host_.before_fork();
     sweeper_.before_fork();
   }
@@ -72,6 +75,7 @@ class Pools {
   void after_fork(bool in_child) {
     sweeper_.after_fork(in_child);
     host_.after_fork(in_child);
+    buffers_.after_fork(in_child);
     malloc_.after_fork(in_child);
     mutex_.unlock();
   }
@@ -80,6 +84,7 @@ class Pools {
   const Options options_{checking_wanted(), [this] { sweeper_.wake(); }, complain};
   Pool host_{backend::make_backend(Space::host()), options_};
   Malloc malloc_{host_, options_};
+  Malloc buffers_{host_, options_, Owner::kBuffer};
   std::mutex mutex_;
   std::map<Space, Pool> others_;
 };
@@ -92,24 +97,26 @@ Pool& pool_for(Space space) {
 }
 
 Malloc& process_malloc() { return Pools::get().malloc(); }
+Malloc& buffer_malloc() { return Pools::get().buffers(); }
 
 std::vector<SpaceUsage> usage_by_space() {
   std::vector<SpaceUsage> spaces;
   if (!pools_exist) return spaces;
   for (const Pool* pool : Pools::get().all()) spaces.push_back({pool->traits().space, pool->usage()});
-  const Usage small = process_malloc().usage();
   Usage& host = spaces.front().usage;
-  host.held_bytes += small.held_bytes;
-  host.used_bytes += small.used_bytes;
-  host.used_blocks += small.used_blocks;
-  host.peak_held_bytes += small.peak_held_bytes;
+  for (const Usage& small : {process_malloc().usage(), buffer_malloc().usage()}) {
+    host.held_bytes += small.held_bytes;
+    host.used_bytes += small.used_bytes;
+    host.used_blocks += small.used_blocks;
+    host.peak_held_bytes += small.peak_held_bytes;
+  }
   return spaces;
 }
 
 uint64_t trim(Space space) {
   if (!pools_exist) return 0;
   Pool* pool = Pools::get().find(space);
-  return (space == Space::host() ? process_malloc().trim() : 0) + (pool ? pool->trim() : 0);
+  return (space == Space::host() ? process_malloc().trim() + buffer_malloc().trim() : 0) + (pool ? pool->trim() : 0);
 }
 
 uint64_t trim_all() {

@@ -15,6 +15,8 @@ Pool& pool_for(Space space);
 // What stands behind tenure_malloc.
 class Malloc;
 Malloc& process_malloc();
+// The same for small buffers, which the registry charges itself.
+Malloc& buffer_malloc();
 
 struct SpaceUsage {
   Space space;

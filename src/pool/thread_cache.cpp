@@ -24,10 +24,10 @@ bool fence_all_threads() {
 
 }  // namespace
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadCache* thread_cache = &no_cache;
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadCache* thread_caches[2] = {&no_cache, &no_cache};
 
-ThreadCaches::ThreadCaches(Slabs& slabs, Credit& credit, std::function<void()> wake_sweeper)
-    : slabs_(slabs), credit_(credit), wake_sweeper_(std::move(wake_sweeper)) {
+ThreadCaches::ThreadCaches(Owner owner, Slabs& slabs, Credit& credit, std::function<void()> wake_sweeper)
+    : index_(cache_index(owner)), slabs_(slabs), credit_(credit), wake_sweeper_(std::move(wake_sweeper)) {
   pthread_key_t key{};
   if (pthread_key_create(&key, [](void* self) { static_cast<ThreadCaches*>(self)->end_thread(); }) == 0) key_ = key;
 }
@@ -39,7 +39,7 @@ ThreadCache* ThreadCaches::add_cache() noexcept {
     cache->region = slabs_.region();
     const std::lock_guard lock(mutex_);
     caches_.push_back(cache.get());
-    return thread_cache = cache.release();
+    return own_cache() = cache.release();
   } catch (const std::bad_alloc&) {
     return nullptr;
   }
@@ -47,8 +47,8 @@ ThreadCache* ThreadCaches::add_cache() noexcept {
 
 void ThreadCaches::end_thread() {
   thread_ended = true;
-  if (thread_cache == &no_cache) return;
-  const std::unique_ptr<ThreadCache> cache(std::exchange(thread_cache, &no_cache));
+  if (own_cache() == &no_cache) return;
+  const std::unique_ptr<ThreadCache> cache(std::exchange(own_cache(), &no_cache));
   const std::lock_guard lock(mutex_);
   empty(*cache);
   std::erase(caches_, cache.get());
@@ -56,7 +56,7 @@ void ThreadCaches::end_thread() {
 
 // A cache stays claimed until its owner comes back, which is how the sweeper learns that there is traffic again.
 ThreadCache* ThreadCaches::enter_own_cache() noexcept {
-  ThreadCache* cache = thread_cache == &no_cache ? add_cache() : thread_cache;
+  ThreadCache* cache = own_cache() == &no_cache ? add_cache() : own_cache();
   while (cache && !cache->enter()) {
     const std::lock_guard lock(mutex_);
     empty(*cache);
@@ -133,13 +133,13 @@ bool ThreadCaches::empty_all() {
   bool others = false;
   for (ThreadCache* cache : caches_) {
     cache->claimed = true;
-    others |= !cache->emptied && cache != thread_cache;
+    others |= !cache->emptied && cache != own_cache();
   }
   // Where the system forbids the fence, each thread empties its own cache at its next call.
   const bool fenced = others && fence_all_threads();
   bool complete = true;
   for (ThreadCache* cache : caches_) {
-    if (cache->emptied || (!fenced && cache != thread_cache)) continue;
+    if (cache->emptied || (!fenced && cache != own_cache())) continue;
     if (cache->busy.load(std::memory_order_acquire)) {
       complete = false;
     } else {

@@ -31,12 +31,16 @@ struct alignas(64) ThreadCache {
   Grain blocks[kClassCount][kCapacity] = {};
 };
 
-// Never null. One word is all that may be initial-exec in a library that is loaded late.
-[[gnu::tls_model("initial-exec"), gnu::visibility("hidden")]] extern constinit thread_local ThreadCache* thread_cache;
+// Buffers and tenure_malloc each have their own, since budgets count their blocks in different ways.
+constexpr size_t cache_index(Owner owner) { return owner == Owner::kBuffer; }
+
+// Never null. A library that is loaded late has room for only a few words that are initial-exec.
+[[gnu::tls_model("initial-exec"),
+  gnu::visibility("hidden")]] extern constinit thread_local ThreadCache* thread_caches[2];
 
 // Null if the thread has none at hand.
-inline void* take_cached(size_t bytes) noexcept {
-  ThreadCache& cache = *thread_cache;
+inline void* take_cached(size_t bytes, Owner owner = Owner::kMalloc) noexcept {
+  ThreadCache& cache = *thread_caches[cache_index(owner)];
   if (bytes > kLargestSmall || !cache.enter()) return nullptr;
   const SizeClass size_class = class_of(bytes);
   const size_t count = cache.counts[size_class].load(std::memory_order_relaxed);
@@ -52,8 +56,8 @@ inline void* take_cached(size_t bytes) noexcept {
 }
 
 // False, with nothing changed, unless it is a live small block and the thread has room for it.
-inline bool keep_cached(void* block) noexcept {
-  ThreadCache& cache = *thread_cache;
+inline bool keep_cached(void* block, Owner owner = Owner::kMalloc) noexcept {
+  ThreadCache& cache = *thread_caches[cache_index(owner)];
   // Rotating turns a misaligned offset into one that is too large.
   const uint64_t grain = std::rotr(backend::to_address(block) - cache.region.base, std::countr_zero(kGrainBytes));
   if (grain >= cache.region.bytes / kGrainBytes) return false;
@@ -73,10 +77,11 @@ inline bool keep_cached(void* block) noexcept {
   return true;
 }
 
-// The slow side of the two calls above, and the registry of caches. A process has one. Thread-safe.
+// The slow side of the two calls above, and the registry of caches. A process has one for each `cache_index`.
+// Thread-safe.
 class ThreadCaches {
  public:
-  ThreadCaches(Slabs& slabs, Credit& credit, std::function<void()> wake_sweeper);
+  ThreadCaches(Owner owner, Slabs& slabs, Credit& credit, std::function<void()> wake_sweeper);
 
   // Null if the slabs have no memory. It passes on the gate's refusal.
   void* allocate(SizeClass size_class);
@@ -92,12 +97,14 @@ class ThreadCaches {
   void after_fork(bool in_child);
 
  private:
+  ThreadCache*& own_cache() const { return thread_caches[index_]; }
   ThreadCache* enter_own_cache() noexcept;
   ThreadCache* add_cache() noexcept;
   void end_thread();
   void give(SizeClass size_class, std::span<const Grain> blocks);
   void empty(ThreadCache& cache);
 
+  const size_t index_;
   Slabs& slabs_;
   Credit& credit_;
   const std::function<void()> wake_sweeper_;
