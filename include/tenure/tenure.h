@@ -4,6 +4,7 @@
 
 #include "tenure/buffer.h"
 #include "tenure/core.h"
+#include "tenure/plan.h"
 #include "tenure/pool.h"
 
 #endif

@@ -3,3 +3,4 @@
 
 #include "tenure/buffer.hpp"
 #include "tenure/core.hpp"
+#include "tenure/plan.hpp"

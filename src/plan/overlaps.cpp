@@ -42,7 +42,7 @@ Overlaps::Overlaps(const Part& part)
   for (uint32_t item = 0; item < part.items.size(); ++item) {
     for (const Piece& piece : part.pieces_of(part.items[item])) {
       for (uint32_t section = piece.first; section < piece.last; ++section) {
-        members[section].push_back({item, piece.begin, piece.end - piece.begin});
+        members[section].push_back({item, piece.begin, piece.end, piece.weight});
         peak_load[item] = std::max(peak_load[item], part.load[section]);
       }
     }
@@ -53,7 +53,7 @@ Overlaps::Overlaps(const Part& part)
       for (const Member& other : members[piece.first]) {
         if (other.item == item) continue;
         const Bytes above = std::max<Bytes>(piece.end - other.begin, 0);
-        const Bytes below = std::max<Bytes>(other.begin + other.size - piece.begin, 0);
+        const Bytes below = std::max<Bytes>(other.end - piece.begin, 0);
         neighbours[item].push_back({other.item, above, below});
         neighbours[other.item].push_back({item, below, above});
       }

@@ -14,7 +14,8 @@ struct Overlaps {
   struct Member {
     uint32_t item;
     Bytes begin;
-    Bytes size;
+    Bytes end;
+    Bytes weight;
   };
 
   // Whether the tables are small enough for an exact search to be of use.

@@ -1,6 +1,8 @@
 #include "plan/part.hpp"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 #include <tuple>
 
 namespace tenure::plan {
@@ -15,19 +17,32 @@ struct Event {
   uint32_t piece;
 };
 
+void weigh_pieces(Part& part) {
+  Bytes granule = part.has_windows ? 1 : part.max_chunk;
+  for (const Item& item : part.items) granule = std::gcd(granule, item.alignment);
+  for (Piece& piece : part.pieces) piece.weight = (piece.end - piece.begin + granule - 1) / granule * granule;
+}
+
 // Numbers the sections of a part whose pieces have `events`, and notes the space's peak.
 void number_sections(Part& part, std::vector<Event>& events, SplitSpace& space) {
   std::ranges::sort(events, {}, [](const Event& event) { return std::pair(event.time, event.starts); });
-  Bytes load = 0;
+  Bytes live = 0;
+  Bytes weight = 0;
+  std::map<Bytes, int> paddings = {{0, 1}};  // how many live pieces have each
   const Event* previous = nullptr;
   for (const Event& event : events) {
     if (!event.starts && previous && previous->starts) {
-      part.load.push_back(load);
-      if (load > space.peak) std::tie(space.peak, space.peak_time) = std::pair(load, previous->time);
+      part.load.push_back(weight - paddings.rbegin()->first);
+      if (live > space.peak) std::tie(space.peak, space.peak_time) = std::pair(live, previous->time);
     }
     Piece& piece = part.pieces[event.piece];
     (event.starts ? piece.first : piece.last) = static_cast<uint32_t>(part.load.size());
-    load += event.starts ? piece.end - piece.begin : piece.begin - piece.end;
+    const int sign = event.starts ? 1 : -1;
+    live += sign * (piece.end - piece.begin);
+    weight += sign * piece.weight;
+    const auto padding = paddings.try_emplace(piece.weight - (piece.end - piece.begin)).first;
+    padding->second += sign;
+    if (padding->second == 0) paddings.erase(padding);
     previous = &event;
   }
   for (Item& item : part.items) {
@@ -73,6 +88,7 @@ SplitSpace split_space(const Problem& problem, uint32_t space, std::vector<uint3
       add_item(buffers[*next], *next, part, events);
       busy_until = std::max(busy_until, buffers[*next].upper);
     }
+    weigh_pieces(part);
     number_sections(part, events, result);
     if (!part.items.empty()) result.parts.push_back(std::move(part));
   }

@@ -19,6 +19,7 @@ struct Piece {
   uint32_t last = 0;
   Bytes begin = 0;
   Bytes end = 0;
+  Bytes weight = 0;  // those, and the padding that the alignment of every other item leaves unusable
 };
 
 struct Item {
@@ -45,7 +46,7 @@ struct Part {
   bool has_windows = false;
   std::vector<Item> items;
   std::vector<Piece> pieces;
-  std::vector<Bytes> load;  // the bytes live in each section
+  std::vector<Bytes> load;  // what each section needs: its weights, less the padding that its top can save
 
   std::span<const Piece> pieces_of(const Item& item) const { return {&pieces[item.first_piece], item.piece_count}; }
 

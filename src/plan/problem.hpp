@@ -68,7 +68,7 @@ struct SpacePlan {
   uint64_t required = 0;         // the sum of `chunks`
   std::vector<uint64_t> chunks;  // one, unless the space has a max_chunk; none if it is empty
   uint64_t lower_bound = 0;      // the most bytes live at once, or the end of one buffer if that is more
-  uint64_t proven_bound = 0;     // no plan is smaller; the search may raise it above `lower_bound`
+  uint64_t proven_bound = 0;     // no plan is smaller; alignment and the search may raise it above `lower_bound`
   int64_t peak_time = 0;         // the first time at which the most bytes are live
   Fit fit = Fit::kFits;
 

@@ -129,7 +129,7 @@ void Search::raise(uint32_t item, Bytes offset) {
 void Search::mark_placed(uint32_t item, bool placed) {
   placed_[item] = placed;
   for (const Piece& piece : part_.pieces_of(part_.items[item])) {
-    const Bytes change = placed ? piece.begin - piece.end : piece.end - piece.begin;
+    const Bytes change = placed ? -piece.weight : piece.weight;
     for (uint32_t section = piece.first; section < piece.last; ++section) unplaced_load_[section] += change;
   }
 }
@@ -217,7 +217,7 @@ bool Search::check_section(uint32_t section, Bytes highest_change) {
     if (floor_[member.item] + member.begin >= level) {
       high_.push_back(&member);
     } else {
-      level += member.size;
+      level += member.weight;
       if (level > highest_change) return true;
     }
   }
@@ -225,7 +225,7 @@ bool Search::check_section(uint32_t section, Bytes highest_change) {
     before = level;
     std::erase_if(high_, [&](const Overlaps::Member* member) {
       if (floor_[member->item] + member->begin >= level) return false;
-      level += member->size;
+      level += member->weight;
       return true;
     });
     if (level > highest_change || high_.empty()) return true;

@@ -73,6 +73,8 @@ Plan solve(const Problem& problem, const Options& options) {
     Packing& packing = packings[index];
     packing.parts = std::move(spaces[index].parts);
     packing.floor = packing.proven_bound = static_cast<Bytes>(space.lower_bound);
+    for (const Part& part : packing.parts) packing.floor = std::max(packing.floor, std::ranges::max(part.load));
+    if (!problem.spaces()[index].max_chunk) packing.proven_bound = packing.floor;
     if (const auto capacity = problem.spaces()[index].capacity) {
       packing.capacity = static_cast<Bytes>(std::min<uint64_t>(*capacity, kUnbounded));
     }

@@ -42,7 +42,7 @@ Problem random_problem(unsigned seed, int count, const Features& features) {
     buffer.upper = buffer.lower + 1 + below(count / 2 + 1);
     buffer.size = 1 + below(6);
     if (!features.constraints) continue;
-    buffer.alignment = 1 + below(4);
+    buffer.alignment = seed % 5 ? 1 + below(4) : 2 + 2 * below(2);
     if (below(3) == 0) {
       const int64_t start = buffer.lower + below(buffer.upper - buffer.lower);
       const uint64_t begin = features.windows ? below(static_cast<int64_t>(buffer.size)) : 0;
@@ -217,7 +217,7 @@ TEST(Solve, SaysWhatEverySpaceNeedsWhenSomeAreTooSmall) {
   }
   const Plan plan = solve(problem, kPatient);
   EXPECT_FALSE(plan.fits());
-  // The last is not ruled out by its lower bound, only by the search.
+  // The last is ruled out by the alignments, not by its lower bound.
   EXPECT_THAT((std::vector{plan.spaces[0].fit, plan.spaces[1].fit, plan.spaces[2].fit}),
               ElementsAre(Fit::kImpossible, Fit::kFits, Fit::kImpossible));
   for (const SpacePlan& space : plan.spaces) {
