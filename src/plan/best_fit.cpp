@@ -63,7 +63,7 @@ class Holes {
 Placement best_fit_in_time(const Part& part) {
   Placement placement(part.items.size());
   std::vector<std::pair<uint32_t, uint32_t>> starts;
-  Bytes floor = 0;
+  Bytes floor = part.base;
   for (uint32_t index = 0; index < part.items.size(); ++index) {
     const Item& item = part.items[index];
     if (item.fixed()) {

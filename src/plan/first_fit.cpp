@@ -39,7 +39,7 @@ class Occupancy {
   Bytes lowest_free(const Item& item) {
     cursors_.clear();
     for (const Piece& piece : part_.pieces_of(item)) open_cursors(piece);
-    Bytes offset = 0;
+    Bytes offset = part_.base;
     for (size_t index = 0; index < cursors_.size();) {
       Cursor& cursor = cursors_[index];
       const Bytes before = offset;

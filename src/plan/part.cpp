@@ -26,7 +26,7 @@ void weigh_pieces(Part& part) {
 // Numbers the sections of a part whose pieces have `events`, and notes the space's peak.
 void number_sections(Part& part, std::vector<Event>& events, SplitSpace& space) {
   std::ranges::sort(events, {}, [](const Event& event) { return std::pair(event.time, event.starts); });
-  Bytes live = 0;
+  Bytes live = part.base;
   Bytes weight = 0;
   std::map<Bytes, int> paddings = {{0, 1}};  // how many live pieces have each
   const Event* previous = nullptr;
@@ -71,6 +71,35 @@ void add_item(const Buffer& buffer, uint32_t index, Part& part, std::vector<Even
   if (item.piece_count > 0) part.items.push_back(item);
 }
 
+// A buffer that is live whenever any other is, such as a weight, can sink to the bottom of any plan at no cost if that
+// keeps the others aligned. Without it, they often fall into several parts.
+std::vector<uint32_t> take_foundation(const std::vector<Buffer>& buffers, std::vector<uint32_t>& members) {
+  int64_t first_end = INT64_MAX;
+  int64_t last_start = INT64_MIN;
+  uint64_t alignment = 1;
+  std::optional<uint32_t> stays;  // so that there is a part to measure
+  for (const uint32_t index : members) {
+    const Buffer& buffer = buffers[index];
+    if (buffer.fixed_offset || std::max(alignment, buffer.alignment) % std::min(alignment, buffer.alignment)) return {};
+    alignment = std::lcm(alignment, buffer.alignment);
+    for_each_extent(buffer, [&](const Extent& extent) {
+      first_end = std::min(first_end, extent.upper);
+      last_start = std::max(last_start, extent.lower);
+      stays = index;
+    });
+  }
+  if (!stays) return {};
+  std::vector<uint32_t> foundation;
+  std::erase_if(members, [&](uint32_t index) {
+    const Buffer& buffer = buffers[index];
+    const bool sinks = index != stays && buffer.gaps.empty() && buffer.size > 0 && buffer.size % alignment == 0 &&
+                       buffer.lower < std::min(first_end, buffer.upper) && last_start < buffer.upper;
+    if (sinks) foundation.push_back(index);
+    return sinks;
+  });
+  return foundation;
+}
+
 SplitSpace split_space(const Problem& problem, uint32_t space, std::vector<uint32_t>& members) {
   const std::vector<Buffer>& buffers = problem.buffers();
   // From here on nothing depends on the order in which the buffers were given.
@@ -79,9 +108,13 @@ SplitSpace split_space(const Problem& problem, uint32_t space, std::vector<uint3
     return std::tuple(buffer.lower, buffer.upper, buffer.size, buffer.alignment, index);
   });
   SplitSpace result;
+  const auto max_chunk = static_cast<Bytes>(problem.spaces()[space].max_chunk.value_or(0));
+  if (max_chunk == 0) result.foundation = take_foundation(buffers, members);
+  Bytes base = 0;
+  for (const uint32_t index : result.foundation) base += static_cast<Bytes>(buffers[index].size);
   std::vector<Event> events;
   for (auto next = members.begin(); next != members.end();) {
-    Part part{.space = space, .max_chunk = static_cast<Bytes>(problem.spaces()[space].max_chunk.value_or(0))};
+    Part part{.space = space, .max_chunk = max_chunk, .base = base};
     events.clear();
     int64_t busy_until = INT64_MIN;
     for (; next != members.end() && (part.items.size() < kLeastItems || buffers[*next].lower < busy_until); ++next) {
@@ -92,6 +125,7 @@ SplitSpace split_space(const Problem& problem, uint32_t space, std::vector<uint3
     number_sections(part, events, result);
     if (!part.items.empty()) result.parts.push_back(std::move(part));
   }
+  for (const uint32_t index : result.foundation) result.peak_time = std::max(result.peak_time, buffers[index].lower);
   return result;
 }
 

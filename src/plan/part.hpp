@@ -43,10 +43,12 @@ using Placement = std::vector<Bytes>;
 struct Part {
   uint32_t space = 0;
   Bytes max_chunk = 0;  // 0 for none
+  Bytes base = 0;       // the bytes below it belong to the space's foundation
   bool has_windows = false;
   std::vector<Item> items;
   std::vector<Piece> pieces;
-  std::vector<Bytes> load;  // what each section needs: its weights, less the padding that its top can save
+  std::vector<Bytes>
+      load;  // what each section needs above the base: its weights, less the padding that its top can save
 
   std::span<const Piece> pieces_of(const Item& item) const { return {&pieces[item.first_piece], item.piece_count}; }
 
@@ -71,8 +73,9 @@ struct Part {
 };
 
 struct SplitSpace {
-  std::vector<Part> parts;  // without the buffers that never use a byte
-  Bytes peak = 0;           // the most bytes live at once
+  std::vector<uint32_t> foundation;  // buffers that are stacked from offset 0, under every part
+  std::vector<Part> parts;           // without the buffers that never use a byte
+  Bytes peak = 0;                    // the most bytes live at once
   int64_t peak_time = 0;
 };
 

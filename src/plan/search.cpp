@@ -54,7 +54,7 @@ void Search::reset(Bytes capacity, const Order& preference) {
   trail_.clear();
   freed_.clear();
   for (uint32_t rank = 0; rank < count; ++rank) rank_[preference[rank]] = rank;
-  for (uint32_t item = 0; item < count; ++item) raise(item, std::max<Bytes>(part_.items[item].fixed_offset, 0));
+  for (uint32_t item = 0; item < count; ++item) raise(item, std::max(part_.items[item].fixed_offset, part_.base));
 }
 
 uint32_t Search::choose(Focus focus) const {

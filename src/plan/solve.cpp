@@ -70,10 +70,16 @@ Plan solve(const Problem& problem, const Options& options) {
     SpacePlan& space = plan.spaces[index];
     space.lower_bound = std::max<uint64_t>(space.lower_bound, spaces[index].peak);
     space.peak_time = spaces[index].peak_time;
+    uint64_t stacked = 0;
+    for (const uint32_t buffer : spaces[index].foundation) {
+      plan.offsets[buffer] = stacked;
+      stacked += problem.buffers()[buffer].size;
+    }
     Packing& packing = packings[index];
     packing.parts = std::move(spaces[index].parts);
     packing.floor = packing.proven_bound = static_cast<Bytes>(space.lower_bound);
-    for (const Part& part : packing.parts) packing.floor = std::max(packing.floor, std::ranges::max(part.load));
+    for (const Part& part : packing.parts)
+      packing.floor = std::max(packing.floor, part.base + std::ranges::max(part.load));
     if (!problem.spaces()[index].max_chunk) packing.proven_bound = packing.floor;
     if (const auto capacity = problem.spaces()[index].capacity) {
       packing.capacity = static_cast<Bytes>(std::min<uint64_t>(*capacity, kUnbounded));

@@ -146,10 +146,16 @@ TEST(Validator, NamesEachKindOfFault) {
 
 TEST(Solve, ItsProofsOfOptimalityAreTrue) {
   int above_lower_bound = 0;
-  for (unsigned seed = 0; seed < 300; ++seed) {
-    const Problem problem = random_problem(seed, 6, {.constraints = seed % 8 != 0});
+  for (unsigned seed = 0; seed < 600; ++seed) {
+    const Problem problem = random_problem(seed, 3 + static_cast<int>(seed / 150), {.constraints = seed % 8 != 0});
     const SpacePlan space = solve(problem, kPatient).spaces[0];
     ASSERT_TRUE(space.optimal()) << "seed " << seed;
+    std::vector<uint64_t> live(12);
+    for (const Buffer& buffer : problem.buffers()) {
+      for (int time = 0; time < 12; ++time) live[time] += bytes_live_at(buffer, time);
+    }
+    ASSERT_EQ(space.peak_time, std::ranges::max_element(live) - live.begin()) << "seed " << seed;
+    ASSERT_GE(space.lower_bound, live[space.peak_time]);
     if (space.required == space.lower_bound) continue;
     ++above_lower_bound;
     std::vector<uint64_t> offsets;
@@ -174,6 +180,7 @@ TEST(Solve, ImprovesEveryPartOfEverySpace) {
   Problem problem;
   for (uint32_t space = 0; space < 3; ++space) {
     problem.add_space({std::to_string(space)});
+    problem.add({.id = "weights", .lower = 0, .upper = 96, .size = 1000, .space = space});
     for (int64_t part = 0; part < 8; ++part) {
       for (const Buffer& buffer : jigsaw(part, 12, 60 + space)) {
         problem.add({.lower = buffer.lower + 12 * part,
@@ -184,7 +191,8 @@ TEST(Solve, ImprovesEveryPartOfEverySpace) {
     }
   }
   const Plan plan = solve(problem, kPatient);
-  for (uint32_t space = 0; space < 3; ++space) EXPECT_EQ(plan.spaces[space].required, 60 + space);
+  for (uint32_t space = 0; space < 3; ++space) EXPECT_EQ(plan.spaces[space].required, 1060 + space);
+  EXPECT_GT(split(problem)[0].parts.size(), 2);
 }
 
 TEST(Solve, EverySolverKeepsEveryConstraint) {
