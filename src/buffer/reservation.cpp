@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bitset>
 #include <numeric>
 #include <optional>
 
+#include "backend/error.hpp"
 #include "base/text.hpp"
+#include "lifetime/allocator.hpp"
 
 namespace tenure::buffer {
 namespace {
@@ -60,11 +63,18 @@ void let_go(tenure_status (*end)(Handle), Handle handle) noexcept {
 // One reservation in progress. Unless it is committed, it closes what it allocated.
 class Reserving {
  public:
-  Reserving(Handle handle, StackId site)
-      : handle_(handle), site_(site), lease_(lifetime::lease(handle, {.site = site, .accesses = false})) {}
+  Reserving(Handle handle, StackId site, StatusOfException status_of_exception)
+      : handle_(handle),
+        site_(site),
+        status_of_exception_(status_of_exception),
+        lease_(lifetime::lease(handle, {.site = site, .accesses = false})) {}
   Reserving(const Reserving&) = delete;
   ~Reserving() {
     for (const Handle chunk : committed_ ? replaced_ : fresh_) let_go(lifetime::close, chunk);
+    // Left in a cache, they would look taken to a caller who asks the device what is free in order to refit.
+    for (size_t space = 0; space < grown_.size(); ++space) {
+      if (grown_[space] && !committed_) lifetime::trim(static_cast<lifetime::Space>(space));
+    }
     if (arena_) arena_->busy.clear();
     let_go(lifetime::release, lease_.handle);
   }
@@ -109,6 +119,11 @@ class Reserving {
            lifetime::state_of(chunk.handle) == TENURE_STATE_OPEN;
   }
 
+  tenure_status note_refusal(const Failure& failure) {
+    if (!first_refusal) first_refusal = failure;
+    return failure.status;
+  }
+
   tenure_status replace(Chunk& chunk, uint64_t bytes, const Demand& demand) {
     replaced_.push_back(chunk.handle);
     Handle& made = fresh_.emplace_back();
@@ -122,20 +137,24 @@ class Reserving {
       made = spec.acquires ? lifetime::create(spec, std::make_unique<ForeignChunk>(demand.type, bytes))
                            : lifetime::allocate(spec, demand.alignment, TENURE_LONG_LIVED);
     } catch (const Failure& failure) {
-      if (!first_refusal) first_refusal = failure;
-      return failure.status;
+      return note_refusal(failure);
+    } catch (const backend::Error& error) {
+      return note_refusal({status_of_exception_(), {error.what()}});
     }
+    if (!spec.acquires) grown_.set(lifetime::index_of(spec.space));
     chunk = {made, bytes, demand.alignment};
     return TENURE_OK;
   }
 
   Handle handle_;
   StackId site_;
+  StatusOfException status_of_exception_;
   lifetime::Lease lease_;
   Arena* arena_ = nullptr;  // once it is ours
   std::vector<Holding> holdings_;
   std::vector<Handle> fresh_;
   std::vector<Handle> replaced_;
+  std::bitset<lifetime::kSpaceCount> grown_;
   bool committed_ = false;
 };
 
@@ -159,8 +178,9 @@ Handle create_arena(Handle owner, std::string_view name, StackId site) {
   return lifetime::create({.owner = owner, .site = site, .name = name, .type = "arena"}, std::make_unique<Arena>());
 }
 
-void reserve_in_arena(Handle arena, std::span<const Demand> demands, StackId site, std::vector<Attempt>& attempts) {
-  Reserving reserving(arena, site);
+void reserve_in_arena(Handle arena, std::span<const Demand> demands, StackId site,
+                      StatusOfException status_of_exception, std::vector<Attempt>& attempts) {
+  Reserving reserving(arena, site, status_of_exception);
   reserving.begin();
   std::vector<Attempt> made;
   made.reserve(demands.size());

@@ -31,11 +31,14 @@ struct Attempt {
   std::vector<lifetime::Handle> chunks;  // only if every demand was met; null for a chunk of no bytes
 };
 
+// Called in a handler, for the status that stands for a backend's error.
+using StatusOfException = tenure_status (*)();
+
 lifetime::Handle create_arena(lifetime::Handle owner, std::string_view name, StackId site);
 
 // Tries every chunk of every demand, and sets an attempt for each demand. If any was refused, it then undoes them all
 // and throws a Failure that lists them. The demands' types differ.
 void reserve_in_arena(lifetime::Handle arena, std::span<const Demand> demands, StackId site,
-                      std::vector<Attempt>& attempts);
+                      StatusOfException status_of_exception, std::vector<Attempt>& attempts);
 
 }  // namespace tenure::buffer

@@ -249,6 +249,6 @@ tenure_status tenure_plan_reserve(tenure_plan* plan, tenure_handle arena, tenure
     for (size_t type = 0; type < plan->types.size(); ++type) {
       demands.push_back({plan->types[type].source, solved.plan.spaces[type].chunks, plan->types[type].alignment});
     }
-    buffer::reserve_in_arena(handle_of(arena), demands, site_of(site, caller), solved.attempts);
+    buffer::reserve_in_arena(handle_of(arena), demands, site_of(site, caller), report_exception, solved.attempts);
   });
 }

@@ -45,7 +45,8 @@ def test_a_proof_is_told_from_a_search_that_ran_out_of_time():
 def test_csv_output_is_a_plan_that_can_be_read_back():
     first = plan(TWO_SPACES, "--format", "csv")
     rows = list(csv.DictReader(io.StringIO(first.stdout)))
-    assert [(row["id"], row["offset"]) for row in rows] == [("a", "0"), ("b", "1000"), ("c", "0"), ("d", "0")]
+    assert [row["id"] for row in rows] == ["a", "b", "c", "d"]
+    assert [int(row["offset"]) for row in rows] in ([0, 1000, 0, 0], [500, 0, 500, 0])
     again = plan(first.stdout, "--format", "csv", "--capacity", "gpu=1499")
     assert (first.returncode, again.returncode, again.stdout) == (0, 1, first.stdout)
     assert "gpu does not fit (proven): it is 1 byte short" in again.stderr

@@ -68,7 +68,10 @@ TEST(Reserve, ReportsAllThreeDevicesWhenTwoAreTooSmallAndARefitSucceeds) {
   EXPECT_THAT(each(even, &tenure_plan_need::required_bytes), ElementsAre(176 * kMiB, 136 * kMiB, 216 * kMiB));
   EXPECT_THAT(each(even, &tenure_plan_need::status),
               ElementsAre(TENURE_OUT_OF_MEMORY, TENURE_OK, TENURE_OUT_OF_MEMORY));
-  for (int device = 0; device < 3; ++device) EXPECT_EQ(scope.usage(TENURE_CUDA(device)).live_bytes, 0);
+  for (int device = 0; device < 3; ++device) {
+    EXPECT_EQ(scope.usage(TENURE_CUDA(device)).live_bytes, 0);
+    EXPECT_EQ(test_cuda_used_bytes(device), 0);
+  }
 
   for (const tenure_plan_need& need : even.needs()) {
     if (need.status == TENURE_OK) continue;
