@@ -12,6 +12,18 @@ double process_figure(const char* key) {
   return static_cast<double>(keyed_number(read_file("/proc/self/status", 8192).value(), key).value());
 }
 
+// After one pass to warm up, repeats `pass` for about `seconds`. Returns the median pass's time, in nanoseconds.
+double median_pass(double seconds, const std::function<void()>& pass) {
+  pass();
+  std::vector<double> times;
+  for (double total = 0; total < seconds && times.size() < 200; total += times.back()) {
+    const auto start = Clock::now();
+    pass();
+    times.push_back(to_seconds(Clock::now() - start));
+  }
+  return median(times) * 1e9;
+}
+
 void replay(const Subject& subject, const Trace& trace, std::vector<char*>& blocks, bool touch) {
   for (const Trace::Step& step : trace.steps) {
     if (step.frees) {

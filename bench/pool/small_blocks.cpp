@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include <array>
 #include <atomic>
 #include <random>
@@ -8,7 +10,7 @@
 namespace tenure::bench {
 namespace {
 
-constexpr size_t kPairs = 400'000;
+constexpr size_t kPairs = 1 << 20;
 constexpr size_t kLive = 1024;
 
 struct Choice {
@@ -25,53 +27,98 @@ std::vector<Choice> make_choices() {
   return choices;
 }
 
+// Left to the scheduler, the two threads often share a processor, and then only wait for each other.
+void pin_thread(int rank) {
+  static const cpu_set_t allowed = [] {
+    cpu_set_t set;
+    sched_getaffinity(0, sizeof set, &set);
+    return set;
+  }();
+  for (int processor = 0; processor < CPU_SETSIZE; ++processor) {
+    if (!CPU_ISSET(processor, &allowed) || rank-- > 0) continue;
+    cpu_set_t only{};
+    CPU_SET(processor, &only);
+    sched_setaffinity(0, sizeof only, &only);
+    return;
+  }
+}
+
+// Times the work in short stretches, so that the median leaves out those in which a thread was not running.
+class Laps {
+ public:
+  void step(size_t pair) {
+    if (pair % kLapPairs == 0) [[unlikely]] marks_.push_back(Clock::now());
+  }
+
+  double nanoseconds_per_pair() const {
+    std::vector<double> laps;
+    for (size_t lap = 1; lap < marks_.size(); ++lap) laps.push_back(to_seconds(marks_[lap] - marks_[lap - 1]));
+    return median(laps) * 1e9 / kLapPairs;
+  }
+
+ private:
+  static constexpr size_t kLapPairs = 4096;
+  std::vector<Clock::time_point> marks_;
+};
+
 char* allocate_and_use(const Subject& subject, size_t bytes) {
   char* block = subject.allocate(bytes);
   *static_cast<volatile char*>(block) = 1;
   return block;
 }
 
-void replace_at_random(const Subject& subject, const std::vector<Choice>& choices) {
+Laps replace_at_random(const Subject& subject, const std::vector<Choice>& choices) {
   std::array<char*, kLive> live{};
-  for (const Choice choice : choices) {
+  Laps laps;
+  for (size_t pair = 0; const Choice choice : choices) {
+    laps.step(pair++);
     subject.free(live[choice.slot]);
     live[choice.slot] = allocate_and_use(subject, choice.bytes);
   }
   std::ranges::for_each(live, subject.free);
+  return laps;
 }
 
 // One thread allocates and the other frees. They meet once for each batch, so that the queue costs little.
-void hand_over(const Subject& subject, const std::vector<Choice>& choices) {
+Laps hand_over(const Subject& subject, const std::vector<Choice>& choices) {
   constexpr size_t kBatch = 128;
   static_assert(kPairs % kBatch == 0 && kLive % kBatch == 0);
   alignas(64) std::array<char*, kLive> ring{};
   alignas(64) std::atomic<size_t> made{0};
   alignas(64) std::atomic<size_t> freed{0};
   const std::jthread consumer([&] {
+    pin_thread(1);
     for (size_t first = 0; first < kPairs; freed = first += kBatch) {
       while (made == first) __builtin_ia32_pause();
       for (size_t index = first; index < first + kBatch; ++index) subject.free(ring[index % kLive]);
     }
   });
+  Laps laps;
   for (size_t first = 0; first < kPairs; made = first += kBatch) {
+    laps.step(first);
     while (first - freed == kLive) __builtin_ia32_pause();
     for (size_t index = first; index < first + kBatch; ++index) {
       ring[index % kLive] = allocate_and_use(subject, choices[index].bytes);
     }
   }
+  return laps;
 }
 
 }  // namespace
 
 double time_small_blocks(const Subject& subject, const std::string& pattern) {
   const std::vector<Choice> choices = make_choices();
-  const auto pass = [&] {
-    if (pattern == "handed-over") return hand_over(subject, choices);
-    std::jthread second;
-    if (pattern == "two-threads") second = std::jthread([&] { replace_at_random(subject, choices); });
-    replace_at_random(subject, choices);
-  };
-  return median_pass(0.2, pass) / kPairs;
+  pin_thread(0);
+  if (pattern == "handed-over") return hand_over(subject, choices).nanoseconds_per_pair();
+  std::jthread second;
+  if (pattern == "two-threads") {
+    second = std::jthread([&](const std::stop_token& stop) {
+      pin_thread(1);
+      while (!stop.stop_requested()) replace_at_random(subject, choices);
+    });
+  }
+  replace_at_random(subject, choices);
+  return replace_at_random(subject, choices).nanoseconds_per_pair();
 }
 
 }  // namespace tenure::bench

@@ -62,17 +62,9 @@ class Subject {
   void* (*alignment_first_)(size_t, size_t) = nullptr;
 };
 
-// After one pass to warm up, repeats `pass` for about `seconds`. Returns the median pass's time, in nanoseconds.
-inline double median_pass(double seconds, const std::function<void()>& pass) {
-  pass();
-  std::vector<double> times;
-  for (double total = 0; total < seconds && times.size() < 200; total += times.back()) {
-    const auto start = Clock::now();
-    pass();
-    times.push_back(to_seconds(Clock::now() - start));
-  }
-  std::ranges::sort(times);
-  return times[times.size() / 2] * 1e9;
+inline double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
 }
 
 // Nanoseconds for each allocation and free of 64 B to 4 KiB. `pattern` is one-thread, two-threads or handed-over.

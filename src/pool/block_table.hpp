@@ -19,13 +19,7 @@ class BlockTable {
 
   // Call before `insert`, which cannot then throw.
   void prepare() {
-    if (size_ * 4 <= mask_) [[likely]]
-      return;
-    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
-    mask_ = slots_.size() - 1;
-    for (const Slot& slot : old) {
-      if (slot.address) find(slot.address) = slot;
-    }
+    if (size_ * 4 > mask_) [[unlikely]] grow();
   }
 
   void insert(Address address, BlockId id) {
@@ -52,6 +46,14 @@ class BlockTable {
 
  private:
   static constexpr size_t kFirstSize = 1024;
+
+  [[gnu::noinline]] void grow() {
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
+    mask_ = slots_.size() - 1;
+    for (const Slot& slot : old) {
+      if (slot.address) find(slot.address) = slot;
+    }
+  }
 
   size_t home(Address address) const { return ((address / RangeHeap::kUnit) * 0x9E3779B97F4A7C15 >> 32) & mask_; }
 

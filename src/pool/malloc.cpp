@@ -10,11 +10,12 @@ Malloc::Malloc(Pool& pool, const Options& options, Owner owner)
       slabs_(pool.instrumented() ? 0 : backend::affordable_address_space(16 * kGiB), options),
       caches_(owner, slabs_, credit_, options.wake_sweeper) {}
 
-void* Malloc::allocate(size_t bytes) {
+void* Malloc::allocate_slowly(size_t bytes) {
   if (bytes <= kLargestSmall && slabs_.region().bytes) {
     if (void* block = caches_.allocate(class_of(bytes))) return block;
   }
   const uint64_t charged = pool_.rounded(bytes);
+  refund();
   credit_.spend(charged);
   try {
     return backend::to_pointer(pool_.allocate({.bytes = bytes, .owner = owner_}));
@@ -25,15 +26,14 @@ void* Malloc::allocate(size_t bytes) {
   }
 }
 
-void Malloc::free(void* block) {
-  const Address address = backend::to_address(block);
-  if (address - slabs_.region().base < slabs_.region().bytes) return caches_.free(address);
-  credit_.earn(pool_.free(address, owner_));
+void Malloc::refund() {
+  credit_.earn(pool_.take_prepaid());
+  credit_.settle();
 }
 
 void Malloc::settle() {
   caches_.empty_all();
-  credit_.settle();
+  refund();
 }
 
 uint64_t Malloc::trim() {
@@ -43,7 +43,7 @@ uint64_t Malloc::trim() {
 
 bool Malloc::sweep() {
   const bool emptied = caches_.empty_all();
-  credit_.settle();
+  refund();
   return slabs_.sweep() || !emptied;
 }
 

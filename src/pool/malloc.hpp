@@ -14,9 +14,17 @@ class Malloc {
   void set_gate(Gate& gate) { credit_.set_gate(gate); }
 
   // Throws backend::Error, or the gate's refusal.
-  void* allocate(size_t bytes);
+  void* allocate(size_t bytes) {
+    const Address address = bytes > kLargestSmall ? pool_.allocate_prepaid(bytes, Owner::kMalloc) : 0;
+    return address ? backend::to_pointer(address) : allocate_slowly(bytes);
+  }
+
   // Throws backend::Error for what is not a live block of this allocator.
-  void free(void* block);
+  void free(void* block) {
+    const Address address = backend::to_address(block);
+    if (address - slabs_.region().base < slabs_.region().bytes) return caches_.free(address);
+    if (!pool_.free_prepaid(address, Owner::kMalloc)) credit_.earn(pool_.free(address, Owner::kMalloc));
+  }
 
   // Refunds all that is charged to the gate and not in a caller's hands.
   void settle();
@@ -30,6 +38,9 @@ class Malloc {
   void after_fork(bool in_child);
 
  private:
+  void* allocate_slowly(size_t bytes);
+  void refund();
+
   Pool& pool_;
   const Owner owner_;
   Credit credit_;

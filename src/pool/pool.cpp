@@ -36,22 +36,36 @@ inline Address Pool::hand_out(BlockId id, Owner owner) {
   block.notes.owner = static_cast<uint8_t>(owner);
   live_.insert(block.address, id);
   used_bytes_ += block.bytes;
+  turnover_ += block.bytes;
   return block.address;
 }
 
-Address Pool::allocate(const Request& request) {
-  if (plain_host_ && request.alignment == 0 && !request.stream) [[likely]] {
-    const uint64_t bytes = rounded(request.bytes);
+// Zero unless a free block has memory already.
+inline Address Pool::allocate_ready(uint64_t bytes, bool long_lived, Owner owner) {
+  heap_.prepare();
+  live_.prepare();
+  const BlockId id = heap_.find(list_of(0, long_lived), bytes);
+  if (id == kNoBlock || !segments_.has_memory(heap_[id], bytes)) [[unlikely]] return 0;
+  return hand_out(heap_.take(id, bytes), owner);
+}
+
+[[gnu::flatten]] Address Pool::allocate(const Request& request) {
+  if (plain_host_ && request.alignment <= traits_.alignment && (request.alignment & (request.alignment - 1)) == 0 && !request.stream) {
     const std::lock_guard lock(mutex_);
-    heap_.prepare();
-    live_.prepare();
-    const BlockId id = heap_.find(list_of(0, request.long_lived), bytes);
-    if (id != kNoBlock && segments_.has_memory(heap_[id], bytes)) return hand_out(heap_.take(id, bytes), request.owner);
+    if (const Address address = allocate_ready(rounded(request.bytes), request.long_lived, request.owner)) return address;
   }
   return allocate_slowly(request);
 }
 
-Address Pool::allocate_slowly(const Request& request) {
+[[gnu::flatten]] Address Pool::allocate_prepaid(uint64_t bytes, Owner owner) {
+  bytes = rounded(bytes);
+  const std::lock_guard lock(mutex_);
+  const Address address = bytes <= prepaid_bytes_ ? allocate_ready(bytes, false, owner) : 0;
+  if (address) prepaid_bytes_ -= bytes;
+  return address;
+}
+
+[[gnu::noinline]] Address Pool::allocate_slowly(const Request& request) {
   segments_.backend().check_usable();
   const uint64_t alignment = request.alignment;
   if (alignment > kLargestAlignment || (alignment && !std::has_single_bit(alignment))) {
@@ -134,11 +148,7 @@ bool Pool::commit(BlockId id) {
   try {
     keep_sweeping();
     if (heap_[id].bytes <= segments_.backend().capacity()) {
-      const Segments::Shortfall shortfall = segments_.shortfall(heap_[id]);
-      const uint64_t wanted = segments_.held_bytes() + shortfall.bytes;
-      // Pages that are needed again were not stranded after all. Allowing for them lets every steady loop settle.
-      if (wanted > allowance_) allowance_ += std::min(shortfall.evicted_bytes, wanted - allowance_);
-      if (wanted > allowance_) release_stranded(wanted - allowance_);
+      make_room(heap_[id]);
       committed = segments_.commit(heap_[id]);
     }
   } catch (...) {
@@ -157,13 +167,17 @@ inline BlockTable::Slot& Pool::live_slot(Address address, Owner owner) {
   return slot;
 }
 
-uint64_t Pool::free(Address address, Owner owner, std::span<const Stream> streams) {
+inline bool Pool::frees_at_once(const Block& block) const {
+  return plain_host_ && recorded_streams_.empty() && !block.notes.in_graph;
+}
+
+[[gnu::flatten]] uint64_t Pool::free(Address address, Owner owner, std::span<const Stream> streams) {
   if (!plain_host_ && abandoned()) return 0;
   const std::lock_guard lock(mutex_);
   BlockTable::Slot& slot = live_slot(address, owner);
   const BlockId id = slot.id;
   const uint64_t bytes = heap_[id].bytes;
-  if (plain_host_ && streams.empty() && recorded_streams_.empty() && !heap_[id].notes.in_graph) [[likely]] {
+  if (streams.empty() && frees_at_once(heap_[id])) [[likely]] {
     make_ready(id);
   } else {
     defer(id, streams);
@@ -171,6 +185,24 @@ uint64_t Pool::free(Address address, Owner owner, std::span<const Stream> stream
   live_.erase(slot);
   used_bytes_ -= bytes;
   return bytes;
+}
+
+[[gnu::flatten]] bool Pool::free_prepaid(Address address, Owner owner) {
+  const std::lock_guard lock(mutex_);
+  BlockTable::Slot& slot = live_.find(address);
+  const BlockId id = slot.id;
+  const Block& block = heap_[id];
+  if (id == kNoBlock || block.notes.owner != static_cast<uint8_t>(owner) || !frees_at_once(block)) return false;
+  used_bytes_ -= block.bytes;
+  prepaid_bytes_ += block.bytes;
+  live_.erase(slot);
+  make_ready(id);
+  return true;
+}
+
+uint64_t Pool::take_prepaid() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(prepaid_bytes_, 0);
 }
 
 void Pool::record_stream(Address address, Owner owner, const Stream& stream) {
@@ -192,7 +224,7 @@ void Pool::keep_sweeping() {
   if (std::exchange(ticks_left_, kIdleTicks + 1) == 0 && options_.wake_sweeper) options_.wake_sweeper();
 }
 
-void Pool::refuse_address(Address address) const {
+[[gnu::noinline]] void Pool::refuse_address(Address address) const {
   for (BlockId id = 1; id < heap_.end(); ++id) {
     const Block& block = heap_[id];
     if (address - block.address >= block.bytes) continue;

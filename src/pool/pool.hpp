@@ -10,6 +10,7 @@
 
 #include "backend/stream.hpp"
 #include "pool/block_table.hpp"
+#include "pool/brief_lock.hpp"
 #include "pool/lanes.hpp"
 #include "pool/segments.hpp"
 
@@ -73,6 +74,13 @@ class Pool {
   // sooner. It does not wait, and works on a lost device and in a forked child. Returns the rounded size.
   uint64_t free(Address address, Owner owner = Owner::kBuffer, std::span<const Stream> streams = {});
 
+  // A short cut for a caller that charges its blocks to a budget. What `free_prepaid` frees pays for later calls of
+  // `allocate_prepaid`, under the lock that they take anyway. Where they give zero or false, use the calls above.
+  Address allocate_prepaid(uint64_t bytes, Owner owner);
+  bool free_prepaid(Address address, Owner owner);
+  // Returns what is left over, and keeps none of it.
+  uint64_t take_prepaid();
+
   // Adds a stream to those that the block's `free` will name. The stream must exist until then.
   void record_stream(Address address, Owner owner, const Stream& stream);
 
@@ -108,6 +116,8 @@ class Pool {
   bool abandoned() const { return traits_.space != Space::host() && backend::cuda::forked(); }
 
   // pool.cpp
+  Address allocate_ready(uint64_t bytes, bool long_lived, Owner owner);
+  bool frees_at_once(const Block& block) const;
   Address allocate_slowly(const Request& request);
   Address try_allocate(const Order& order);
   BlockId find_or_add(const Order& order);
@@ -127,12 +137,13 @@ class Pool {
   void shrink_quarantine(uint64_t bytes);
 
   // release.cpp
+  void make_room(const Block& block);
   void release_stranded(uint64_t bytes);
   void release_superseded(ListId list, uint64_t bytes);
   uint64_t release_block(BlockId id, Release which, uint64_t enough);
-  uint64_t release_all(std::unique_lock<std::mutex>& lock, Release which);
+  uint64_t release_all(std::unique_lock<BriefLock>& lock, Release which);
 
-  mutable std::mutex mutex_;
+  mutable BriefLock mutex_;
   const backend::Traits traits_;
   const Options options_;
   const uint64_t red_zone_;  // after each block, for a memory tool to guard
@@ -142,6 +153,8 @@ class Pool {
   BlockTable live_;
   Segments segments_;
   uint64_t used_bytes_ = 0;
+  uint64_t prepaid_bytes_ = 0;
+  uint64_t turnover_ = 0;  // bytes handed out, less what moving pages has cost
   uint64_t peak_held_bytes_ = 0;
   uint64_t allowance_ = 0;  // holding more than this, the pool releases stranded pages before it takes new ones
   int ticks_left_ = 0;

@@ -10,7 +10,25 @@ namespace {
 constexpr uint64_t kStepBytes = 64 * kMiB;
 constexpr BlockId kStepBlocks = 4096;
 
+// A host page may be released and taken again once for this many times its size in allocations. Clearing it then
+// costs a small part of what just writing to those blocks does.
+constexpr uint64_t kTurnoverPerMove = 256;
+constexpr uint64_t kMostTurnover = 256 * kMiB * kTurnoverPerMove;
+
 }  // namespace
+
+void Pool::make_room(const Block& block) {
+  const Segments::Shortfall shortfall = segments_.shortfall(block);
+  const uint64_t wanted = segments_.held_bytes() + shortfall.bytes;
+  if (wanted <= allowance_) return;
+  // Pages that are needed again were not stranded after all. Allowing for them lets every steady loop settle.
+  const uint64_t again = std::min(shortfall.evicted_bytes, wanted - allowance_);
+  turnover_ = traits_.space.on_device() ? 0 : std::min(turnover_, kMostTurnover);
+  const uint64_t affordable = backend::round_down(std::min(again, turnover_ / kTurnoverPerMove), traits_.group_bytes);
+  turnover_ -= affordable * kTurnoverPerMove;
+  allowance_ += again - affordable;
+  if (wanted > allowance_) release_stranded(wanted - allowance_);
+}
 
 void Pool::release_stranded(uint64_t bytes) {
   uint64_t released = 0;
@@ -42,14 +60,14 @@ uint64_t Pool::release_block(BlockId id, Release which, uint64_t enough) {
   return held - segments_.held_bytes();
 }
 
-uint64_t Pool::release_all(std::unique_lock<std::mutex>& lock, Release which) {
+uint64_t Pool::release_all(std::unique_lock<BriefLock>& lock, Release which) {
   uint64_t released = 0;
   uint64_t pause_at = kStepBytes;
   for (BlockId id = 1; id < heap_.end();) {
     if (heap_[id].list <= list_of(0, true)) released += release_block(id, which, pause_at - released);
     if (released < pause_at && ++id % kStepBlocks != 0) continue;
     lock.unlock();
-    std::this_thread::yield();
+    std::this_thread::sleep_for(2 * BriefLock::kNap);
     lock.lock();
     pause_at = released + kStepBytes;
   }

@@ -44,7 +44,7 @@ class Slabs {
   class RegionBackend;
 
   struct alignas(64) Shelf {
-    mutable std::mutex mutex;
+    mutable BriefLock mutex;
     Slab* first = nullptr;  // of the slabs that have a free block
     uint64_t taken = 0;
     uint64_t discarded_pages = 0;
