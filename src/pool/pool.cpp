@@ -36,7 +36,6 @@ inline Address Pool::hand_out(BlockId id, Owner owner) {
   block.notes.owner = static_cast<uint8_t>(owner);
   live_.insert(block.address, id);
   used_bytes_ += block.bytes;
-  turnover_ += block.bytes;
   return block.address;
 }
 
@@ -45,8 +44,12 @@ inline Address Pool::allocate_ready(uint64_t bytes, bool long_lived, Owner owner
   heap_.prepare();
   live_.prepare();
   const BlockId id = heap_.find(list_of(0, long_lived), bytes);
-  if (id == kNoBlock || !segments_.has_memory(heap_[id], bytes)) [[unlikely]] return 0;
-  return hand_out(heap_.take(id, bytes), owner);
+  if (id == kNoBlock) [[unlikely]] return 0;
+  const RangeHeap::End end = heap_.best_end(id, bytes);
+  const Block& hole = heap_[id];
+  const Address address = end == RangeHeap::End::kBack ? hole.address + hole.bytes - bytes : hole.address;
+  if (!segments_.has_memory(hole.notes.segment, address, bytes)) [[unlikely]] return 0;
+  return hand_out(heap_.take(id, bytes, end), owner);
 }
 
 [[gnu::flatten]] Address Pool::allocate(const Request& request) {
@@ -97,7 +100,7 @@ Address Pool::try_allocate(const Order& order) {
   const ListId list = heap_[found].list;
   const uint64_t skipped = -heap_[found].address & (order.padding + traits_.alignment - 1);
   const BlockId padding = skipped ? heap_.take(found, skipped) : kNoBlock;
-  const BlockId id = heap_.take(found, order.bytes);
+  const BlockId id = heap_.take(found, order.bytes, order.padding ? RangeHeap::End::kFront : heap_.best_end(found, order.bytes));
   if (padding != kNoBlock) heap_.put(padding, list);
   if (!commit(id)) return 0;
 
@@ -142,7 +145,7 @@ BlockId Pool::find_in_fitting_segment(ListId list, uint64_t bytes) {
 
 // Puts memory behind a taken block. On failure the block is free again.
 bool Pool::commit(BlockId id) {
-  if (segments_.has_memory(heap_[id], heap_[id].bytes)) return true;
+  if (segments_.has_memory(heap_[id].notes.segment, heap_[id].address, heap_[id].bytes)) return true;
   const auto undo = [&] { heap_.put(id, list_of(0, heap_[id].notes.long_lived)); };
   bool committed = false;
   try {

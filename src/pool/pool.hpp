@@ -154,7 +154,6 @@ class Pool {
   Segments segments_;
   uint64_t used_bytes_ = 0;
   uint64_t prepaid_bytes_ = 0;
-  uint64_t turnover_ = 0;  // bytes handed out, less what moving pages has cost
   uint64_t peak_held_bytes_ = 0;
   uint64_t allowance_ = 0;  // holding more than this, the pool releases stranded pages before it takes new ones
   int ticks_left_ = 0;

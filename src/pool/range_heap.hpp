@@ -78,30 +78,42 @@ class RangeHeap {
     return list.heads[list.first_bin_from(bin + 1)];
   }
 
-  // Takes the first `bytes` of a free block. What is left keeps the block's id.
-  BlockId take(BlockId id, uint64_t bytes) {
+  enum class End : bool { kFront, kBack };
+
+  // A large block that fills most of a hole goes to its back. The scrap then lies beside the blocks in front, which
+  // tend to be smaller, and it merges with their space when they go.
+  End best_end(BlockId id, uint64_t bytes) const {
+    return End{(bytes >= kLargeBlock) && (bytes * 2 >= blocks_[id].bytes) && (blocks_[id].after != kNoBlock)};
+  }
+
+  // Takes `bytes` from one end of a free block. What is left keeps the block's id.
+  BlockId take(BlockId id, uint64_t bytes, End end = End::kFront) {
     Block& rest = blocks_[id];
     if (rest.bytes == bytes) {
       unlink(rest);
       rest.list = kTaken;
       return id;
     }
-    const BlockId front_id = new_record();
-    Block& front = blocks_[front_id];
-    front.address = rest.address;
-    front.bytes = bytes;
-    front.before = rest.before;
-    front.after = id;
-    front.notes = rest.notes;
-    blocks_[rest.before].after = front_id;
-    rest.before = front_id;
-    rest.address += bytes;
+    const BlockId part_id = new_record();
+    Block& part = blocks_[part_id];
+    part.bytes = bytes;
+    part.notes = rest.notes;
     rest.bytes -= bytes;
+    if (end == End::kFront) {
+      part.address = rest.address;
+      rest.address += bytes;
+      join(rest.before, part_id);
+      join(part_id, id);
+    } else {
+      part.address = rest.address + rest.bytes;
+      join(part_id, rest.after);
+      join(id, part_id);
+    }
     if (bin_of(rest.bytes) != rest.bin) {
       unlink(rest);
       link(id, rest.list);
     }
-    return front_id;
+    return part_id;
   }
 
   // Frees a taken block. It absorbs its free neighbours in that list, and keeps its own id and notes.
@@ -109,13 +121,11 @@ class RangeHeap {
     Block& block = blocks_[id];
     if (const BlockId other = block.before; blocks_[other].list == list) {
       block.address = blocks_[other].address;
-      block.before = blocks_[other].before;
-      blocks_[block.before].after = id;
+      join(blocks_[other].before, id);
       absorb(block, other);
     }
     if (const BlockId other = block.after; blocks_[other].list == list) {
-      block.after = blocks_[other].after;
-      blocks_[block.after].before = id;
+      join(id, blocks_[other].after);
       absorb(block, other);
     }
     link(id, list);
@@ -134,6 +144,7 @@ class RangeHeap {
   }
 
  private:
+  static constexpr uint64_t kLargeBlock = 1 << 20;
   static constexpr int kProbes = 4;
   static constexpr int kStepBits = 5;  // 32 bins for each doubling
   static constexpr uint32_t kWords = 19;
@@ -164,6 +175,11 @@ class RangeHeap {
   }
 
   // Links to no block are written to record zero, which saves branches.
+  void join(BlockId first, BlockId second) {
+    blocks_[first].after = second;
+    blocks_[second].before = first;
+  }
+
   void link(BlockId id, ListId list_id) {
     Block& block = blocks_[id];
     List& list = lists_[list_id];

@@ -10,11 +10,6 @@ namespace {
 constexpr uint64_t kStepBytes = 64 * kMiB;
 constexpr BlockId kStepBlocks = 4096;
 
-// A host page may be released and taken again once for this many times its size in allocations. Clearing it then
-// costs a small part of what just writing to those blocks does.
-constexpr uint64_t kTurnoverPerMove = 256;
-constexpr uint64_t kMostTurnover = 256 * kMiB * kTurnoverPerMove;
-
 }  // namespace
 
 void Pool::make_room(const Block& block) {
@@ -22,11 +17,7 @@ void Pool::make_room(const Block& block) {
   const uint64_t wanted = segments_.held_bytes() + shortfall.bytes;
   if (wanted <= allowance_) return;
   // Pages that are needed again were not stranded after all. Allowing for them lets every steady loop settle.
-  const uint64_t again = std::min(shortfall.evicted_bytes, wanted - allowance_);
-  turnover_ = traits_.space.on_device() ? 0 : std::min(turnover_, kMostTurnover);
-  const uint64_t affordable = backend::round_down(std::min(again, turnover_ / kTurnoverPerMove), traits_.group_bytes);
-  turnover_ -= affordable * kTurnoverPerMove;
-  allowance_ += again - affordable;
+  allowance_ += std::min(shortfall.evicted_bytes, wanted - allowance_);
   if (wanted > allowance_) release_stranded(wanted - allowance_);
 }
 

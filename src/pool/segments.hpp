@@ -43,10 +43,9 @@ class Segments {
   std::optional<Range> add(uint64_t bytes);
   void remove(uint32_t segment);
 
-  // Whether the block's first `bytes` have.
-  bool has_memory(const Block& block, uint64_t bytes) {
-    PageMap& map = segments_[block.notes.segment].pages;
-    const PageRun run = pages_under(block, bytes);
+  bool has_memory(uint32_t segment, Address address, uint64_t bytes) {
+    PageMap& map = segments_[segment].pages;
+    const PageRun run = pages_under(segment, address, bytes);
     if (run.end > map.end()) return false;
     uint64_t missing = 0;
     map.each_word(run, [&](const PageMap::Word& word, uint64_t mask) { missing |= mask & ~word.committed; });
@@ -76,9 +75,9 @@ class Segments {
     PageMap pages;
   };
 
-  PageRun pages_under(const Block& block) const { return pages_under(block, block.bytes); }
-  PageRun pages_under(const Block& block, uint64_t bytes) const {
-    const uint64_t offset = block.address - segments_[block.notes.segment].address;
+  PageRun pages_under(const Block& block) const { return pages_under(block.notes.segment, block.address, block.bytes); }
+  PageRun pages_under(uint32_t segment, Address address, uint64_t bytes) const {
+    const uint64_t offset = address - segments_[segment].address;
     return {offset >> page_shift_, ((offset + bytes - 1) >> page_shift_) + 1};
   }
   PageRun pages_to_commit(const Block& block);
