@@ -1,0 +1,1 @@
+tenure_program(plain_blocks SOURCES plain_blocks.c LINK tenure)
