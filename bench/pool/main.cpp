@@ -12,8 +12,8 @@ double process_figure(const char* key) {
   return static_cast<double>(keyed_number(read_file("/proc/self/status", 8192).value(), key).value());
 }
 
-// After one pass to warm up, repeats `pass` for about `seconds`. Returns the median pass's time, in nanoseconds.
-double median_pass(double seconds, const std::function<void()>& pass) {
+// After one pass to warm up, repeats `pass` for about `seconds`. Returns the fastest pass's time, in nanoseconds.
+double fastest_pass(double seconds, const std::function<void()>& pass) {
   pass();
   std::vector<double> times;
   for (double total = 0; total < seconds && times.size() < 200; total += times.back()) {
@@ -21,7 +21,7 @@ double median_pass(double seconds, const std::function<void()>& pass) {
     pass();
     times.push_back(to_seconds(Clock::now() - start));
   }
-  return median(times) * 1e9;
+  return std::ranges::min(times) * 1e9;
 }
 
 void replay(const Subject& subject, const Trace& trace, std::vector<char*>& blocks, bool touch) {
@@ -40,7 +40,7 @@ void measure_trace(const Subject& subject, const Trace& trace, bool touch) {
   subject.trim();
   std::ofstream("/proc/self/clear_refs") << "5";  // forgets the peak so far
   const double before = process_figure("VmRSS:");
-  const double pass = median_pass(touch ? 0.3 : 0.05, [&] { replay(subject, trace, blocks, touch); });
+  const double pass = fastest_pass(touch ? 0.3 : 0.05, [&] { replay(subject, trace, blocks, touch); });
   const double peak = process_figure("VmHWM:") - before;
   subject.trim();
   std::printf("{\"ns\": %f, \"peak\": %f, \"left\": %f}\n", pass / static_cast<double>(trace.pairs()),

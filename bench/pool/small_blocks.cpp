@@ -53,7 +53,8 @@ class Laps {
   double nanoseconds_per_pair() const {
     std::vector<double> laps;
     for (size_t lap = 1; lap < marks_.size(); ++lap) laps.push_back(to_seconds(marks_[lap] - marks_[lap - 1]));
-    return median(laps) * 1e9 / kLapPairs;
+    std::ranges::sort(laps);
+    return laps[laps.size() / 2] * 1e9 / kLapPairs;
   }
 
  private:

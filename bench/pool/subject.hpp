@@ -62,11 +62,6 @@ class Subject {
   void* (*alignment_first_)(size_t, size_t) = nullptr;
 };
 
-inline double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
 // Nanoseconds for each allocation and free of 64 B to 4 KiB. `pattern` is one-thread, two-threads or handed-over.
 double time_small_blocks(const Subject& subject, const std::string& pattern);
 

@@ -2,7 +2,7 @@
 #include <tenure/tenure.h>
 
 int main(void) {
-  tenure_scope_set_budget(tenure_process_scope(), TENURE_HOST, 64 << 20);
+  tenure_set_budget(tenure_process_scope(), TENURE_HOST, 64 << 20);
   void* tensor = tenure_malloc(48 << 20);
   if (!tenure_malloc(32 << 20)) puts(tenure_last_error());
   tenure_free(tensor);

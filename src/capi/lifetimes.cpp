@@ -43,7 +43,10 @@ tenure_status tenure_seal(tenure_handle scope, int sealed) {
 }
 
 tenure_status tenure_set_budget(tenure_handle scope, tenure_space space, uint64_t bytes) {
-  return guarded([&] { lifetime::set_budget(handle_of(scope), space_of(space), bytes); });
+  return guarded([&] {
+    lifetime::set_budget(handle_of(scope), space_of(space), bytes);
+    if (handle_of(scope) == lifetime::process_scope()) settle_malloc();
+  });
 }
 
 tenure_status tenure_scope_usage(tenure_handle scope, tenure_space space, tenure_usage* usage) {

@@ -3,6 +3,7 @@ tenure_sources(sources)
 add_executable(tenure_cli ${sources})
 target_link_libraries(tenure_cli PRIVATE
   CLI11::CLI11
+  tenure_backend
   tenure_plan
   tenure_report
   tenure_backend

@@ -78,7 +78,7 @@ def test_trim_empties_the_cache_of_a_thread_that_sleeps():
 
 def test_blocks_count_against_the_process_budget():
     scenario("""
-        assert lib.tenure_scope_set_budget(process(), 0, c.c_uint64(8 * MIB)) == 0
+        assert lib.tenure_set_budget(process(), 0, c.c_uint64(8 * MIB)) == 0
         large, small = malloc(6 * MIB), malloc(100)
         assert live_bytes() == 6 * MIB + 128
         assert malloc(3 * MIB) is None
@@ -91,7 +91,7 @@ def test_blocks_count_against_the_process_budget():
         free(whole)
         assert live_bytes() == 0
         free(malloc(4 * MIB))
-        assert lib.tenure_scope_set_budget(process(), 0, c.c_uint64(MIB)) == 0
+        assert lib.tenure_set_budget(process(), 0, c.c_uint64(MIB)) == 0
         assert malloc(4 * MIB) is None
     """)
 

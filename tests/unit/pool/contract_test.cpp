@@ -22,6 +22,7 @@ class Contract : public testing::TestWithParam<std::string> {
     try {
       CudaDevice::get(0);
     } catch (const backend::Error& error) {
+      ASSERT_FALSE(std::getenv("TENURE_REQUIRE_GPU")) << error.what();
       GTEST_SKIP() << error.what();
     }
 #endif
