@@ -47,7 +47,8 @@ void pin_thread(int rank) {
 class Laps {
  public:
   void step(size_t pair) {
-    if (pair % kLapPairs == 0) [[unlikely]] marks_.push_back(Clock::now());
+    if (pair % kLapPairs == 0) [[unlikely]]
+      marks_.push_back(Clock::now());
   }
 
   double nanoseconds_per_pair() const {

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "capi/boundary.hpp"
 #include "capi/pool.hpp"
+#include "lifetime/budget.hpp"
 #include "lifetime/exhaustion.hpp"
 #include "lifetime/lifetime.hpp"
 #include "pool/malloc.hpp"
@@ -25,10 +26,25 @@ constexpr std::string_view kType = "tenure_malloc";
 class BudgetGate final : public pool::Gate {
  public:
   void charge(uint64_t bytes) override {
-    wake_recorder();
-    note_malloc_activity();
     lifetime::charge_more(open_object(), bytes);
     charged_ += bytes;
+  }
+
+  bool try_charge(uint64_t bytes) override {
+    const Handle object = open_object();
+    lifetime::refresh_container_budget(lifetime::Space::kHost, bytes);
+    try {
+      lifetime::transact([&](lifetime::Transaction& transaction) {
+        lifetime::Node* node = transaction.find(object);
+        if (!node) lifetime::Transaction::refuse(object, node);
+        lifetime::charge(transaction, node->scope(), node->space, bytes);
+        node->bytes += bytes;
+      });
+    } catch (const lifetime::Shortage&) {
+      return false;
+    }
+    charged_ += bytes;
+    return true;
   }
 
   void refund(uint64_t bytes) noexcept override {
@@ -42,6 +58,8 @@ class BudgetGate final : public pool::Gate {
  private:
   // A listing of the process scope shows the object's handle, so the program may have closed it.
   Handle open_object() {
+    wake_recorder();
+    note_malloc_activity();
     Handle known = object_;
     if (known != Handle::kNull && lifetime::state_of(known) == TENURE_STATE_OPEN) return known;
     const Handle made = lifetime::create({.owner = lifetime::process_scope(), .bytes = charged_, .type = kType},

@@ -9,6 +9,8 @@
 namespace tenure::cli {
 
 // In the order that --help lists them.
-inline std::vector<Command> all_commands() { return {run_command(), report_command(), plan_command(), doctor_command()}; }
+inline std::vector<Command> all_commands() {
+  return {run_command(), report_command(), plan_command(), doctor_command()};
+}
 
 }  // namespace tenure::cli

@@ -59,15 +59,16 @@ void examine_memory(Findings& findings) {
 void examine_huge_pages(Findings& findings) {
   const std::string mode = backend::huge_page_mode();
   const bool used = backend::huge_pages_available();
-  findings.line("huge pages", strf("{}; the pool {} them", mode.empty() ? "no setting found" : "mode " + printable(mode),
-                                   used ? "asks for" : "cannot use"));
+  findings.line("huge pages",
+                strf("{}; the pool {} them", mode.empty() ? "no setting found" : "mode " + printable(mode),
+                     used ? "asks for" : "cannot use"));
   findings.json["huge_pages"] = {{"mode", mode.empty() ? Json() : Json(mode)}, {"used", used}};
   if (used) return;
-  findings.missing.push_back(
-      "Huge pages, so large host blocks take more page faults. " +
-      std::string(mode == "never"  ? "As root: echo madvise >/sys/kernel/mm/transparent_hugepage/enabled"
-                  : mode.empty() ? "The kernel shows no setting for them."
-                                 : "A parent process turned them off with PR_SET_THP_DISABLE."));
+  findings.missing.push_back("Huge pages, so large host blocks take more page faults. " +
+                             std::string(mode == "never"
+                                             ? "As root: echo madvise >/sys/kernel/mm/transparent_hugepage/enabled"
+                                         : mode.empty() ? "The kernel shows no setting for them."
+                                                        : "A parent process turned them off with PR_SET_THP_DISABLE."));
 }
 
 void examine_device(Findings& findings, const backend::DeviceInfo& device) {
@@ -84,7 +85,8 @@ void examine_device(Findings& findings, const backend::DeviceInfo& device) {
   if (!works) {
     findings.missing.push_back(device.problem + ".");
   } else if (!device.virtual_memory) {
-    findings.missing.push_back("Virtual memory mapping on " + space + ", so its pool gives back only whole allocations.");
+    findings.missing.push_back("Virtual memory mapping on " + space +
+                               ", so its pool gives back only whole allocations.");
   }
 }
 
@@ -102,7 +104,8 @@ void examine_cuda(Findings& findings) {
     for (const backend::DeviceInfo& device : backend::list_devices()) examine_device(findings, device);
   } catch (const backend::Error& error) {
     if (error.fault == backend::Fault::kNoDriver) findings.line("CUDA driver", "none");
-    findings.missing.push_back(strf("The pinned and cuda:N spaces; host memory works without them ({}).", error.what()));
+    findings.missing.push_back(
+        strf("The pinned and cuda:N spaces; host memory works without them ({}).", error.what()));
   }
 }
 

@@ -19,7 +19,8 @@ class BlockTable {
 
   // Call before `insert`, which cannot then throw.
   void prepare() {
-    if (size_ * 4 > mask_) [[unlikely]] grow();
+    if (size_ * 4 > mask_) [[unlikely]]
+      grow();
   }
 
   void insert(Address address, BlockId id) {

@@ -14,7 +14,8 @@ class BriefLock {
 
   bool try_lock() { return !locked_.exchange(true, std::memory_order_acquire); }
   void lock() {
-    if (!try_lock()) [[unlikely]] wait();
+    if (!try_lock()) [[unlikely]]
+      wait();
   }
   void unlock() { locked_.store(false, std::memory_order_release); }
 

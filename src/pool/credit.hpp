@@ -11,6 +11,8 @@ class Gate {
  public:
   // Refuses by throwing.
   virtual void charge(uint64_t bytes) = 0;
+  // For bytes that nobody has asked for yet: a refusal frees nothing and reports nothing.
+  virtual bool try_charge(uint64_t bytes) = 0;
   virtual void refund(uint64_t bytes) noexcept = 0;
 
  protected:
@@ -24,12 +26,12 @@ class Credit {
   void set_gate(Gate& gate) { gate_ = &gate; }
 
   void spend(uint64_t bytes) {
-    for (uint64_t balance = balance_.load(std::memory_order_relaxed); balance >= bytes;) {
-      if (balance_.compare_exchange_weak(balance, balance - bytes, std::memory_order_relaxed)) return;
-    }
-    // Asking for the whole amount lets a refusal name the true size.
-    settle();
-    if (Gate* gate = gate_) gate->charge(bytes);
+    if (Gate* gate = gate_for(bytes)) gate->charge(bytes);
+  }
+
+  bool try_spend(uint64_t bytes) {
+    Gate* gate = gate_for(bytes);
+    return !gate || gate->try_charge(bytes);
   }
 
   void earn(uint64_t bytes) { balance_.fetch_add(bytes, std::memory_order_relaxed); }
@@ -40,6 +42,15 @@ class Credit {
   }
 
  private:
+  // Null if the balance has paid. Otherwise the gate is asked for the whole amount, so a refusal names the true size.
+  Gate* gate_for(uint64_t bytes) {
+    for (uint64_t balance = balance_.load(std::memory_order_relaxed); balance >= bytes;) {
+      if (balance_.compare_exchange_weak(balance, balance - bytes, std::memory_order_relaxed)) return nullptr;
+    }
+    settle();
+    return gate_;
+  }
+
   std::atomic<uint64_t> balance_{0};
   std::atomic<Gate*> gate_{nullptr};
 };

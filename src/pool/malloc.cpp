@@ -27,7 +27,7 @@ void* Malloc::allocate_slowly(size_t bytes) {
 }
 
 void Malloc::refund() {
-  credit_.earn(pool_.take_prepaid());
+  if (prepays()) credit_.earn(pool_.take_prepaid());
   credit_.settle();
 }
 

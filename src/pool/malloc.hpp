@@ -15,7 +15,7 @@ class Malloc {
 
   // Throws backend::Error, or the gate's refusal.
   void* allocate(size_t bytes) {
-    const Address address = bytes > kLargestSmall ? pool_.allocate_prepaid(bytes, Owner::kMalloc) : 0;
+    const Address address = bytes > kLargestSmall && prepays() ? pool_.allocate_prepaid(bytes, owner_) : 0;
     return address ? backend::to_pointer(address) : allocate_slowly(bytes);
   }
 
@@ -23,7 +23,7 @@ class Malloc {
   void free(void* block) {
     const Address address = backend::to_address(block);
     if (address - slabs_.region().base < slabs_.region().bytes) return caches_.free(address);
-    if (!pool_.free_prepaid(address, Owner::kMalloc)) credit_.earn(pool_.free(address, Owner::kMalloc));
+    if (!prepays() || !pool_.free_prepaid(address, owner_)) credit_.earn(pool_.free(address, owner_));
   }
 
   // Refunds all that is charged to the gate and not in a caller's hands.
@@ -38,6 +38,8 @@ class Malloc {
   void after_fork(bool in_child);
 
  private:
+  // The pool keeps one prepaid balance, which belongs to the allocator that has a gate.
+  bool prepays() const { return owner_ == Owner::kMalloc; }
   void* allocate_slowly(size_t bytes);
   void refund();
 

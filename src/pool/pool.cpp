@@ -44,18 +44,22 @@ inline Address Pool::allocate_ready(uint64_t bytes, bool long_lived, Owner owner
   heap_.prepare();
   live_.prepare();
   const BlockId id = heap_.find(list_of(0, long_lived), bytes);
-  if (id == kNoBlock) [[unlikely]] return 0;
+  if (id == kNoBlock) [[unlikely]]
+    return 0;
   const RangeHeap::End end = heap_.best_end(id, bytes);
   const Block& hole = heap_[id];
   const Address address = end == RangeHeap::End::kBack ? hole.address + hole.bytes - bytes : hole.address;
-  if (!segments_.has_memory(hole.notes.segment, address, bytes)) [[unlikely]] return 0;
+  if (!segments_.has_memory(hole.notes.segment, address, bytes)) [[unlikely]]
+    return 0;
   return hand_out(heap_.take(id, bytes, end), owner);
 }
 
 [[gnu::flatten]] Address Pool::allocate(const Request& request) {
-  if (plain_host_ && request.alignment <= traits_.alignment && (request.alignment & (request.alignment - 1)) == 0 && !request.stream) {
+  if (plain_host_ && request.alignment <= traits_.alignment && (request.alignment & (request.alignment - 1)) == 0 &&
+      !request.stream) {
     const std::lock_guard lock(mutex_);
-    if (const Address address = allocate_ready(rounded(request.bytes), request.long_lived, request.owner)) return address;
+    if (const Address address = allocate_ready(rounded(request.bytes), request.long_lived, request.owner))
+      return address;
   }
   return allocate_slowly(request);
 }
@@ -100,7 +104,8 @@ Address Pool::try_allocate(const Order& order) {
   const ListId list = heap_[found].list;
   const uint64_t skipped = -heap_[found].address & (order.padding + traits_.alignment - 1);
   const BlockId padding = skipped ? heap_.take(found, skipped) : kNoBlock;
-  const BlockId id = heap_.take(found, order.bytes, order.padding ? RangeHeap::End::kFront : heap_.best_end(found, order.bytes));
+  const BlockId id =
+      heap_.take(found, order.bytes, order.padding ? RangeHeap::End::kFront : heap_.best_end(found, order.bytes));
   if (padding != kNoBlock) heap_.put(padding, list);
   if (!commit(id)) return 0;
 
@@ -113,7 +118,7 @@ BlockId Pool::find_or_add(const Order& order) {
   const bool long_lived = order.request.long_lived;
   const uint64_t bytes = order.bytes + order.padding;
   const auto find = [&](ListId list, uint64_t size) {
-    return traits_.mapped || order.last_try ? heap_.find(list, size) : find_in_fitting_segment(list, size);
+    return traits_.mapped || order.last_try ? heap_.find(list, size) : find_in_fitting_segment(list, size, long_lived);
   };
   // Padding cut from a block that is still waiting would have no event of its own.
   if (order.stream && traits_.space.on_device() && order.padding == 0) {
@@ -132,9 +137,9 @@ BlockId Pool::find_or_add(const Order& order) {
   return heap_.add(range->address, range->bytes, ready, {.segment = range->segment, .long_lived = long_lived});
 }
 
-// A plain segment goes back only as a whole, so a small block must not keep a large one.
-BlockId Pool::find_in_fitting_segment(ListId list, uint64_t bytes) {
-  const uint64_t largest = std::max(traits_.segment_bytes, bytes * kWidestSplit);
+// A plain segment goes back only as a whole, so a small block must not keep a large one, least of all for long.
+BlockId Pool::find_in_fitting_segment(ListId list, uint64_t bytes, bool long_lived) {
+  const uint64_t largest = backend::round_up(long_lived ? bytes : bytes * kWidestSplit, traits_.segment_bytes);
   BlockId found = kNoBlock;
   heap_.each_free(list, bytes, [&](BlockId id) {
     if (heap_[id].bytes >= bytes && segments_.bytes_of(heap_[id].notes.segment) <= largest) found = id;

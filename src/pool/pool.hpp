@@ -108,7 +108,7 @@ class Pool {
   };
   struct Order;
 
-  // A plain segment serves requests down to this fraction of its size.
+  // A plain segment serves short-lived requests down to this fraction of its size.
   static constexpr uint64_t kWidestSplit = 8;
 
   static ListId list_of(uint32_t lane, bool long_lived) { return 2 * lane + long_lived; }
@@ -121,7 +121,7 @@ class Pool {
   Address allocate_slowly(const Request& request);
   Address try_allocate(const Order& order);
   BlockId find_or_add(const Order& order);
-  BlockId find_in_fitting_segment(ListId list, uint64_t bytes);
+  BlockId find_in_fitting_segment(ListId list, uint64_t bytes, bool long_lived);
   bool commit(BlockId id);
   Address hand_out(BlockId id, Owner owner);
   BlockTable::Slot& live_slot(Address address, Owner owner);

@@ -14,8 +14,8 @@ using backend::round_up;
 constexpr uint64_t kSlabBytes = 64 * kKiB;
 constexpr Grain kSlabGrains = kSlabBytes / kGrainBytes;
 constexpr uint64_t kSystemPage = 4 * kKiB;
-// The slabs whose grains fill one page of SlabRegion::live.
-constexpr uint64_t kRegionPage = kSystemPage * kGrainBytes;
+// This many slabs' entries fill whole pages of both tables.
+constexpr size_t kTableStep = 64;
 
 uint32_t blocks_per_slab(SizeClass size_class) { return kSlabBytes / kClassBytes[size_class]; }
 
@@ -55,7 +55,7 @@ struct alignas(64) Slabs::Slab {
 class Slabs::RegionBackend final : public backend::Backend {
  public:
   RegionBackend(Slabs& owner, uint64_t bytes)
-      : Backend({Space::host(), /*mapped=*/true, kSlabBytes, kRegionPage, kRegionPage, bytes}), owner_(owner) {
+      : Backend({Space::host(), /*mapped=*/true, kSlabBytes, kSlabBytes, kSlabBytes, bytes}), owner_(owner) {
     const uint64_t live_bytes = bytes / kGrainBytes;
     const uint64_t all = bytes + live_bytes + round_up(bytes / kSlabBytes * sizeof(Slab), kSystemPage);
     const Address base = bytes ? backend::reserve_addresses(all, /*huge_pages=*/false) : 0;
@@ -67,26 +67,24 @@ class Slabs::RegionBackend final : public backend::Backend {
 
   Address reserve(uint64_t) override { return std::exchange(reserved_, true) ? 0 : owner_.region_.base; }
 
-  void unreserve(Address address, uint64_t) noexcept override {
-    reserved_ = false;
-    decommit(address, owner_.slab_count_ * kSlabBytes);
-  }
+  void unreserve(Address, uint64_t) noexcept override { reserved_ = false; }
 
   bool commit(Address address, uint64_t bytes) override {
     const size_t count = (address + bytes - owner_.region_.base) / kSlabBytes;
-    if (count <= owner_.slab_count_) return true;
-    bool granted = true;
-    each_part(owner_.slab_count_, count, [&](Address first, Address end) {
-      first = round_down(first, kSystemPage);
-      granted = granted && backend::make_accessible(first, round_up(end, kSystemPage) - first);
-    });
-    if (granted) owner_.slab_count_ = count;
-    return granted;
+    const size_t accessible = std::min(round_up(count, kTableStep), capacity() / kSlabBytes);
+    if (count > committed_.size() && !extend(accessible)) return false;
+    std::fill_n(committed_.begin() + static_cast<ptrdiff_t>(count - bytes / kSlabBytes), bytes / kSlabBytes, true);
+    return true;
   }
 
   void decommit(Address address, uint64_t bytes) noexcept override {
-    const size_t index = (address - owner_.region_.base) / kSlabBytes;
-    each_part(index, index + bytes / kSlabBytes, [](Address first, Address end) {
+    size_t low = (address - owner_.region_.base) / kSlabBytes;
+    size_t high = low + bytes / kSlabBytes;
+    std::fill_n(committed_.begin() + static_cast<ptrdiff_t>(low), high - low, false);
+    // A page of a table goes with the last of the slabs that share it.
+    while (low % kTableStep != 0 && !committed_[low - 1]) --low;
+    while (high % kTableStep != 0 && high < committed_.size() && !committed_[high]) ++high;
+    each_part(low, high, [](Address first, Address end) {
       first = round_up(first, kSystemPage);
       end = round_down(end, kSystemPage);
       if (first < end) backend::discard_pages(first, end - first);
@@ -97,6 +95,17 @@ class Slabs::RegionBackend final : public backend::Backend {
   std::optional<uint64_t> free_bytes() noexcept override { return std::nullopt; }
 
  private:
+  bool extend(size_t count) {
+    bool granted = true;
+    each_part(committed_.size(), count, [&](Address first, Address end) {
+      granted = granted && backend::make_accessible(first, round_up(end, kSystemPage) - first);
+    });
+    if (!granted) return false;
+    committed_.resize(count);
+    owner_.slab_count_ = count;
+    return true;
+  }
+
   // The three address ranges that belong to the slabs [first, end).
   template <class Visit>
   void each_part(size_t first, size_t end, Visit visit) const {
@@ -108,6 +117,7 @@ class Slabs::RegionBackend final : public backend::Backend {
 
   Slabs& owner_;
   bool reserved_ = false;
+  std::vector<bool> committed_;  // for each slab that is accessible
 };
 
 Slabs::Slabs(uint64_t bytes, const Options& options) : pool_(std::make_unique<RegionBackend>(*this, bytes), options) {}

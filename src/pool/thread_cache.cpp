@@ -71,8 +71,11 @@ void* ThreadCaches::allocate(SizeClass size_class) {
   const uint64_t bytes = kClassBytes[size_class];
   ThreadCache* cache = enter_own_cache();
   if (cache) cache->leave();
-  const size_t wanted = cache ? std::min(kBatch, kRefillBytes / bytes) : 1;
-  credit_.spend(wanted * bytes);
+  size_t wanted = cache ? std::min(kBatch, kRefillBytes / bytes) : 1;
+  if (!credit_.try_spend(wanted * bytes)) {
+    wanted = 1;
+    credit_.spend(bytes);
+  }
   Grain blocks[kBatch];
   const size_t count = slabs_.take(size_class, {blocks, wanted});
   if (count < wanted) credit_.earn((wanted - count) * bytes);

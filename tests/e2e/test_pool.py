@@ -84,7 +84,7 @@ def test_blocks_count_against_the_process_budget():
         assert malloc(3 * MIB) is None
         assert b"3.0 MiB" in lib.tenure_last_error() and b"tenure_malloc" in lib.tenure_last_error()
         rest = list(iter(lambda: malloc(4096), None))
-        assert 2 * MIB - 8192 <= len(rest) * 4096 <= 2 * MIB
+        assert len(rest) == 2 * MIB // 4096 - 1
         for block in [large, small, *rest]: free(block)
         whole = malloc(8 * MIB)
         assert whole

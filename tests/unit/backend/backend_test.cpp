@@ -51,7 +51,8 @@ TEST(Transfer, BlockingCallsHaveArrivedAndLeaveNoContextCurrent) {
   cuCtxGetCurrent(&current);
   EXPECT_EQ(current, nullptr);
   EXPECT_TRUE(fails_with(Fault::kBadArgument, "overlap", [&] { copy(first, {first.space, first.address + 1}, 2); }));
-  EXPECT_TRUE(fails_with(Fault::kBadArgument, "belongs to cuda:1", [&] { fill(first, 1, 0, Stream{&CudaDevice::get(1)}); }));
+  EXPECT_TRUE(
+      fails_with(Fault::kBadArgument, "belongs to cuda:1", [&] { fill(first, 1, 0, Stream{&CudaDevice::get(1)}); }));
   test_cuda_reset();
 }
 
@@ -97,7 +98,8 @@ TEST(TestDriver, EnforcesTheRulesOfMapping) {
 }
 
 TEST(TestDriver, HidesDeviceMemoryFromTheHost) {
-  EXPECT_DEATH(*static_cast<volatile char*>(to_pointer(allocate_on(0, 1).address)) = 0, "");
+  auto* block = static_cast<volatile char*>(to_pointer(allocate_on(0, 1).address));
+  EXPECT_DEATH(*block = 0, "");
 }
 
 TEST(TestDriver, ChoosesEntryPointsByNameAndVersion) {
@@ -110,7 +112,8 @@ TEST(TestDriver, ChoosesEntryPointsByNameAndVersion) {
   EXPECT_NE(look_up("cuMemAlloc", 2000), reinterpret_cast<void*>(cuMemAlloc));
   EXPECT_EQ(look_up("cuNothing", 12000), nullptr);
   void* function = nullptr;
-  const auto older = reinterpret_cast<CUresult (*)(const char*, void**, int, cuuint64_t)>(look_up("cuGetProcAddress", 11030));
+  const auto older =
+      reinterpret_cast<CUresult (*)(const char*, void**, int, cuuint64_t)>(look_up("cuGetProcAddress", 11030));
   EXPECT_EQ(older("cuMemAllocManaged", &function, 11030, 0), CUDA_SUCCESS);
   EXPECT_EQ(function, reinterpret_cast<void*>(cuMemAllocManaged));
   EXPECT_EQ(older("cuMemAlloc", &function, CUDA_VERSION + 10, 0), CUDA_ERROR_INVALID_VALUE);

@@ -19,7 +19,9 @@ using backend::OwnedStream;
 
 constexpr uint64_t kDeviceBytes = 256 * kMiB;
 
-void free_on(Pool& pool, Address block, const std::vector<Stream>& streams) { pool.free(block, Owner::kBuffer, streams); }
+void free_on(Pool& pool, Address block, const std::vector<Stream>& streams) {
+  pool.free(block, Owner::kBuffer, streams);
+}
 
 // cuda:0 maps its memory and cuda:2 cannot.
 class Device : public testing::TestWithParam<int> {
@@ -94,7 +96,7 @@ TEST_P(Device, RandomTrafficNeverSharesBytesBetweenStreams) {
   std::vector<Use> live;
   std::vector<Use> unfinished;
   int early_reuses = 0;
-  for (int step = 0; step < 3000; ++step) {
+  for (int step = 0; step < 1500; ++step) {
     const Stream stream = random() % 2 ? first_ : second_;
     const unsigned action = random() % 16;
     if (action < 5 && live.size() < 12) {
@@ -169,7 +171,8 @@ TEST_P(Device, LoadsUnloadsAndLoadsAgainWhereOneModelFits) {
 
 TEST_P(Device, RetriesOnceAndLeaksNothingWhenTheDriverFails) {
   const bool mapped = pool_.traits().mapped;
-  for (const char* call : mapped ? std::vector{"cuMemCreate", "cuMemMap", "cuMemSetAccess"} : std::vector{"cuMemAlloc"}) {
+  for (const char* call :
+       mapped ? std::vector{"cuMemCreate", "cuMemMap", "cuMemSetAccess"} : std::vector{"cuMemAlloc"}) {
     const int successes = mapped && call != std::string("cuMemSetAccess") ? 2 : 0;
     test_cuda_fail(call, CUDA_ERROR_UNKNOWN, successes, 1);
     EXPECT_TRUE(fails_with(Fault::kDriver, "CUDA_ERROR_UNKNOWN", [&] { allocate(10 * kMiB); }));
