@@ -16,7 +16,7 @@ double process_figure(const char* key) {
 double fastest_pass(double seconds, const std::function<void()>& pass) {
   pass();
   std::vector<double> times;
-  for (double total = 0; total < seconds && times.size() < 200; total += times.back()) {
+  for (const auto first = Clock::now(); to_seconds(Clock::now() - first) < seconds || times.empty();) {
     const auto start = Clock::now();
     pass();
     times.push_back(to_seconds(Clock::now() - start));

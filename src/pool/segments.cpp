@@ -85,6 +85,21 @@ bool Segments::commit(const Block& block) {
   return true;
 }
 
+void Segments::mark_fresh(const Block& block) {
+  Segment& segment = segments_[block.notes.segment];
+  const PageRun run = pages_under(block);
+  segment.pages.each_word(run, [](Word& word, uint64_t mask) { word.fresh |= mask; });
+  const Address start = segment.address + (run.first << page_shift_);
+  const Address end = segment.address + (run.end << page_shift_);
+  if (start <= segment.fresh_end && end >= segment.fresh_start) {
+    segment.fresh_start = std::min(segment.fresh_start, start);
+    segment.fresh_end = std::max(segment.fresh_end, end);
+  } else if (end - start > segment.fresh_end - segment.fresh_start) {
+    segment.fresh_start = start;
+    segment.fresh_end = end;
+  }
+}
+
 void Segments::note_committed(Segment& segment, PageRun run) {
   segment.pages.each_word(run, [](Word& word, uint64_t mask) {
     word.committed |= mask;
@@ -92,6 +107,9 @@ void Segments::note_committed(Segment& segment, PageRun run) {
     word.evicted &= ~mask;
   });
   held_bytes_ += run.count() << page_shift_;
+  const uint64_t solid_pages = (std::max(segment.solid_end, segment.address) - segment.address) >> page_shift_;
+  const uint64_t first_missing = segment.pages.first_run({solid_pages, UINT64_MAX}, kMissing).first;
+  segment.solid_end = segment.address + (first_missing << page_shift_);
   if (!traits_.space.on_device()) {
     tools::forbid(segment.address + (run.first << page_shift_), run.count() << page_shift_);
   }
@@ -115,7 +133,9 @@ uint64_t Segments::release(Segment& segment, PageRun inside, Release which, uint
        released < enough && !(run = segment.pages.first_run({run.end, inside.end}, wanted)).empty();) {
     const uint64_t pages_left = ((enough - released - 1) >> page_shift_) + 1;
     run.end = std::min(run.end, round_up(run.first + pages_left, group_pages_));
-    backend_->decommit(segment.address + (run.first << page_shift_), run.count() << page_shift_);
+    const Address start = segment.address + (run.first << page_shift_);
+    segment.solid_end = std::min(segment.solid_end, start);
+    backend_->decommit(start, run.count() << page_shift_);
     segment.pages.each_word(run, [which](Word& word, uint64_t mask) {
       word.committed &= ~mask;
       if (which == Release::kStranded) word.evicted |= mask;
@@ -132,7 +152,10 @@ bool Segments::is_warm(const Block& block) {
 }
 
 void Segments::tick() {
-  for (Segment& segment : segments_) segment.pages.tick();
+  for (Segment& segment : segments_) {
+    segment.pages.tick();
+    segment.fresh_start = segment.fresh_end = 0;
+  }
 }
 
 }  // namespace tenure::pool

@@ -44,6 +44,8 @@ class Segments {
   void remove(uint32_t segment);
 
   bool has_memory(uint32_t segment, Address address, uint64_t bytes) {
+    if (address + bytes <= segments_[segment].solid_end) [[likely]]
+      return true;
     PageMap& map = segments_[segment].pages;
     const PageRun run = pages_under(segment, address, bytes);
     if (run.end > map.end()) return false;
@@ -53,8 +55,9 @@ class Segments {
   }
 
   void mark_used(const Block& block) {
-    segments_[block.notes.segment].pages.each_word(pages_under(block),
-                                                   [](PageMap::Word& word, uint64_t mask) { word.fresh |= mask; });
+    const Segment& segment = segments_[block.notes.segment];
+    if (block.address < segment.fresh_start || block.address + block.bytes > segment.fresh_end) [[unlikely]]
+      mark_fresh(block);
   }
 
   // What `commit` would take from the backend.
@@ -73,6 +76,10 @@ class Segments {
     Address address = 0;  // zero for an unused slot
     uint64_t bytes = 0;
     PageMap pages;
+    // Summaries, which keep a steady loop away from the bits.
+    Address solid_end = 0;    // every page below it is committed
+    Address fresh_start = 0;  // and every page in this stretch is marked fresh
+    Address fresh_end = 0;
   };
 
   PageRun pages_under(const Block& block) const { return pages_under(block.notes.segment, block.address, block.bytes); }
@@ -81,6 +88,7 @@ class Segments {
     return {offset >> page_shift_, ((offset + bytes - 1) >> page_shift_) + 1};
   }
   PageRun pages_to_commit(const Block& block);
+  void mark_fresh(const Block& block);
   void note_committed(Segment& segment, PageRun run);
   uint64_t release(Segment& segment, PageRun run, Release which, uint64_t enough);
 

@@ -1,4 +1,4 @@
-"""tenure_malloc as a host program sees it. Each scenario has a Python process of its own, which loads the library late."""
+"""tenure_malloc as a host program sees it. Each scenario is a Python process that loads the library late."""
 
 import os
 import re
@@ -158,7 +158,9 @@ def test_memory_tools_see_each_block(misuse, size):
 
 def test_the_checking_mode_reports_a_write_after_free():
     assert run(PROGRAMS / "pool_misuse", "none", "100", TENURE_CHECK="1").stderr == ""
-    assert "after it was freed, at offset 7" in run(PROGRAMS / "pool_misuse", "after-free", "100", TENURE_CHECK="1").stderr
+    assert (
+        "after it was freed, at offset 7" in run(PROGRAMS / "pool_misuse", "after-free", "100", TENURE_CHECK="1").stderr
+    )
 
 
 def test_thread_local_data_stays_small_enough_to_load_late():
