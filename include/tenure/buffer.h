@@ -15,30 +15,19 @@ extern "C" {
 
 /* ---- Kinds of buffer ---- */
 
-/* More flags for tenure_buffer_options. */
-enum {
-  /* A device buffer that gets a second side in host memory, charged to the host's budget, when that is first leased. A
-   * lease refreshes a stale side, and one that writes makes the other side stale. Leases on both sides at once are
-   * TENURE_BUSY if one of them writes. */
-  TENURE_MIRRORED = 4,
-  TENURE_PINNED_MIRROR = 8, /* with TENURE_MIRRORED: the host side is pinned memory */
-  /* Has a length of its own, at first its whole capacity. Reads, fills and views end at the length; writes may go up to
-   * the capacity. tenure never decodes it. */
-  TENURE_ENCODED = 16
-};
-/* Only in tenure_buffer_info. */
-enum {
-  TENURE_IS_VIEW = 0x100,
-  TENURE_IS_COLLECTED = 0x200,
-  TENURE_HAS_HOST_SIDE = 0x400, /* these three are for mirrors */
-  TENURE_HOST_IS_CURRENT = 0x800,
-  TENURE_DEVICE_IS_CURRENT = 0x1000
-};
+/* core.h lists these flags of tenure_buffer_options.
+ *
+ * TENURE_MIRRORED: a device buffer that gets a second side in host memory, charged to the host's budget, when that is
+ * first leased. A lease refreshes a stale side, and one that writes makes the other side stale. Leases on both sides at
+ * once are TENURE_BUSY if one of them writes. With TENURE_PINNED_MIRROR too, the host side is pinned memory.
+ *
+ * TENURE_ENCODED: it has a length of its own, at first its whole capacity. Reads, fills and views end at the length;
+ * writes may go up to the capacity. tenure never decodes it. */
 
 typedef struct tenure_buffer_info {
   uint32_t size;
   tenure_space space;
-  uint32_t flags; /* of the two lists above */
+  uint32_t flags; /* those three, and the ones that only this struct has */
   uint64_t bytes; /* its length */
   uint64_t capacity;
   uint64_t decoded_bytes; /* these two are what tenure_set_encoding was told */

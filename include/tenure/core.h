@@ -204,8 +204,20 @@ TENURE_API void tenure_set_pressure_window(uint32_t milliseconds);
 
 /* ---- Making objects ---- */
 
-/* buffer.h has more. */
-enum { TENURE_ZEROED = 1, TENURE_LONG_LIVED = 2 /* a hint for the allocator */ };
+enum {
+  TENURE_ZEROED = 1,
+  TENURE_LONG_LIVED = 2, /* a hint for the allocator */
+  /* See buffer.h: */
+  TENURE_MIRRORED = 4,
+  TENURE_PINNED_MIRROR = 8,
+  TENURE_ENCODED = 16,
+  /* Only in tenure_buffer_info, the last three for mirrors: */
+  TENURE_IS_VIEW = 0x100,
+  TENURE_IS_COLLECTED = 0x200,
+  TENURE_HAS_HOST_SIDE = 0x400,
+  TENURE_HOST_IS_CURRENT = 0x800,
+  TENURE_DEVICE_IS_CURRENT = 0x1000
+};
 typedef struct tenure_buffer_options {
   uint32_t size;
   tenure_site site;

@@ -6,8 +6,9 @@ namespace tenure::buffer {
 namespace {
 
 Use writing(const Operand& target, uint64_t bytes) {
-  return {
-      .writes = true, .replaces = target.window() && target.window()->covered_by(bytes), .side = Side::kRatherDevice};
+  return {.writes = bytes > 0,
+          .replaces = target.window() && target.window()->covered_by(bytes),
+          .side = Side::kRatherDevice};
 }
 
 Use reading_into(Space target) { return {.side = on_device(target) ? Side::kRatherDevice : Side::kRatherHost}; }
@@ -48,9 +49,9 @@ void copy(Handle target, Handle source, std::optional<CopyRange> range, const Qu
 
   const backend::Location origin = from.open(reading_into(to.space()), source_offset);
   Use use = writing(to, bytes);
-  use.replaces |= takes_encoding;
+  use.replaces |= takes_encoding && use.writes;
   if (to.storage() && to.storage() == from.storage()) {
-    use = {.writes = true, .side = from.opened_host_side() ? Side::kHost : Side::kOwn};
+    use = {.writes = bytes > 0, .side = from.opened_host_side() ? Side::kHost : Side::kOwn};
   }
   const backend::Location destination = to.open(use, target_offset);
   const bool in_place = destination.space == origin.space && destination.address == origin.address;

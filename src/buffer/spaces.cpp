@@ -23,6 +23,16 @@ constexpr uint64_t kHugePage = 2 * kMiB;
 // From here on, untouched zeros are worth the page faults of the bytes that are used.
 constexpr uint64_t kLazyZeroBytes = 32 * kMiB;
 
+constinit std::atomic<pool::Pool*> pools[lifetime::kSpaceCount] = {};
+
+void give_to_pool(Space space, Address block) noexcept {
+  try {
+    pools[index_of(space)].load(std::memory_order_acquire)->free(block);
+  } catch (const std::exception& error) {
+    pool::complain(error.what());
+  }
+}
+
 void zero_host(Address block, uint64_t bytes) {
   const Address first = backend::round_up(block, kHugePage);
   const Address last = backend::round_down(block + bytes, kHugePage);
@@ -57,6 +67,14 @@ class PoolAllocator : public lifetime::Allocator {
     }
   }
   uint64_t cached_bytes() const noexcept override { return pool::pool_for(to_backend(space)).usage().cached_bytes(); }
+  std::optional<uint64_t> free_bytes() const noexcept override {
+    try {
+      // Taking a context only to ask would itself use memory.
+      if (on_device(space) && device_of(space).holds_context()) return device_of(space).free_bytes();
+    } catch (const std::exception&) {
+    }
+    return std::nullopt;
+  }
 
   Space space = Space::kHost;
 };
@@ -73,12 +91,10 @@ class HostAllocator final : public PoolAllocator {
     return block && (flags & TENURE_ZEROED) ? std::memset(block, 0, bytes) : block;
   }
   void deallocate(void* block, uint64_t bytes) noexcept override {
-    if (bytes > pool::kLargestSmall || !pool::keep_cached(block, pool::Owner::kBuffer))
-      PoolAllocator::deallocate(block, bytes);
+    if (bytes > pool::kLargestSmall) return give_to_pool(Space::kHost, backend::to_address(block));
+    if (!pool::keep_cached(block, pool::Owner::kBuffer)) give_block(Space::kHost, backend::to_address(block));
   }
 };
-
-constinit std::atomic<pool::Pool*> pools[lifetime::kSpaceCount] = {};
 
 [[gnu::noinline]] pool::Pool& open_pool(Space space) {
   static auto& others = *[] {
@@ -87,8 +103,8 @@ constinit std::atomic<pool::Pool*> pools[lifetime::kSpaceCount] = {};
     return made;
   }();
   pool::Pool& opened = pool::pool_for(to_backend(space));
-  lifetime::set_allocator(space, space == Space::kHost ? lifetime::immortal<HostAllocator>() : others[index_of(space)]);
   pools[index_of(space)] = &opened;
+  lifetime::set_allocator(space, space == Space::kHost ? lifetime::immortal<HostAllocator>() : others[index_of(space)]);
   return opened;
 }
 

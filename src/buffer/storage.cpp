@@ -57,18 +57,17 @@ bool Window::end_lease(const lifetime::LeaseRequest& request, Handle) noexcept {
   return true;
 }
 
-void Window::end_lease_at(const lifetime::LeaseRequest& request, const Queue* queue, Mark mark) const noexcept {
-  if (storage)
-    storage->end(storage->mirrored() && side_of(request) == Side::kHost, request.writes, queue, std::move(mark));
+void Window::end_lease_at(const lifetime::LeaseRequest& request, const Queue* queue, const Mark& mark) const noexcept {
+  if (storage) storage->end(storage->mirrored() && side_of(request) == Side::kHost, request.writes, queue, mark);
 }
 
-Storage::Storage(Spec spec, Address address, Mark ready)
+Storage::Storage(Spec spec, Address address, const Mark& ready)
     : Window(this, 0, spec.bytes),
       spec_(std::move(spec)),
       own_{address},
       zeroed_(spec_.flags & TENURE_ZEROED),
       encoding_{capacity} {
-  if (ready) work_.push_back({spec_.home->number(), std::move(ready), true});
+  note_work(spec_.home.get(), ready, true);
 }
 
 // The home stream's earlier work may still use a new block. This gives the block back if it fails.
@@ -113,25 +112,31 @@ void Storage::check_usable(const Use& use, bool host_side) const {
 
 // A stream is made to wait. For the calling thread, it returns what to wait for, outside the lock.
 Mark Storage::order_after_earlier_work(bool writes, const Queue* queue) {
-  const auto is_own = [&](const Work& work) { return queue && work.queue == queue->number(); };
-  std::erase_if(work_, [&](const Work& work) { return !is_own(work) && work.mark->done(); });
+  std::erase_if(work_, [](const Work& work) { return work.mark.expired(); });
   for (const Work& work : work_) {
-    if (is_own(work) || (!writes && !work.writes)) continue;
-    if (!queue) return work.mark;
-    queue->stream().wait_for(*work.mark);
+    if ((queue && work.queue == queue->number()) || (!writes && !work.writes)) continue;
+    Mark mark = work.mark.lock();
+    if (!mark || mark->done()) continue;
+    if (!queue) return mark;
+    queue->stream().wait_for(*mark);
   }
   return nullptr;
 }
 
-void Storage::note_work(const Queue* queue, Mark mark, bool writes) noexcept {
+void Storage::note_work(const Queue* queue, const Mark& mark, bool writes) noexcept {
   if (!mark) return;
-  const auto known = std::ranges::find(work_, queue->number(), &Work::queue);
-  if (known != work_.end()) {
-    *known = {known->queue, std::move(mark), writes || known->writes};
+  Work work{queue->number(), mark, lives_on(*queue) ? mark : nullptr, writes, !own_.users && !host_.users};
+  for (Work& known : work_) {
+    if (known.queue != work.queue || !known.alone) continue;
+    work.writes |= known.writes;
+    known = std::move(work);
     return;
   }
+  const auto running =
+      std::ranges::find_if(work_, [](const Work& known) { return !known.kept || !known.kept->done(); });
+  work_.erase(work_.begin(), running);
   try {
-    work_.push_back({queue->number(), mark, writes});
+    work_.push_back(std::move(work));
   } catch (const std::bad_alloc&) {
     backend::call_if_usable(mark->device(), [&](const auto&) { mark->wait(); });
   }
@@ -184,12 +189,12 @@ Storage::Grant Storage::begin(const Use& use) {
   }
 }
 
-void Storage::end(bool host_side, bool wrote, const Queue* queue, Mark mark) noexcept {
+void Storage::end(bool host_side, bool wrote, const Queue* queue, const Mark& mark) noexcept {
   const std::lock_guard lock(lock_);
   Copy& side = host_side ? host_ : own_;
   --side.users;
   side.writers -= wrote;
-  note_work(queue, std::move(mark), wrote);
+  note_work(queue, mark, wrote);
 }
 
 void Storage::take_back(const Grant& grant) noexcept {
@@ -238,6 +243,7 @@ uint64_t Storage::collect(Handle self) {
 
 void Storage::restore(Handle self) {
   if (!(info_flags() & TENURE_IS_COLLECTED)) return;
+  if (spec_.home) spec_.home->refuse_if_captured();
   const Address block =
       take_charged(self, spec_.space, capacity, spec_.alignment, spec_.flags & TENURE_LONG_LIVED, spec_.home.get());
   Mark ready;
@@ -250,7 +256,7 @@ void Storage::restore(Handle self) {
   std::unique_lock lock(lock_);
   if (std::exchange(collected_, false)) {
     own_.address = block;
-    return note_work(spec_.home.get(), std::move(ready), true);
+    return note_work(spec_.home.get(), ready, true);
   }
   lock.unlock();
   give_back(spec_.space, block);

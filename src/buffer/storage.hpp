@@ -50,7 +50,7 @@ class Window : public lifetime::Payload {
 
   void begin_lease(const lifetime::LeaseRequest& request, lifetime::Lease& lease) override;
   bool end_lease(const lifetime::LeaseRequest& request, Handle lease) noexcept override;
-  void end_lease_at(const lifetime::LeaseRequest& request, const Queue* queue, Mark mark) const noexcept;
+  void end_lease_at(const lifetime::LeaseRequest& request, const Queue* queue, const Mark& mark) const noexcept;
 
   Storage* const storage;  // lives at least as long, since a view retains its base
   const uint64_t offset;
@@ -82,7 +82,7 @@ class Storage : public Window {
   };
 
   // Without an address, `acquire` gets one. Nothing uses it before `ready`.
-  explicit Storage(Spec spec, Address address = 0, Mark ready = nullptr);
+  explicit Storage(Spec spec, Address address = 0, const Mark& ready = nullptr);
 
   void* acquire() override;
   void destroy() override;
@@ -95,7 +95,7 @@ class Storage : public Window {
   // Makes a side ready: at once, or in the order of the use's stream. Each needs an `end`.
   Grant begin(const Use& use);
   // The use's work ends at `mark`.
-  void end(bool host_side, bool wrote, const Queue* queue, Mark mark) noexcept;
+  void end(bool host_side, bool wrote, const Queue* queue, const Mark& mark) noexcept;
   // Before `end`, for a use that wrote nothing after all.
   void take_back(const Grant& grant) noexcept;
 
@@ -116,15 +116,18 @@ class Storage : public Window {
   };
   struct Work {
     uint64_t queue;
-    Mark mark;
+    // An event keeps its context, so the storage does not keep one that the work's lease has until it is done.
+    std::weak_ptr<const backend::Event> mark;
+    Mark kept;  // on the home stream, no lease does
     bool writes;
+    bool alone;  // no other use was open, so the stream's next mark is a later one and can replace it
   };
 
   Space host_space() const { return spec_.flags & TENURE_PINNED_MIRROR ? Space::kPinned : Space::kHost; }
   bool picks_host(const Use& use) const;
   void check_usable(const Use& use, bool host_side) const;
   Mark order_after_earlier_work(bool writes, const Queue* queue);
-  void note_work(const Queue* queue, Mark mark, bool writes) noexcept;
+  void note_work(const Queue* queue, const Mark& mark, bool writes) noexcept;
   void add_host_side(bool zeroed);
   void give_back(Space space, Address block) const noexcept { give_block(space, block, stream_of(spec_.home.get())); }
   Mark first_mark(Address block) const;
@@ -136,7 +139,7 @@ class Storage : public Window {
   bool collected_ = false;
   bool zeroed_;  // while nothing has been written
   Encoding encoding_;
-  std::vector<Work> work_;  // the latest of each stream
+  std::vector<Work> work_;
 };
 
 }  // namespace tenure::buffer

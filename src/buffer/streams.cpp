@@ -18,11 +18,7 @@ QueuePtr required_queue(Handle stream) {
   const KeepAlive alive(stream);
   const auto* object = alive.as<StreamObject>();
   if (!object) fail(TENURE_WRONG_KIND, label_of(stream) + " is not a stream");
-  if (!object->queue->stream().identity()) {
-    fail(TENURE_BUSY,
-         "the stream is being captured into a graph: use a lease that names no stream, and keep it as long as the "
-         "graph");
-  }
+  object->queue->refuse_if_captured();
   return object->queue;
 }
 
@@ -35,6 +31,14 @@ Queue::Queue(backend::CudaDevice& device, void* foreign)
     : context_(device), stream_{&device, static_cast<backend::cuda::StreamHandle>(foreign)}, number_(++queues_made) {
   if (backend::to_address(foreign) == backend::cuda::kPerThreadStream) {
     fail(TENURE_INVALID_ARGUMENT, "the per-thread default stream cannot be wrapped: a handle belongs to no thread");
+  }
+}
+
+void Queue::refuse_if_captured() const {
+  if (!stream_.identity()) {
+    fail(TENURE_BUSY,
+         "the stream is being captured into a graph: use a lease that names no stream, and keep it as long as the "
+         "graph");
   }
 }
 

@@ -19,6 +19,8 @@ class Queue {
   const backend::Stream& stream() const { return stream_; }
   // Never used again, even for the same CUDA stream.
   uint64_t number() const { return number_; }
+  // Such a stream's work may run any number of times, so no event can say when it has ended.
+  void refuse_if_captured() const;
   Mark mark() const { return std::make_shared<backend::Event>(stream_); }
 
  private:
@@ -34,7 +36,7 @@ inline std::optional<backend::Stream> stream_of(const Queue* queue) {
   return queue ? std::optional(queue->stream()) : std::nullopt;
 }
 
-// Null for the null handle. It refuses a stream that is being captured, whose work may run any number of times.
+// Null for the null handle. It refuses a stream that is being captured into a graph.
 QueuePtr queue_of(Handle stream);
 
 // The same, for memory in `space` that is to be allocated in its order.

@@ -7,6 +7,7 @@
 #include "buffer/keep_alive.hpp"
 #include "buffer/pending.hpp"
 #include "buffer/storage.hpp"
+#include "lifetime/incidents.hpp"
 #include "pool/pools.hpp"
 
 namespace tenure::buffer {
@@ -14,6 +15,8 @@ namespace {
 
 // A growing workspace shrinks when this many cycles in a row have needed under half of it.
 constexpr uint64_t kShrinkCycles = 32;
+// How often it asks again for a block that was refused. Asking may cost a garbage collection.
+constexpr uint64_t kRetryCycles = 1024;
 
 constinit std::atomic<uint64_t> block_bytes[lifetime::kSpaceCount] = {};
 
@@ -50,8 +53,8 @@ class BlockMemory final : public lifetime::Payload {
 
 class Piece final : public Storage {
  public:
-  Piece(Spec spec, Address address, Mark ready, std::shared_ptr<Block> block)
-      : Storage(std::move(spec), address, std::move(ready)), block_(std::move(block)) {
+  Piece(Spec spec, Address address, const Mark& ready, std::shared_ptr<Block> block)
+      : Storage(std::move(spec), address, ready), block_(std::move(block)) {
     ++block_->pieces;
   }
   ~Piece() override { --block_->pieces; }
@@ -79,6 +82,10 @@ class Workspace final : public lifetime::Payload {
   Space space() const { return space_; }
   const QueuePtr& home() const { return home_; }
 
+  void check_home() const {
+    if (home_ && home_->stream().device->usable()) home_->refuse_if_captured();
+  }
+
   // Outside the lock, since making room can run the host's destructors and callbacks.
   void add_block(Handle self, uint64_t bytes) {
     auto block = std::make_shared<Block>();
@@ -105,6 +112,8 @@ class Workspace final : public lifetime::Payload {
   Handle allocate(Handle self, ObjectSpec spec, uint64_t alignment) {
     const uint64_t bytes = std::exchange(spec.bytes, 0);
     alignment = std::max(alignment, unit_);
+    if (on_device(space_)) device_of(space_).check_usable();
+    check_home();
     for (;;) {
       std::unique_lock lock(lock_);
       if (!block_ && size_) {
@@ -116,7 +125,7 @@ class Workspace final : public lifetime::Payload {
       const uint64_t taken = backend::round_up(std::max<uint64_t>(bytes, 1), unit_);
       const uint64_t offset = block_ ? backend::round_up(block_->address + used_, alignment) - block_->address : 0;
       if (!block_ || offset + bytes > block_->bytes) {
-        if (overflow_ == TENURE_FAIL && !learning()) refuse(lock, self, bytes);
+        if (overflow_ == TENURE_FAIL && !learning()) refuse(lock, self, bytes, spec.site);
         spilled_ += bytes;
         needed_ += taken + alignment - unit_;
         return Handle::kNull;
@@ -151,8 +160,7 @@ class Workspace final : public lifetime::Payload {
   bool begin_cycle() {
     std::unique_lock lock(lock_);
     const bool held = block_ && block_->pieces != 0;
-    const bool reused = block_ && !held && used_;
-    if (reused && home_) ready_ = home_->mark();
+    if (block_ && !held && used_ && home_ && home_->stream().device->usable()) ready_ = home_->mark();
     choose_size();
     ++cycles_;
     used_ = spilled_ = needed_ = 0;
@@ -174,6 +182,10 @@ class Workspace final : public lifetime::Payload {
 
   void choose_size() {
     peak_ = std::max(peak_, needed_);
+    if (cycles_ % kRetryCycles == kRetryCycles - 1) {
+      refused_size_ = lifetime::kMaxObjectBytes;
+      size_ = std::max(size_, least_);
+    }
     if (overflow_ != TENURE_GROW && !learning()) return;
     if (spilled_ && needed_ < refused_size_) size_ = std::max(size_, needed_);
     const bool light = needed_ < size_ / 2;
@@ -197,15 +209,17 @@ class Workspace final : public lifetime::Payload {
     }
   }
 
-  [[noreturn]] void refuse(std::unique_lock<Lock>& lock, Handle self, uint64_t bytes) const {
+  [[noreturn]] void refuse(std::unique_lock<Lock>& lock, Handle self, uint64_t bytes, StackId site) const {
     const std::string state =
         strf("{} of its {} are used in this cycle", format_size(std::min(used_, size_)), format_size(size_));
     lock.unlock();
-    const lifetime::Entry wanted{.role = TENURE_ROLE_WANTED, .space = space_, .bytes = bytes, .type = "buffer"};
-    throw lifetime::Failure(TENURE_OUT_OF_MEMORY,
-                            {strf("out of {} memory: {} wanted in {}, which is set to fail on overflow; {}",
-                                  name_of(space_), format_size(bytes), label_of(self), state),
-                             {wanted}});
+    const lifetime::Entry wanted{
+        .role = TENURE_ROLE_WANTED, .space = space_, .site = site, .bytes = bytes, .type = "buffer"};
+    lifetime::Report report{strf("out of {} memory: {} wanted in {}, which is set to fail on overflow; {}",
+                                 name_of(space_), format_size(bytes), label_of(self), state),
+                            {wanted}};
+    lifetime::record_refusal(report);
+    throw lifetime::Failure(TENURE_OUT_OF_MEMORY, std::move(report));
   }
 
   const Space space_;
@@ -257,6 +271,7 @@ Handle create_workspace(const WorkspaceSpec& spec) {
 
 tenure_status reset_workspace(Handle workspace) {
   const KeepAlive keeper(keeper_of_workspace(workspace));
+  keeper.as<Workspace>()->check_home();
   finish_done_work();
   try {
     lifetime::close_members(workspace);

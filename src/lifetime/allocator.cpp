@@ -54,4 +54,9 @@ uint64_t cached_bytes(Space space) {
   return allocator ? allocator->cached_bytes() : 0;
 }
 
+std::optional<uint64_t> free_bytes(Space space) {
+  const Allocator* allocator = allocators[index_of(space)];
+  return allocator ? allocator->free_bytes() : std::nullopt;
+}
+
 }  // namespace tenure::lifetime

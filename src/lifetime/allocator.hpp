@@ -1,6 +1,8 @@
 // Where the bytes of plain buffers come from. The layer above installs one allocator for each space.
 #pragma once
 
+#include <optional>
+
 #include "lifetime/types.hpp"
 
 namespace tenure::lifetime {
@@ -15,6 +17,8 @@ class Allocator {
   // Gives cached memory back to the system.
   virtual void trim() noexcept = 0;
   virtual uint64_t cached_bytes() const noexcept { return 0; }
+  // What a device's driver says is free now.
+  virtual std::optional<uint64_t> free_bytes() const noexcept { return std::nullopt; }
 
  protected:
   ~Allocator() = default;
@@ -32,5 +36,6 @@ Allocator& allocator_for(Space space);
 // These leave a space without an allocator alone. Trimming the host trims malloc too, which engines use.
 void trim(Space space);
 uint64_t cached_bytes(Space space);
+std::optional<uint64_t> free_bytes(Space space);
 
 }  // namespace tenure::lifetime

@@ -129,6 +129,12 @@ Report out_of_memory_report(const Shortage& shortage) {
         {.role = TENURE_ROLE_RECLAIMABLE, .space = shortage.space, .bytes = cached, .type = "cache"});
   }
   report.text = out_of_memory_text(report.entries);
+  for (size_t index = 0; index < kSpaceCount; ++index) {
+    const auto space = static_cast<Space>(index);
+    if (const std::optional<uint64_t> free = free_bytes(space)) {
+      report.text += strf("\nThe driver says that {} has {} free.", name_of(space), format_size(*free));
+    }
+  }
   return report;
 }
 

@@ -1,0 +1,1 @@
+tenure_program(decode_loop SOURCES decode_loop.cpp LINK tenure)

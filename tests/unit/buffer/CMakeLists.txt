@@ -1,0 +1,11 @@
+tenure_test(buffer ASAN TSAN LINK tenure cuda_test_driver cuda_headers)
+if(TARGET buffer_test)
+  target_include_directories(buffer_test PRIVATE "${PROJECT_SOURCE_DIR}/src")
+endif()
+# What needs nothing of the test driver's, on the machine's own driver.
+tenure_test(gpu_buffer SOURCES contract_test.cpp LINK tenure)
+if(TARGET gpu_buffer_test)
+  target_compile_definitions(gpu_buffer_test PRIVATE TENURE_REAL_DRIVER)
+  target_link_options(gpu_buffer_test PRIVATE -static-libstdc++ -static-libgcc)
+  set_target_properties(gpu_buffer_test PROPERTIES BUILD_RPATH "$ORIGIN")
+endif()
