@@ -120,6 +120,7 @@ class Workspace : public Scope {
   Buffer allocate(uint64_t bytes, Site site = Site::here()) const {
     return allocate(bytes, {{}, space_, false, 0, 0, 0}, site);
   }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): `using` would make the call above ambiguous
   Buffer allocate(uint64_t bytes, const BufferOptions& options, Site site = Site::here()) const {
     return Scope::allocate(bytes, options, site);
   }

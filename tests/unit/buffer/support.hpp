@@ -22,7 +22,7 @@ inline testing::AssertionResult refused(tenure_status found, tenure_status wante
 }
 
 template <class Body>
-tenure_status status_of(Body body) {
+tenure_status status_of(const Body& body) {
   try {
     body();
     return TENURE_OK;
