@@ -7,6 +7,7 @@ endif()
 
 option(TENURE_TESTS "Build the tests and benchmarks; ./dev installs what they need" OFF)
 set(TENURE_CACHE "" CACHE PATH "Where ./dev put the engines that tests use")
+set(TENURE_PYTHON "" CACHE FILEPATH "A Python with nanobind, to build the Python package for")
 set(TENURE_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
 include(GNUInstallDirs)
@@ -18,6 +19,9 @@ find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
 
 tenure_add_subdirectories(src)
+if(SKBUILD OR (TENURE_PYTHON AND NOT TENURE_SANITIZE))
+  add_subdirectory(bindings/python)
+endif()
 if(TENURE_TESTS)
   include(cmake/Testing.cmake)
   tenure_add_subdirectories(tests tests/unit bench examples)

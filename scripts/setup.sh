@@ -59,6 +59,8 @@ need_venv() {
   export PATH="$TENURE_CACHE/venv/bin:$PATH"
 }
 
+need_python() { provide "$TENURE_CACHE/python" "$deps/python.txt" install_venv; }
+
 need_micromamba() {
   PATH="$PATH:$TENURE_CACHE/bin"
   command -v micromamba >/dev/null && return
