@@ -1,0 +1,2 @@
+# run.py builds the C# program.
+add_custom_target(bench-dotnet DEPENDS tenure)
