@@ -7,11 +7,10 @@ lint_files=()
 each() { printf '%s\n' "${lint_files[@]}" | { grep -E "$1" || true; } | xargs -r -d '\n' "${@:2}"; }
 
 lint_java() {
-  local folder
-  for folder in $(each '\.java$' dirname | sort -u); do
-    javac -Xlint:all -Werror -d build/lint -cp "$TENURE_CACHE/jars/onnxruntime/*" \
-      -sourcepath examples/embedding-service "$folder"/*.java || return
-  done
+  local jars="$TENURE_CACHE/jars"
+  each '\.java$' javac -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror -proc:none -d build/lint \
+    -cp "$jars/onnxruntime/*:$jars/djl/*:$jars/junit/*:$jars/jmh/*" -Xlint:-path \
+    -sourcepath "bindings/java/src/main/java:$(git ls-files '*.java' ':!bindings/java/src/main' | xargs dirname | sort -u | paste -sd:)"
 }
 
 dev_lint() {

@@ -1,0 +1,4 @@
+add_custom_target(bench-java)
+if(TARGET jar)
+  add_dependencies(bench-java jar)
+endif()

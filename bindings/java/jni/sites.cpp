@@ -1,0 +1,146 @@
+// Finds the user's line. JVMTI gives a frame as two numbers, so only the first visit to a line has to name it.
+#include <jvmti.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string_view>
+
+#include "bridge.hpp"
+
+namespace tenure::java {
+namespace {
+
+// Native.site and the public method that called it.
+constexpr jint kOwnFrames = 2;
+constexpr jint kMaxFrames = 32;
+constexpr tenure_site kNotTheUsers = 0;
+
+struct Place {
+  bool is(const jvmtiFrameInfo& frame) const { return method == frame.method && location == frame.location; }
+  auto operator<=>(const Place&) const = default;
+
+  jmethodID method;
+  jlocation location;
+  tenure_site site;
+};
+
+// Places are never freed, so `recent` is read without a lock. The program's code bounds their number.
+struct Places {
+  std::array<std::atomic<const Place*>, 4096> recent{};
+  std::mutex mutex;
+  std::set<Place> all;
+};
+
+constinit std::atomic<bool> capturing = true;
+constinit std::atomic<jvmtiEnv*> shared_tools = nullptr;
+Places* places = nullptr;
+
+// Threads that race here each get an environment, which does no harm.
+jvmtiEnv* find_tools() {
+  jvmtiEnv* tools = shared_tools;
+  if (tools) return tools;
+  if (runtime.vm->GetEnv(reinterpret_cast<void**>(&tools), JVMTI_VERSION_1_2) != JNI_OK) return nullptr;
+  jvmtiCapabilities wanted{};
+  wanted.can_get_source_file_name = wanted.can_get_line_numbers = 1;
+  tools->AddCapabilities(&wanted);
+  return shared_tools = tools;
+}
+
+// An answer that JVMTI allocates.
+template <class T>
+struct Answer {
+  ~Answer() { tools->Deallocate(reinterpret_cast<unsigned char*>(value)); }
+  jvmtiEnv* tools;
+  T* value = nullptr;
+};
+
+uint32_t line_of(jvmtiEnv* tools, const jvmtiFrameInfo& frame) {
+  jint count = 0;
+  Answer<jvmtiLineNumberEntry> table{tools};
+  if (tools->GetLineNumberTable(frame.method, &count, &table.value) != JVMTI_ERROR_NONE) return 0;
+  jvmtiLineNumberEntry best{-1, 0};
+  for (const jvmtiLineNumberEntry& entry : std::span(table.value, static_cast<size_t>(count))) {
+    if (entry.start_location <= frame.location && entry.start_location > best.start_location) best = entry;
+  }
+  return static_cast<uint32_t>(best.line_number);
+}
+
+bool is_users(std::string_view type) {
+  const auto is_prefix = [&](std::string_view prefix) { return type.starts_with(prefix); };
+  return std::ranges::none_of(std::array{"tenure.", "java.", "jdk.", "sun.", "kotlin.", "scala."}, is_prefix) &&
+         type.find("$$Lambda") == std::string_view::npos;
+}
+
+tenure_site register_frame(JNIEnv* env, jvmtiEnv* tools, const jvmtiFrameInfo& frame) {
+  jclass declarer = nullptr;
+  if (tools->GetMethodDeclaringClass(frame.method, &declarer) != JVMTI_ERROR_NONE) return TENURE_NO_SITE;
+  Answer<char> signature{tools}, file{tools}, method{tools};
+  tools->GetClassSignature(declarer, &signature.value, nullptr);
+  tools->GetSourceFileName(declarer, &file.value);
+  tools->GetMethodName(frame.method, &method.value, nullptr, nullptr);
+  env->DeleteLocalRef(declarer);
+  if (!signature.value || !method.value) return TENURE_NO_SITE;
+
+  std::string function = signature.value + 1;  // "Lcom/example/App;"
+  std::ranges::replace(function, '/', '.');
+  if (!is_users(function)) return kNotTheUsers;
+  function.back() = '.';
+  function += method.value;
+  const tenure_frame named{sizeof named, TENURE_JAVA, function.c_str(), file.value ? file.value : "",
+                           line_of(tools, frame)};
+  tenure_site site = 0;
+  return tenure_site_register(&named, 1, &site) == TENURE_OK ? site : TENURE_NO_SITE;
+}
+
+const Place* find_place(const jvmtiFrameInfo& frame) {
+  const std::lock_guard lock(places->mutex);
+  const auto found = places->all.lower_bound({frame.method, frame.location, 0});
+  return found != places->all.end() && found->is(frame) ? &*found : nullptr;
+}
+
+tenure_site site_of(JNIEnv* env, jvmtiEnv* tools, const jvmtiFrameInfo& frame) {
+  const uint64_t key = reinterpret_cast<uintptr_t>(frame.method) ^ (static_cast<uint64_t>(frame.location) << 40);
+  std::atomic<const Place*>& slot = places->recent[(key * 0x9e3779b97f4a7c15) >> 52];
+  const Place* place = slot;
+  if (place && place->is(frame)) return place->site;
+  place = find_place(frame);
+  if (!place) {
+    // Outside the lock: JVMTI can wait for a safepoint.
+    const tenure_site site = register_frame(env, tools, frame);
+    const std::lock_guard lock(places->mutex);
+    place = &*places->all.insert({frame.method, frame.location, site}).first;
+  }
+  slot = place;
+  return place->site;
+}
+
+tenure_site capture(JNIEnv* env) {
+  jvmtiEnv* tools = capturing.load(std::memory_order_relaxed) ? find_tools() : nullptr;
+  if (!tools) return TENURE_NO_SITE;
+  // Each frame costs time, and the first is nearly always the one; an integration adds a few.
+  std::array<jvmtiFrameInfo, kMaxFrames> frames;
+  jint start = kOwnFrames;
+  for (const jint wanted : {1, 4, kMaxFrames}) {
+    jint count = 0;
+    if (tools->GetStackTrace(nullptr, start, wanted, frames.data(), &count) != JVMTI_ERROR_NONE) break;
+    for (const jvmtiFrameInfo& frame : std::span(frames.data(), static_cast<size_t>(count))) {
+      if (const tenure_site site = site_of(env, tools, frame); site != kNotTheUsers) return site;
+    }
+    start += wanted;
+  }
+  return TENURE_NO_SITE;
+}
+
+}  // namespace
+
+void add_sites(Methods& methods) {
+  places = new Places;
+  methods.add("site", [](JNIEnv* env) { return capture(env); });
+  methods.add("captureSites", [](JNIEnv*, jboolean enabled) { capturing = enabled; });
+}
+
+}  // namespace tenure::java
