@@ -67,7 +67,7 @@ def test_junit(command, onnx_models, tmp_path, java, suite):
     launcher = ["org.junit.platform.console.ConsoleLauncher", "execute", "--disable-ansi-colors"]
     selection = [f"--select-class={name}Test" for name in SUITES[suite]]
     words = command("-Xcheck:jni", *properties, *launcher, *selection, "--reports-dir", tmp_path, java=java, jars=jars)
-    result = run(words, **({"LD_LIBRARY_PATH": str(BUILD / "cuda-test-driver")} if suite == "core" else {}))
+    result = run(words, **({"LD_LIBRARY_PATH": str(BUILD / "cuda-test-driver")} if suite != "djl" else {}))
     assert not re.search(r"WARNING.*JNI.*\n\s+at tenure\.", result.stdout)
     cases = list(ElementTree.parse(tmp_path / "TEST-junit-jupiter.xml").iter("testcase"))
     assert {case.get("classname") for case in cases} == {f"{name}Test" for name in SUITES[suite]}

@@ -20,7 +20,8 @@ class Entered {
     auto** place = reinterpret_cast<void**>(&env_);
     if (forked || runtime.vm->GetEnv(place, JNI_VERSION_10) == JNI_OK) {
       // Another library's native method may be on its way out with an exception.
-      if (env_ && (earlier_ = env_->ExceptionOccurred())) env_->ExceptionClear();
+      if (env_) earlier_ = env_->ExceptionOccurred();
+      if (earlier_) env_->ExceptionClear();
       return;
     }
     JavaVMAttachArgs arguments{JNI_VERSION_10, const_cast<char*>("tenure-destructor"), nullptr};

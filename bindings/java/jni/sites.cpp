@@ -122,9 +122,14 @@ tenure_site capture(JNIEnv* env) {
   jvmtiEnv* tools = capturing.load(std::memory_order_relaxed) ? find_tools() : nullptr;
   if (!tools) return TENURE_NO_SITE;
   // Each frame costs time, and the first is nearly always the one; an integration adds a few.
+  jvmtiFrameInfo first{};
+  if (tools->GetFrameLocation(nullptr, kOwnFrames, &first.method, &first.location) != JVMTI_ERROR_NONE) {
+    return TENURE_NO_SITE;
+  }
+  if (const tenure_site site = site_of(env, tools, first); site != kNotTheUsers) return site;
   std::array<jvmtiFrameInfo, kMaxFrames> frames;
-  jint start = kOwnFrames;
-  for (const jint wanted : {1, 4, kMaxFrames}) {
+  jint start = kOwnFrames + 1;
+  for (const jint wanted : {6, kMaxFrames}) {
     jint count = 0;
     if (tools->GetStackTrace(nullptr, start, wanted, frames.data(), &count) != JVMTI_ERROR_NONE) break;
     for (const jvmtiFrameInfo& frame : std::span(frames.data(), static_cast<size_t>(count))) {

@@ -156,7 +156,8 @@ class BufferTest extends Fixture {
     }
     assertEquals(3, learning.info().cycles());
     assertTrue(Space.HOST.figures().workspaceBytes() >= 5000);
-    Workspace fixed = new Workspace(top, "fixed", new Workspace.Options().bytes(4096).overflow(Workspace.Overflow.FAIL));
+    Workspace fixed =
+        new Workspace(top, "fixed", new Workspace.Options().bytes(4096).overflow(Workspace.Overflow.FAIL));
     assertThrows(OutOfMemoryException.class, () -> fixed.allocate(1 << 20));
   }
 

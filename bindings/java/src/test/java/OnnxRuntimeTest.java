@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import tenure.Buffer;
+import tenure.BufferOptions;
 import tenure.CloseResult;
 import tenure.ClosedException;
 import tenure.OutOfMemoryException;
@@ -21,6 +22,7 @@ import tenure.Scope;
 import tenure.SealedException;
 import tenure.Space;
 import tenure.State;
+import tenure.Status;
 import tenure.onnxruntime.Result;
 import tenure.onnxruntime.Session;
 import tenure.onnxruntime.Value;
@@ -57,9 +59,21 @@ class OnnxRuntimeTest extends Fixture {
   }
 
   @Test
+  void aTensorOverAMirrorKeepsItsHostSideCurrent() throws OrtException {
+    Buffer mirror = top.allocate(4, new BufferOptions().space(Space.cuda(0)).mirrored());
+    Value output = Value.over(top, mirror, OnnxJavaType.FLOAT, 1);
+    load("scale").run(top, input(3), Map.of("y", output));
+    assertFails(Status.BUSY, mirror::lease);
+    output.close();
+    mirror.lease().close();
+    assertEquals(6, mirror.getFloat(0));
+  }
+
+  @Test
   void aShapeThatDoesNotFitLeavesNoHold() {
     Buffer buffer = top.allocate(8);
-    assertHas("8 bytes", assertThrows(IllegalArgumentException.class, () -> Value.over(top, buffer, OnnxJavaType.FLOAT, 3)));
+    assertHas("8 bytes",
+        assertThrows(IllegalArgumentException.class, () -> Value.over(top, buffer, OnnxJavaType.FLOAT, 3)));
     assertThrows(IllegalArgumentException.class, () -> Value.over(top, buffer, OnnxJavaType.FLOAT, 1L << 62, 4));
     assertThrows(IllegalArgumentException.class, () -> Value.over(top, buffer, OnnxJavaType.FLOAT, -1, -1));
     assertThrows(IllegalStateException.class, () -> Value.over(top, buffer, OnnxJavaType.STRING, 1));

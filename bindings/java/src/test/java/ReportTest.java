@@ -1,10 +1,13 @@
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNotSame;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.lang.management.ManagementFactory;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.util.List;
 import javax.management.JMX;
 import javax.management.ObjectName;
@@ -83,6 +86,17 @@ class ReportTest extends Fixture {
     assertFails(Status.INVALID_ARGUMENT, Scope.process()::close);
     assertSame(Scope.process(), top.scope());
     assertNull(Scope.process().scope());
+  }
+
+  @Test
+  void anotherClassLoaderSharesTheRegistry() throws Exception {
+    URL jar = Scope.class.getProtectionDomain().getCodeSource().getLocation();
+    try (URLClassLoader loader = new URLClassLoader(new URL[] {jar}, ClassLoader.getPlatformClassLoader());
+        AutoCloseable foreign =
+            (AutoCloseable) loader.loadClass("tenure.Scope").getConstructor(String.class).newInstance("foreign")) {
+      assertNotSame(Scope.class, foreign.getClass());
+      assertHas("foreign", Scope.process().list());
+    }
   }
 
   @Test

@@ -54,6 +54,7 @@ final class Loader {
     }
   }
 
+  @SuppressWarnings("restricted")
   private static void loadOwn(Path library) {
     try {
       System.load(library.toAbsolutePath().toString());

@@ -49,8 +49,10 @@ public final class ManagerReport {
       text.append("... and ").append(managers.size() - MAX_LINES).append(" more\n");
     }
     for (Manager each : growing()) {
-      text.append('"').append(printable(each.path)).append("\" only grows. Make each request's inputs with a")
-          .append(" ScopedManager: outputs, and what is computed from them, then go there too.\n");
+      text.append('"').append(printable(each.path)).append("\" only grows.\n");
+    }
+    if (!growing().isEmpty()) {
+      text.append("Make each request's inputs with a ScopedManager: what is computed from them then goes there too.\n");
     }
     return text.toString();
   }

@@ -81,8 +81,8 @@ public final class Value extends Adopted<OnnxValue> {
       bytes *= extent;
     }
     if (bytes > Math.min(available, Integer.MAX_VALUE)) {
-      throw new IllegalArgumentException("a " + type + " tensor of shape " + Arrays.toString(shape) + " needs more than "
-          + (bytes > available ? "the buffer's " + available + " bytes" : "the engine's limit of 2 GiB"));
+      throw new IllegalArgumentException("a " + type + " tensor of shape " + Arrays.toString(shape) + " needs more"
+          + " than " + (bytes > available ? "the buffer's " + available + " bytes" : "the engine's limit of 2 GiB"));
     }
     return (int) bytes;
   }
