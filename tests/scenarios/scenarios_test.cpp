@@ -8,12 +8,10 @@
 #include <set>
 #include <sstream>
 
-#include "tenure/buffer.h"
 #include "tenure/tenure.hpp"
 
 namespace {
 
-using tenure::check;
 using tenure::Object;
 using tenure::Scope;
 using Words = std::vector<std::string>;
@@ -42,6 +40,7 @@ class Scenario {
     if (verb == "destroyed") return joined(std::exchange(destroyed_, {}));
     const std::string& name = words.at(1);
     const auto object = [&](size_t at) { return Object::borrow(things_.at(words.at(at))); };
+    const auto buffer = [&](size_t at) { return tenure::Buffer(object(at)); };
     const auto scope = [&](size_t at) { return Scope::borrow(things_.at(words.at(at))); };
     const auto number = [&](size_t at) { return std::stoull(words.at(at)); };
 
@@ -51,7 +50,7 @@ class Scenario {
     if (verb == "why") return holders(object(1).why());
     if (verb == "read") {
       uint8_t byte = 0;
-      check(tenure_read(object(1).handle(), number(2), &byte, 1));
+      buffer(1).read(number(2), &byte, 1);
       return std::to_string(byte);
     }
 
@@ -59,7 +58,7 @@ class Scenario {
     if (verb == "scope") things_[name] = Scope(scope(2), name).detach();
     else if (verb == "allocate") things_[name] = scope(2).allocate(number(3), {name}).detach();
     else if (verb == "derive") things_[name] = object(2).derive(number(3), {name}).detach();
-    else if (verb == "view") check(tenure_view(0, object(2).handle(), number(3), number(4), name.c_str(), 0, &things_[name]));
+    else if (verb == "view") things_[name] = buffer(2).view(number(3), number(4), name).detach();
     else if (verb == "workspace") things_[name] = workspace(name, scope(2), number(3));
     else if (verb == "adopt") things_[name] = adopt(name, scope(2), number(3));
     else if (verb == "lease") leases_[name] = object(2).lease();
@@ -69,10 +68,10 @@ class Scenario {
     else if (verb == "move") object(1).move_to(object(2));
     else if (verb == "seal" || verb == "unseal") scope(1).seal(verb == "seal");
     else if (verb == "budget") scope(1).set_budget(number(2));
-    else if (verb == "fill") check(tenure_fill(object(1).handle(), static_cast<uint8_t>(number(2)), 0));
-    else if (verb == "collect") check(tenure_collect(object(1).handle(), nullptr));
-    else if (verb == "restore") check(tenure_restore(object(1).handle()));
-    else if (verb == "reset") check(tenure_workspace_reset(scope(1).handle()));
+    else if (verb == "fill") buffer(1).fill(static_cast<uint8_t>(number(2)));
+    else if (verb == "collect") buffer(1).collect();
+    else if (verb == "restore") buffer(1).restore();
+    else if (verb == "reset") workspaces_.at(name).reset();
     else if (verb == "unload") object(1).unload();
     else return "an unknown step";
     // clang-format on
@@ -87,11 +86,8 @@ class Scenario {
     return joined(names);
   }
 
-  static tenure_handle workspace(const std::string& name, const Scope& owner, uint64_t bytes) {
-    const tenure_workspace_options options{.size = sizeof options, .name = name.c_str(), .bytes = bytes};
-    tenure_handle made = 0;
-    check(tenure_workspace_create(owner.handle(), &options, &made));
-    return made;
+  tenure_handle workspace(const std::string& name, const Scope& owner, uint64_t bytes) {
+    return (workspaces_[name] = tenure::Workspace(owner, name, {.bytes = bytes})).detach();
   }
 
   tenure_handle adopt(const std::string& name, const Scope& owner, uint64_t bytes) {
@@ -106,6 +102,7 @@ class Scenario {
   std::multiset<std::string> foreign_;
   Scope top_{"top"};
   std::map<std::string, tenure_handle> things_{{"top", top_.handle()}};
+  std::map<std::string, tenure::Workspace> workspaces_;
   std::map<std::string, tenure::Lease> leases_;
 };
 
