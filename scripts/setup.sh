@@ -22,7 +22,8 @@ provide() {
     flock 9
     [[ -d $folder && $(cat "$folder.stamp" 2>/dev/null) == "$wanted" ]] && exit 0
     say "installing $(entries "$list" | xargs)"
-    "$installer" "$folder" "$list"
+    rm -f "$folder.stamp"
+    "$installer" "$folder" "$list" || exit
     echo "$wanted" >"$folder.stamp"
   ) 9>"$folder.lock"
 }
@@ -91,7 +92,7 @@ install_jars() {
   rm -rf "$1"
   for artifact in $(entries "$2"); do
     (cd "$TENURE_CACHE" && mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
-      -Dartifact="$artifact" -DoutputDirectory="$1" >&2)
+      -Dartifact="$artifact" -DoutputDirectory="$1" >&2) || return
   done
 }
 

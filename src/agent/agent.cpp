@@ -2,11 +2,17 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 
-#include "agent/java_stack.hpp"
 #include "agent/ledger.hpp"
+#include "agent/runtimes/runtimes.hpp"
+#include "agent/sampling/allocator_figures.hpp"
+#include "agent/sampling/malloc_hooks.hpp"
+#include "agent/sampling/mmap_hooks.hpp"
+#include "agent/sampling/survey.hpp"
+#include "agent/state.hpp"
 #include "base/files.hpp"
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
@@ -16,33 +22,43 @@
 namespace tenure::agent {
 namespace {
 
-// One line per runtime. The first that knows the calling thread gives its stack.
-constexpr std::optional<StackId> (*kRuntimes[])(StackTable&) = {
-    capture_java_stack,
-};
-
-class Notices final : public record::Source {
+class Journal final : public engines::LockedSource {
  public:
-  void add(std::string text) {
+  void add(std::string notice) {
     const std::lock_guard lock(mutex_);
-    texts_.insert(std::move(text));
+    notices_.insert(std::move(notice));
   }
+
+  // Whether it is the first of its kind from its stack. The first one's details stand for the rest.
+  bool add(record::Incident incident) {
+    const std::lock_guard lock(mutex_);
+    const auto earlier = std::ranges::find_if(incidents_, [&](const record::Incident& one) {
+      return one.kind == incident.kind && one.type == incident.type && one.space == incident.space &&
+             one.stack == incident.stack;
+    });
+    if (earlier != incidents_.end()) ++earlier->count;
+    if (earlier != incidents_.end() || incidents_.size() == kMostIncidents) return false;
+    incidents_.push_back(std::move(incident));
+    return true;
+  }
+
   void contribute(record::Snapshot& snapshot) override {
     const std::lock_guard lock(mutex_);
-    snapshot.notices.insert(snapshot.notices.end(), texts_.begin(), texts_.end());
+    std::ranges::copy(notices_, std::back_inserter(snapshot.notices));
+    std::ranges::copy(incidents_, std::back_inserter(snapshot.incidents));
   }
-  void before_fork() override { mutex_.lock(); }
-  void after_fork(bool) override { mutex_.unlock(); }
 
  private:
-  std::mutex mutex_;
-  std::set<std::string> texts_;
+  static constexpr size_t kMostIncidents = 64;
+
+  std::set<std::string> notices_;
+  std::vector<record::Incident> incidents_;
 };
 
 struct Agent {
   record::Recorder& recorder;
-  Ledger ledger;
-  Notices notices;
+  Ledger ledger{record::Accuracy::kExact};
+  Journal journal;
 };
 
 Agent* create_agent() noexcept {
@@ -54,7 +70,7 @@ Agent* create_agent() noexcept {
     }
     auto* created = new Agent{*recorder};
     recorder->add(created->ledger);
-    recorder->add(created->notices);
+    recorder->add(created->journal);
     return created;
   } catch (const std::exception&) {
     return nullptr;
@@ -67,21 +83,43 @@ Agent* agent() noexcept {
   return instance;
 }
 
-// Some single-threaded programs bring a malloc that would not survive our thread.
-bool has_own_malloc() {
-  const std::optional<Module> module = module_at(dlsym(RTLD_DEFAULT, "malloc"));
-  return module && module->loaded_as.empty();
-}
-
-// The program that `tenure run` started is recorded from the outset. Its children wait until they make something.
 [[gnu::constructor]] void start() {
   engines::observe([] {
+    const void* first_malloc = dlsym(RTLD_DEFAULT, "malloc");
+    const bool has_own_malloc = first_malloc && !*module_name_at(first_malloc);
+    const void* allocator = has_own_malloc ? first_malloc : allocator_address();
+    set_allocator_module(allocator);
+    identify_allocator(allocator);
+    if (has_own_malloc) agent()->journal.add("The program has a malloc of its own, which is not sampled.");
+    // An adopted object is the library's to count from then on.
+    agent()->recorder.on_adoption = [](const void* address) {
+      engines::observe([&] { agent()->ledger.remove(address); });
+      forget_sampled_block(address);
+    };
+    discover_runtimes();
+    start_sampling_malloc();
+    start_sampling_mmap();
+    start_surveying();
+
+    // The program that `tenure run` started is recorded from the outset; its children wait until they make something.
+    // So does a program with its own malloc, which might not survive a second thread.
     const char* launcher = std::getenv(record::kLauncherVariable);
-    if (launcher && launcher == std::to_string(getppid()) && !has_own_malloc()) agent()->recorder.snapshot_now();
+    if (launcher && launcher == std::to_string(getppid()) && !has_own_malloc) agent()->recorder.snapshot_now();
   });
 }
 
 }  // namespace
+
+record::Recorder* recorder() noexcept { return agent() ? &agent()->recorder : nullptr; }
+
+void discover_runtimes() noexcept {
+  engines::observe([] {
+    const std::vector<std::string> libraries = loaded_libraries();
+    for (const Runtime* runtime : kRuntimes) runtime->discover(libraries);
+    dlerror();
+  });
+}
+
 }  // namespace tenure::agent
 
 namespace tenure::engines {
@@ -101,10 +139,9 @@ void stop_watching(const char* reason) noexcept {
 
 StackId here() {
   StackTable& stacks = agent()->recorder.stacks();
-  for (const auto capture : agent::kRuntimes) {
-    if (const std::optional<StackId> stack = capture(stacks)) return *stack;
+  for (const agent::Runtime* runtime : agent::kRuntimes) {
+    if (const std::optional<StackId> stack = runtime->capture(stacks)) return *stack;
   }
-  load_fast_unwinder();
   return capture_native_stack(stacks);
 }
 
@@ -116,10 +153,15 @@ void made(const void* address, const Object& object) {
 void resized(const void* address, int64_t change) { agent()->ledger.resize(address, change); }
 void releasing(const void* address) { agent()->ledger.remove(address); }
 
-void notice(std::string text) {
-  agent()->notices.add(std::move(text));
-  agent()->recorder.wake();
+std::vector<record::Party> largest_holders(std::string_view space, size_t most) {
+  return agent()->ledger.largest(space, most);
 }
+
+void report_incident(record::Incident incident) {
+  if (agent()->journal.add(std::move(incident))) agent()->recorder.snapshot_now();
+}
+
+void notice(std::string text) { agent()->journal.add(std::move(text)); }
 
 void add_source(record::Source& source) {
   if (agent()) agent()->recorder.add(source);

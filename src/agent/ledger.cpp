@@ -1,5 +1,9 @@
 #include "agent/ledger.hpp"
 
+#include <algorithm>
+
+#include "base/text.hpp"
+
 namespace tenure::agent {
 
 Ledger::Site& Ledger::site_for(const engines::Object& object) {
@@ -27,17 +31,18 @@ void Ledger::adjust(const Entry& entry, int64_t count, int64_t bytes) {
   site.totals += change;
 }
 
-void Ledger::add(const void* address, const engines::Object& object) {
+bool Ledger::add(const void* address, const engines::Object& object, uint32_t count) {
   Site& site = site_for(object);
   Shard& shard = shard_for(address);
   const std::lock_guard lock(shard.mutex);
   const auto [place, is_new] = shard.entries.try_emplace(address);
   // The address is in use again, so its last object went in some way that is not hooked.
-  if (!is_new) adjust(place->second, -1, -static_cast<int64_t>(place->second.bytes));
+  if (!is_new) withdraw(place->second);
   const std::lock_guard site_lock(site.mutex);
-  place->second = {&site, object.bytes, site.generation};
-  site.totals += {.count = 1, .bytes = object.bytes, .young_count = 1, .young_bytes = object.bytes};
+  place->second = {&site, object.bytes, count, site.generation};
+  site.totals += {.count = count, .bytes = object.bytes, .young_count = count, .young_bytes = object.bytes};
   ++site.made;
+  return is_new;
 }
 
 void Ledger::resize(const void* address, int64_t change) {
@@ -50,31 +55,48 @@ void Ledger::resize(const void* address, int64_t change) {
   adjust(place->second, 0, change);
 }
 
-void Ledger::remove(const void* address) {
+bool Ledger::remove(const void* address) {
   Shard& shard = shard_for(address);
   const std::lock_guard lock(shard.mutex);
-  if (const auto entry = shard.entries.extract(address)) {
-    adjust(entry.mapped(), -1, -static_cast<int64_t>(entry.mapped().bytes));
+  const auto entry = shard.entries.extract(address);
+  if (entry) withdraw(entry.mapped());
+  return !entry.empty();
+}
+
+template <class Visit>
+void Ledger::for_each_site(Visit visit) {
+  for (size_t at = 0;; ++at) {
+    const std::lock_guard list_lock(sites_mutex_);
+    if (at == sites_.size()) return;
+    const std::lock_guard lock(sites_[at].mutex);
+    visit(sites_[at]);
   }
+}
+
+std::vector<record::Party> Ledger::largest(std::string_view space, size_t most) {
+  std::vector<record::Party> holders;
+  for_each_site([&](const Site& site) {
+    // An engine's objects on a device lie inside the driver's allocations.
+    if (site.key.space != space || !site.totals.bytes || (space != "host" && !site.key.type.starts_with("cu"))) return;
+    holders.push_back(
+        {"held by " + with_commas(site.totals.count), site.key.type, "", site.totals.bytes, site.key.stack});
+  });
+  std::ranges::sort(holders, std::greater{}, &record::Party::bytes);
+  holders.resize(std::min(holders.size(), most));
+  return holders;
 }
 
 void Ledger::contribute(record::Snapshot& snapshot) {
   uint64_t made = 0;
-  // The list is locked for one site at a time, so that a long one holds up no hook.
-  for (size_t at = 0;; ++at) {
-    std::unique_lock list_lock(sites_mutex_);
-    if (at == sites_.size()) break;
-    Site& site = sites_[at];
-    list_lock.unlock();
-    std::unique_lock lock(site.mutex);
-    const record::Reading totals = site.totals;
+  for_each_site([&](Site& site) {
+    // Most sampled sites only churn, and would fill the recording with series that never hold anything for long.
+    const uint64_t passing = accuracy_ == record::Accuracy::kSampled ? site.totals.young_count : 0;
+    if (site.totals.count > passing) snapshot.rows.push_back({site.key, site.totals});
     made += site.made;
     site.totals.young_count = site.totals.young_bytes = 0;
     ++site.generation;
-    lock.unlock();
-    if (totals.count) snapshot.rows.push_back({site.key, totals});
-  }
-  snapshot.rows.push_back({{.type = record::kActivity}, {.count = made}});
+  });
+  snapshot.rows.push_back({{.type = record::kActivity, .accuracy = accuracy_}, {.count = made}});
 }
 
 void Ledger::before_fork() {

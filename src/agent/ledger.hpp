@@ -13,16 +13,21 @@ namespace tenure::agent {
 // Thread-safe. An object costs about 64 bytes.
 class Ledger final : public record::Source {
  public:
-  void add(const void* address, const engines::Object& object);
+  // `accuracy` tells the two ledgers' activity apart.
+  explicit Ledger(record::Accuracy accuracy) : accuracy_(accuracy) {}
+
+  // A sampled object stands for `count`. False if the address was there already.
+  bool add(const void* address, const engines::Object& object, uint32_t count = 1);
   void resize(const void* address, int64_t change);
-  void remove(const void* address);
+  bool remove(const void* address);
+  std::vector<record::Party> largest(std::string_view space, size_t most);
 
   void contribute(record::Snapshot& snapshot) override;
   void before_fork() override;
   void after_fork(bool in_child) override;
 
  private:
-  // All objects with one key. Its mutex is taken only under a shard's, or by `contribute`.
+  // All objects with one key. Its mutex is taken only under a shard's, or with the list.
   struct Site {
     record::SeriesKey key;
     std::mutex mutex;
@@ -34,6 +39,7 @@ class Ledger final : public record::Source {
   struct Entry {
     Site* site;
     uint64_t bytes;
+    uint32_t count;
     uint32_t generation;
   };
 
@@ -47,7 +53,12 @@ class Ledger final : public record::Source {
     return shards_[mix(0, reinterpret_cast<uintptr_t>(address)) % shards_.size()];
   }
   static void adjust(const Entry& entry, int64_t count, int64_t bytes);
+  static void withdraw(const Entry& entry) { adjust(entry, -int64_t{entry.count}, -static_cast<int64_t>(entry.bytes)); }
+  // Calls `visit` with each site, locked. The list is locked only briefly, so that a long one holds up no hook.
+  template <class Visit>
+  void for_each_site(Visit visit);
 
+  record::Accuracy accuracy_;
   std::mutex sites_mutex_;
   std::deque<Site> sites_;
   std::unordered_map<uint64_t, Site*> sites_by_hash_;

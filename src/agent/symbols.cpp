@@ -5,7 +5,9 @@
 
 #include <atomic>
 
+#include "agent/state.hpp"
 #include "base/modules.hpp"
+#include "base/text.hpp"
 #include "engines/entries.hpp"
 
 extern "C" const char __ehdr_start[], etext[];  // NOLINT: the linker's names for this library's code
@@ -21,13 +23,17 @@ Dlsym real_dlsym() {
   return found;
 }
 
+int real_dlclose(void* handle) { return reinterpret_cast<int (*)(void*)>(find_next("dlclose"))(handle); }
+
+constinit std::atomic<uint64_t> unloads = 0;
+
 bool is_ours(const void* address) { return address >= __ehdr_start && address < etext; }
 
 // Searches the library and those that it needs.
 void* find_in(const std::string& library, const char* symbol) {
   void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   void* found = handle ? real_dlsym()(handle, symbol) : nullptr;
-  if (handle) dlclose(handle);
+  if (handle) real_dlclose(handle);
   return is_ours(found) ? nullptr : found;
 }
 
@@ -45,8 +51,8 @@ bool same_text(const char* left, const char* right) {
 }
 
 const engines::Entry* entry_named(const char* symbol) {
-  for (const std::span<const engines::Entry> entries : engines::all_entries()) {
-    for (const engines::Entry& entry : entries) {
+  for (const auto entries : engines::kEngines) {
+    for (const engines::Entry& entry : entries()) {
       if (same_text(entry.symbol, symbol)) return &entry;
     }
   }
@@ -59,6 +65,11 @@ void* look_up(void* handle, const engines::Entry& entry, const void* caller) {
   if (is_ours(found)) found = handle == RTLD_DEFAULT ? find_for(entry.symbol, caller) : find_next(entry.symbol);
   // A program that probes for an engine that is absent must find it absent. The failing search sets dlerror.
   if (!found) return find_next(entry.symbol);
+  // What the library itself takes from the driver shows as its pool.
+  const char* asker = module_name_at(caller);
+  if (asker && file_name(asker).starts_with("libtenure.so") && std::string_view(entry.symbol).starts_with("cu"))
+    return found;
+  discover_runtimes();
   void* wrapper = entry.wrap(found);
   dlerror();
   return wrapper;
@@ -70,16 +81,6 @@ void* find_next(const char* symbol) {
   void* found = real_dlsym()(RTLD_NEXT, symbol);
   // Not a tail call: RTLD_NEXT must count from this library.
   asm volatile("" : "+r"(found));
-  return found;
-}
-
-void* find_anywhere(const char* symbol) {
-  void* found = real_dlsym()(RTLD_DEFAULT, symbol);
-  if (is_ours(found)) found = nullptr;
-  for (const std::string& library : loaded_libraries()) {
-    if (!found) found = find_in(library, symbol);
-  }
-  dlerror();
   return found;
 }
 
@@ -100,15 +101,44 @@ extern "C" Route tenure_route_dlsym(void* handle, const char* symbol, const void
   return {nullptr, real_dlsym()};
 }
 
+extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept {
+  const int result = real_dlclose(handle);
+  unloads = unload_count();
+  return result;
+}
+
 }  // namespace tenure::agent
 
-void* tenure::engines::find_original(const char* symbol, const void* caller) {
+namespace tenure::engines {
+
+void* find_original(const char* symbol, const void* caller) {
+  const Unsampled own_work;
   try {
+    agent::discover_runtimes();
     void* found = agent::find_for(symbol, caller);
     dlerror();
     // After a tail call, `caller` is in some other module.
-    return found ? found : agent::find_anywhere(symbol);
+    return found ? found : find_anywhere(symbol);
   } catch (const std::exception&) {
     return nullptr;
   }
 }
+
+void* find_anywhere(const char* symbol) {
+  void* found = agent::real_dlsym()(RTLD_DEFAULT, symbol);
+  if (agent::is_ours(found)) found = nullptr;
+  for (const std::string& library : found ? std::vector<std::string>() : loaded_libraries()) {
+    if (!found) found = agent::find_in(library, symbol);
+  }
+  dlerror();
+  return found;
+}
+
+void keep_loaded(const void* address) {
+  const char* library = module_name_at(address);
+  if (library && *library) dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+uint64_t unload_generation() { return agent::unloads.load(std::memory_order_relaxed); }
+
+}  // namespace tenure::engines

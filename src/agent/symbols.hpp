@@ -6,7 +6,4 @@ namespace tenure::agent {
 // The next definition in the global scope. It allocates nothing when it finds one.
 void* find_next(const char* symbol);
 
-// A definition in any loaded library, also one that was opened with RTLD_LOCAL, or in the program.
-void* find_anywhere(const char* symbol);
-
 }  // namespace tenure::agent

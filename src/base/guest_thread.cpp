@@ -24,6 +24,9 @@ unsigned count_threads(int change) {
   return count ? std::atomic_ref(*count).fetch_add(static_cast<unsigned>(change)) : 1;
 }
 
+// Looks the count up at load, since the first thread may be started from inside malloc.
+[[maybe_unused]] const unsigned threads_at_load = count_threads(0);
+
 struct Start {
   const char* name;
   std::function<void()> body;

@@ -1,6 +1,8 @@
 #include "base/modules.hpp"
 
+#include <dlfcn.h>
 #include <link.h>
+#include <sys/auxv.h>
 
 #include <climits>
 #include <cstdlib>
@@ -11,6 +13,8 @@
 
 namespace tenure {
 namespace {
+
+constexpr size_t kPageSize = 4096;
 
 // Calls `visit` for each module until it returns true.
 template <class Visit>
@@ -51,18 +55,31 @@ std::string Module::path() const {
   return realpath(loaded_as.empty() ? "/proc/self/exe" : loaded_as.c_str(), resolved) ? resolved : loaded_as;
 }
 
+const char* module_name_at(const void* address) {
+  dl_find_object found;
+  return _dl_find_object(const_cast<void*>(address), &found) == 0 ? found.dlfo_link_map->l_name : nullptr;
+}
+
 std::optional<Module> module_at(const void* address) {
-  std::optional<Module> found;
-  for_each_module([&](const dl_phdr_info& info) {
-    for (const ElfW(Phdr) & segment : segments(info)) {
-      const uintptr_t start = info.dlpi_addr + segment.p_vaddr;
-      if (segment.p_type != PT_LOAD || reinterpret_cast<uintptr_t>(address) - start >= segment.p_memsz) continue;
-      found = Module{info.dlpi_name, build_id_of(info), info.dlpi_addr, start + segment.p_memsz};
-      return true;
+  dl_find_object found;
+  if (_dl_find_object(const_cast<void*>(address), &found) != 0) return std::nullopt;
+  dl_phdr_info info{.dlpi_addr = found.dlfo_link_map->l_addr, .dlpi_name = found.dlfo_link_map->l_name};
+  if (!*info.dlpi_name) {
+    info.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR));
+    info.dlpi_phnum = static_cast<ElfW(Half)>(getauxval(AT_PHNUM));
+  } else if (const auto* header = static_cast<const ElfW(Ehdr)*>(found.dlfo_map_start);
+             !std::memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_phoff < kPageSize / 2) {
+    info.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(reinterpret_cast<const char*>(header) + header->e_phoff);
+    info.dlpi_phnum = header->e_phnum;
+  }
+  Module module{info.dlpi_name, build_id_of(info), info.dlpi_addr, reinterpret_cast<uintptr_t>(found.dlfo_map_end)};
+  for (const ElfW(Phdr) & segment : segments(info)) {
+    const uintptr_t start = info.dlpi_addr + segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && reinterpret_cast<uintptr_t>(address) - start < segment.p_memsz) {
+      module.segment_end = start + segment.p_memsz;
     }
-    return false;
-  });
-  return found;
+  }
+  return module;
 }
 
 std::vector<std::string> loaded_libraries() {
@@ -74,10 +91,10 @@ std::vector<std::string> loaded_libraries() {
   return names;
 }
 
-uint64_t load_count() {
+uint64_t unload_count() {
   uint64_t count = 0;
   for_each_module([&](const dl_phdr_info& info) {
-    count = info.dlpi_adds;
+    count = info.dlpi_subs;
     return true;
   });
   return count;

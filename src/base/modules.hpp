@@ -18,12 +18,15 @@ struct Module {
   std::string path() const;
 };
 
+// These two take no lock, so they are safe inside malloc and after fork.
 std::optional<Module> module_at(const void* address);
+// Its `loaded_as`, without allocating; the pointer is the same for all addresses in one module. Null if there is none.
+const char* module_name_at(const void* address);
 
 // The names that dlopen knows, in load order, without the executable.
 std::vector<std::string> loaded_libraries();
 
-// Rises whenever a library is loaded, so a search that failed need not be repeated until then.
-uint64_t load_count();
+// How many libraries have been unloaded so far.
+uint64_t unload_count();
 
 }  // namespace tenure

@@ -4,11 +4,13 @@
 
 namespace tenure {
 
-// Loads libunwind, where it is installed, which makes later captures about four times as fast.
-// It calls dlopen, so it must not be called from inside malloc.
-void load_fast_unwinder();
-
 // The calling thread's native stack, as addresses in modules. tenure's own frames are included; reports skip them.
-StackId capture_native_stack(StackTable& table);
+// It takes none of the loader's locks, so it is safe inside malloc. A process has one `table`.
+//
+// `hint` is any address that tells callers apart, such as a return address; it makes repeats quicker to find.
+StackId capture_native_stack(StackTable& table, const void* hint = nullptr);
+
+// A stack of just that call.
+StackId capture_caller(StackTable& table, const void* return_address);
 
 }  // namespace tenure

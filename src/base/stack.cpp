@@ -31,9 +31,25 @@ StackId StackTable::add(uint64_t key, std::span<const Frame> frames) {
   if (bytes_ >= kMaxBytes || frames.empty()) return StackId::kUnknown;
   std::vector<FrameId> ids(std::min(frames.size(), kMaxDepth));
   for (size_t at = 0; at < ids.size(); ++at) ids[at] = intern(frames[at]);
-  bytes_ += kEntryOverhead + ids.size() * sizeof(FrameId);
+  return store(key, std::move(ids));
+}
+
+StackId StackTable::join(StackId inner, size_t inner_depth, StackId outer) {
+  const uint64_t key = mix(mix(inner_depth, static_cast<uint64_t>(inner)), static_cast<uint64_t>(outer));
+  const std::lock_guard lock(mutex_);
+  if (const auto known = stack_ids_.find(key); known != stack_ids_.end()) return known->second;
+  if (crowded()) return outer;
+  std::vector<FrameId> ids = stacks_[static_cast<size_t>(inner)];
+  ids.resize(std::min(ids.size(), inner_depth));
+  std::ranges::copy(stacks_[static_cast<size_t>(outer)], std::back_inserter(ids));
+  ids.resize(std::min(ids.size(), kMaxDepth));
+  return store(key, std::move(ids));
+}
+
+StackId StackTable::store(uint64_t key, std::vector<FrameId> frames) {
+  bytes_ += kEntryOverhead + frames.capacity() * sizeof(FrameId);
   const auto id = static_cast<StackId>(stacks_.size());
-  stacks_.push_back(std::move(ids));
+  stacks_.push_back(std::move(frames));
   stack_ids_.emplace(key, id);
   return id;
 }

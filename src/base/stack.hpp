@@ -1,6 +1,7 @@
 // Where something was made. Stacks are stored once and named by a small number.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <mutex>
@@ -44,6 +45,11 @@ class StackTable {
   // For a stack that already has names, such as one frame from a binding.
   StackId add(std::span<const Frame> frames);
 
+  // The first `inner_depth` frames of one stack, then all of another.
+  StackId join(StackId inner, size_t inner_depth, StackId outer);
+  // The last third of the table is best left to stacks that are exact, not sampled.
+  bool crowded() const { return bytes_ >= kMaxBytes / 3 * 2; }
+
   std::vector<FrameId> frames_of(StackId stack) const;
   Frame frame(FrameId id) const;
   bool overflowed() const;
@@ -60,6 +66,7 @@ class StackTable {
 
   uint32_t intern(const std::string& text);
   FrameId intern(const Frame& frame);
+  StackId store(uint64_t key, std::vector<FrameId> frames);
 
   mutable std::mutex mutex_;
   std::deque<std::string> texts_;
@@ -68,7 +75,7 @@ class StackTable {
   std::unordered_map<uint64_t, FrameId> frame_ids_;
   std::deque<std::vector<FrameId>> stacks_{1};
   std::unordered_map<uint64_t, StackId> stack_ids_;
-  size_t bytes_ = 0;
+  std::atomic<size_t> bytes_ = 0;
 };
 
 // Folds a word into a running hash.

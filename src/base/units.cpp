@@ -1,5 +1,6 @@
 #include "base/units.hpp"
 
+#include <ctime>
 #include <span>
 
 #include "base/error.hpp"
@@ -71,6 +72,12 @@ uint64_t parse_size(std::string_view text) { return parse_quantity(text, kSizeUn
 
 Duration parse_time(std::string_view text) {
   return Duration(parse_quantity(text, kTimeUnits, "time", "250ms, 10s or 5m"));
+}
+
+Duration thread_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
 std::string format_size(uint64_t bytes) {

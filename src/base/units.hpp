@@ -27,6 +27,9 @@ std::string format_size(uint64_t bytes);
 // "250 ms", "4.1 s", "3.0 days".
 std::string format_time(Duration time);
 
+// The CPU time that the calling thread has used.
+Duration thread_cpu_time();
+
 inline double to_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
 }  // namespace tenure

@@ -2,6 +2,7 @@
 #include "buffer/buffers.hpp"
 #include "capi/boundary.hpp"
 #include "capi/pool.hpp"
+#include "capi/process_recorder.hpp"
 #include "lifetime/lease.hpp"
 #include "lifetime/reaper.hpp"
 
@@ -80,16 +81,19 @@ tenure_status tenure_adopt(tenure_handle owner, void* pointer, const char* type,
   const void* caller = __builtin_return_address(0);
   return making(object, [&] {
     const tenure_adopt_options options = read_struct(given);
-    return lifetime::adopt({.owner = handle_of(owner),
-                            .bytes = options.bytes,
-                            .space = space_of(options.space),
-                            .site = site_of(options.site, caller),
-                            .name = text_of(options.name),
-                            .type = text_of(type),
-                            .accuracy = options.measured ? record::Accuracy::kExact : record::Accuracy::kDeclared,
-                            .address = pointer,
-                            .reservation = handle_of(options.reservation)},
-                           destructor, options.context, options.executor);
+    const auto adopted =
+        lifetime::adopt({.owner = handle_of(owner),
+                         .bytes = options.bytes,
+                         .space = space_of(options.space),
+                         .site = site_of(options.site, caller),
+                         .name = text_of(options.name),
+                         .type = text_of(type),
+                         .accuracy = options.measured ? record::Accuracy::kExact : record::Accuracy::kDeclared,
+                         .address = pointer,
+                         .reservation = handle_of(options.reservation)},
+                        destructor, options.context, options.executor);
+    if (const auto tell_agent = process_recorder().on_adoption.load()) tell_agent(pointer);
+    return adopted;
   });
 }
 

@@ -19,11 +19,6 @@ namespace {
 constinit std::atomic<bool> captures_stacks{false};
 constinit lifetime::SiteCache site_cache;
 
-void capture_stacks(bool enabled) {
-  if (enabled) load_fast_unwinder();
-  captures_stacks = enabled;
-}
-
 // The recorder, with the registry joined to it. A program that only runs under the agent never gets here.
 record::Recorder& started() {
   static record::Recorder& recorder = []() -> record::Recorder& {
@@ -33,7 +28,7 @@ record::Recorder& started() {
     lifetime::use_stack_table(shared.stacks());
     shared.add(lifetime::snapshot_source());
     shared.add(pool_source());
-    if (text_of(secure_getenv("TENURE_STACKS")) == "1") capture_stacks(true);
+    if (text_of(secure_getenv("TENURE_STACKS")) == "1") captures_stacks = true;
     return shared;
   }();
   return recorder;
@@ -148,7 +143,7 @@ tenure_site tenure_site_at(const char* function, const char* file, uint32_t line
 void tenure_capture_stacks(int enabled) {
   guarded([&] {
     started();
-    capture_stacks(enabled != 0);
+    captures_stacks = enabled != 0;
   });
 }
 

@@ -26,6 +26,8 @@ namespace fs = std::filesystem;
 
 constexpr int kLeakFound = 23;
 constexpr const char* kAgent = "libtenure-agent.so";
+constexpr const char* kOperatorNew = "libtenure-agent-new.so";
+constexpr const char* kStartupHook = "tenure-startup-hook.dll";
 
 struct RunOptions {
   std::optional<std::string> output;
@@ -48,18 +50,29 @@ fs::path library_folder() {
                                 (programs / TENURE_LIBRARIES_FROM_PROGRAMS).lexically_normal().string()));
 }
 
-// The agent comes first, and hands on to whatever the user preloads.
-Variables preload_variables() {
+// Ours comes first, and the user's own still takes effect.
+std::pair<std::string, std::string> put_before(const std::string& ours, const char* name) {
+  return {name, variable(name).empty() ? ours : ours + ":" + variable(name)};
+}
+
+Variables agent_variables() {
   const std::string folder = library_folder();
-  const auto before = [](const std::string& first, const char* name) {
-    return std::pair<std::string, std::string>(name, variable(name).empty() ? first : first + ":" + variable(name));
-  };
   if (folder.find_first_of(":;") != std::string::npos) {
     throw std::runtime_error(strf("the system cannot preload from {}: the name has ':' or ';' in it", folder));
   }
+  Variables variables;
   // LD_PRELOAD splits at spaces too, and the search path does not.
-  if (folder.find(' ') == std::string::npos) return {before(folder + "/" + kAgent, "LD_PRELOAD")};
-  return {before(kAgent, "LD_PRELOAD"), before(folder, "LD_LIBRARY_PATH")};
+  const bool by_name = folder.find(' ') != std::string::npos;
+  if (by_name) variables.push_back(put_before(folder, "LD_LIBRARY_PATH"));
+  const std::string prefix = by_name ? "" : folder + "/";
+  std::string preload = prefix + kAgent;
+  const auto is_preloaded = [](const char* name) { return variable("LD_PRELOAD").find(name) != std::string::npos; };
+  if (std::ranges::any_of(std::array{"jemalloc", "tcmalloc", "mimalloc"}, is_preloaded))
+    preload += ":" + prefix + kOperatorNew;
+  variables.push_back(put_before(preload, "LD_PRELOAD"));
+  if (const std::string hook = folder + "/" + kStartupHook; fs::exists(hook))
+    variables.push_back(put_before(hook, "DOTNET_STARTUP_HOOKS"));
+  return variables;
 }
 
 bool holds_recording(const fs::path& folder) {
@@ -144,7 +157,7 @@ bool print_report(const Folder& folder, const Outcome& outcome) {
 int run(const RunOptions& options) {
   if (options.command.empty()) throw InputError("run needs a program, as in: tenure run -- java -jar app.jar");
   if (options.interval) check_interval(*options.interval);
-  Variables variables = preload_variables();
+  Variables variables = agent_variables();
   const Folder folder = options.output ? named_folder(*options.output) : dated_folder();
   prove_writable(folder);
   variables.emplace_back(record::kFolderVariable, fs::absolute(folder.path));

@@ -1,17 +1,28 @@
+// The functions of each engine that the agent stands in for.
 #pragma once
 
-#include <array>
 #include <span>
 
-#include "engines/onnxruntime/entry.hpp"
+#include "engines/watcher.hpp"
+
+// One line per engine. Its folder defines `entries` in the namespace of that name.
+#define TENURE_ENGINES(ENGINE) \
+  ENGINE(cuda)                 \
+  ENGINE(llama)                \
+  ENGINE(onnxruntime)          \
+  ENGINE(torch)
 
 namespace tenure::engines {
 
-// One line per engine.
-inline std::array<std::span<const Entry>, 1> all_entries() {
-  return {
-      onnxruntime::entries(),
-  };
-}
+#define TENURE_DECLARE(engine)      \
+  namespace engine {                \
+  std::span<const Entry> entries(); \
+  }
+TENURE_ENGINES(TENURE_DECLARE)
+#undef TENURE_DECLARE
+
+#define TENURE_LIST(engine) engine::entries,
+inline constexpr std::span<const Entry> (*kEngines[])() = {TENURE_ENGINES(TENURE_LIST)};
+#undef TENURE_LIST
 
 }  // namespace tenure::engines

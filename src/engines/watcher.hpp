@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <exception>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,11 @@ void made(const void* address, const Object& object);
 void resized(const void* address, int64_t change);
 void releasing(const void* address);
 
+// The sites that hold most in a space, largest first.
+std::vector<record::Party> largest_holders(std::string_view space, size_t most);
+// Keeps an incident for the rest of the run, and writes it out at once, since the process may be about to die.
+void report_incident(record::Incident incident);
+
 // Tells the user, once, what could not be watched.
 void notice(std::string text);
 void add_source(record::Source& source);
@@ -39,9 +45,27 @@ void add_source(record::Source& source);
 // The definition that `caller` would have reached if the agent did not export `symbol`. Null if there is none.
 void* find_original(const char* symbol, const void* caller);
 
+// A definition in the program or in any loaded library.
+void* find_anywhere(const char* symbol);
+// Keeps the library with that address loaded for good.
+void keep_loaded(const void* address);
+// Changes when a library is unloaded, after which an address may mean something else.
+uint64_t unload_generation();
+
+// While one exists, this thread's allocations are not sampled: they are tenure's own, or are counted exactly.
+class Unsampled {
+ public:
+  Unsampled() { ++depth; }
+  ~Unsampled() { --depth; }
+  Unsampled(const Unsampled&) = delete;
+
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local unsigned depth = 0;
+};
+
 // Runs a hook's bookkeeping so that the host sees nothing of it.
 template <class Work>
 void observe(Work work) noexcept {
+  const Unsampled own_work;
   if (!watching()) return;
   const int host_errno = errno;
   try {
@@ -51,6 +75,29 @@ void observe(Work work) noexcept {
   }
   errno = host_errno;
 }
+
+// The one instance of a source, made at first use and never destroyed.
+template <class Kind>
+Kind& source() {
+  static Kind& instance = []() -> Kind& {
+    auto& created = *new Kind;
+    add_source(created);
+    return created;
+  }();
+  return instance;
+}
+
+// A source with one lock.
+class LockedSource : public record::Source {
+ public:
+  void contribute(record::Snapshot&) override {}
+  void before_fork() override { mutex_.lock(); }
+  void after_fork(bool) override { mutex_.unlock(); }
+
+ protected:
+  ~LockedSource() = default;
+  std::timed_mutex mutex_;
+};
 
 // A function that the agent exports in an engine's place.
 struct Entry {

@@ -33,17 +33,12 @@ struct Recorder::Session {
   bool over = false;
   bool resting = false;
   pid_t thread = 0;
+  const pid_t process = getpid();
   std::optional<Writer> writer;
   const Clock::time_point began = Clock::now();
 };
 
 namespace {
-
-Duration thread_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
 
 // Dense at first, so that a short run gets a verdict; never so dense that it costs the host 1% of a core.
 Duration adaptive_interval(Duration elapsed, Duration cost) {
@@ -92,6 +87,8 @@ bool Recorder::start(const std::string& folder, Duration interval) {
 }
 
 void Recorder::attend() noexcept {
+  // A child of vfork shares our memory, and its threads would die at exec with our locks held.
+  if (session_ && session_->process != getpid()) return;
   const int host_errno = errno;
   if (State dormant = State::kDormant; state_.compare_exchange_strong(dormant, State::kSampling)) {
     try {
@@ -187,6 +184,8 @@ std::string Recorder::request(bool last, Duration patience) {
 
 std::string Recorder::snapshot_now() { return request(false, 30s); }
 
+Duration Recorder::age() const { return session_ ? Clock::now() - session_->began : Duration{}; }
+
 void Recorder::rest() {
   if (state_ != State::kSampling) return;
   Session& session = *session_;
@@ -204,6 +203,7 @@ void Recorder::rest() {
 }
 
 void Recorder::finish() {
+  if (!recording() || session_->process != getpid()) return;
   // A shell script's many short commands would otherwise each leave a file that says nothing.
   if (state_ == State::kDormant && Clock::now() - session_->began < 2s) return;
   // The wait is bounded, because exit may have been called from a signal handler that interrupted a hook.

@@ -43,10 +43,15 @@ class Recorder {
   bool start(const std::string& folder, Duration interval = kAdaptiveInterval);
   bool recording() const { return state_.load(std::memory_order_relaxed) != State::kOff; }
 
+  bool dormant() const { return state_.load(std::memory_order_relaxed) == State::kDormant; }
+
   // Call this when making an object. Until then a process, or its forked child, has no recorder thread.
   void wake() {
     if (state_.load(std::memory_order_relaxed) > State::kSampling) attend();
   }
+
+  // Since recording began, or since the fork.
+  Duration age() const;
 
   // Appends a snapshot before it returns. Returns why it could not, or nothing.
   std::string snapshot_now();
@@ -63,6 +68,9 @@ class Recorder {
   void finish();
   void before_fork();
   void after_fork(bool in_child);
+
+  // Set by the agent. The library calls it with each pointer that it adopts, so that the two do not both count it.
+  std::atomic<void (*)(const void*)> on_adoption = nullptr;
 
  private:
   enum class State : uint8_t { kOff, kSampling, kDormant, kFailed /* and not yet said */ };

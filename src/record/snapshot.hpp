@@ -104,6 +104,21 @@ inline constexpr const char* kResident = "resident";
 // `count` is the number of objects made so far. While it stands still the process is idle, and trends pause.
 inline constexpr const char* kActivity = "activity";
 
+// The agent surveys resident memory now and then. These are from the latest survey, and do not overlap.
+inline constexpr const char* kSurveyedResident = "surveyed resident";  // their total, with what none of them explains
+inline constexpr const char* kMallocLive = "malloc live";
+inline constexpr const char* kMallocFree = "malloc free";
+inline constexpr const char* kPoolPages = "pool pages";
+inline constexpr const char* kManagedHeap = "managed heap";
+inline constexpr const char* kThreadStacks = "thread stacks";  // `count` is the number of threads
+inline constexpr const char* kMappedFiles = "mapped files";
+inline constexpr const char* kOtherMappings = "other mappings";
+// What the driver last said was in use on a device, by all processes. `used_bytes` is what the agent had counted then.
+inline constexpr const char* kDeviceUsed = "device used";
+
+// An incident that is no fault: a live model, with what was made from it as its parties.
+inline constexpr const char* kLiveModel = "live-model";
+
 struct Snapshot {
   std::vector<Row> rows;
   // All that stand now: each snapshot's list replaces the one before. Sources merge repeats through `count`.

@@ -1,31 +1,148 @@
-// Splits resident memory into parts, so that no byte counts twice.
+// Splits a process's memory into parts, so that no byte counts twice.
+#include <map>
+
 #include "report/caches.hpp"
 #include "report/detectors.hpp"
+#include "report/owners.hpp"
 
 namespace tenure::report {
+namespace {
 
-void draw_up_account(Inquiry& inquiry) {
+using record::Reading;
+using record::Subject;
+
+constexpr size_t kTimelinePoints = 240;
+
+// What the series say of one space at one moment. They overlap, and most are of address space, not of pages.
+struct Claims {
+  std::map<std::string, Reading, std::less<>> figures;
   uint64_t objects = 0;
-  uint64_t in_use_in_caches = 0;
+  uint64_t used_in_caches = 0;
   uint64_t idle_in_caches = 0;
-  for (const record::Series& series : inquiry.history.recording().series) {
-    const record::SeriesKey& key = series.key;
-    if (key.space != "host" || key.origin != record::Origin::kAgent) continue;
-    const record::Reading reading = inquiry.history.settled(series);
-    if (key.subject == record::Subject::kObjects && !key.borrowed) objects += reading.bytes;
-    if (key.subject != record::Subject::kCache) continue;
-    in_use_in_caches += reading.used_bytes;
-    idle_in_caches += idle_bytes(key, reading);
+  uint64_t malloc_outside_engines = 0;
+  uint64_t driver_allocations = 0;
+  uint64_t pool = 0;
+
+  uint64_t figure(std::string_view type) const {
+    const auto found = figures.find(type);
+    return found == figures.end() ? 0 : found->second.bytes;
   }
-  uint64_t left = inquiry.process.resident_bytes;
-  const auto claim = [&](const char* name, uint64_t bytes) {
-    inquiry.process.parts.push_back({name, std::min(bytes, left)});
-    left -= inquiry.process.parts.back().bytes;
-  };
   // Objects mostly live inside the caches, so the two are not added.
-  claim("engine_objects", std::max(objects, in_use_in_caches));
-  claim("engine_caches", idle_in_caches);
-  claim("unexplained", left);
+  uint64_t engine_objects() const { return std::max(objects, used_in_caches); }
+
+  void add(const record::SeriesKey& key, const Reading& reading, bool from_engine) {
+    const bool ours = key.origin == record::Origin::kLibrary;
+    if (key.subject == Subject::kFigure) {
+      figures[key.type] = reading;
+    } else if (key.subject == Subject::kCache && ours) {
+      pool += reading.bytes;
+    } else if (key.subject == Subject::kCache) {
+      used_in_caches += reading.used_bytes;
+      idle_in_caches += idle_bytes(key, reading);
+    } else if (key.subject != Subject::kObjects || key.borrowed || key.type == "mmap") {
+      return;
+    } else if (key.type == "malloc") {
+      malloc_outside_engines += from_engine ? 0 : reading.bytes;
+    } else if (is_driver_call(key.type)) {
+      driver_allocations += reading.bytes;
+    } else if (!ours || key.accuracy == record::Accuracy::kDeclared) {
+      objects += reading.bytes;
+    }
+  }
+};
+
+uint64_t take(uint64_t& from, uint64_t wanted) {
+  const uint64_t taken = std::min(from, wanted);
+  from -= taken;
+  return taken;
+}
+
+// The survey measures pages, by who mapped them. Engines get their memory from malloc, so theirs is carved out of that.
+Account host_account(const Claims& claims) {
+  const bool surveyed = claims.figure(record::kSurveyedResident) != 0;
+  Account account{"host", claims.figure(surveyed ? record::kSurveyedResident : record::kResident)};
+  uint64_t left = account.bytes;
+  const uint64_t files = take(left, claims.figure(record::kMappedFiles));
+  const uint64_t stacks = take(left, claims.figure(record::kThreadStacks));
+  const uint64_t managed = take(left, claims.figure(record::kManagedHeap));
+  const uint64_t pool = take(left, surveyed ? claims.figure(record::kPoolPages) : claims.pool);
+  const uint64_t mappings = take(left, claims.figure(record::kOtherMappings));
+  const uint64_t free = take(left, claims.figure(record::kMallocFree));
+  uint64_t live = take(left, surveyed ? claims.figure(record::kMallocLive) : claims.engine_objects());
+  const uint64_t outside_engines = take(live, claims.malloc_outside_engines);
+  const uint64_t objects = take(live, claims.engine_objects());
+  const uint64_t caches = take(live, claims.idle_in_caches);
+  account.parts = {{"engine_objects", objects},  {"engine_caches", caches},
+                   {"tenure_pool", pool},        {"malloc_live", outside_engines + live},
+                   {kMallocFreePart, free},      {"managed_heap", managed},
+                   {"thread_stacks", stacks},    {"mapped_files", files},
+                   {"other_mappings", mappings}, {"unexplained", left}};
+  return account;
+}
+
+Account device_account(const std::string& space, const Claims& claims) {
+  const auto usage = claims.figures.find(record::kDeviceUsed);
+  Reading asked = usage == claims.figures.end() ? Reading{} : usage->second;
+  // The context, and other processes: what the driver counted beyond us when it was last asked.
+  take(asked.bytes, asked.used_bytes + claims.pool);
+  uint64_t live = std::max(claims.driver_allocations, claims.engine_objects());
+  Account account{space, live + claims.pool + asked.bytes, asked.limit_bytes};
+  const uint64_t objects = take(live, claims.engine_objects());
+  const uint64_t caches = take(live, claims.idle_in_caches);
+  account.parts = {{"engine_objects", objects},
+                   {"engine_caches", caches},
+                   {"tenure_pool", claims.pool},
+                   {"driver_allocations", live},
+                   {"unexplained", asked.bytes}};
+  return account;
+}
+
+// For each sample: the host's account, then one for each other space that the process ever used.
+std::vector<std::vector<Account>> accounts_at(const record::ProcessRecording& recording,
+                                              std::span<const size_t> samples) {
+  std::map<std::string, std::vector<Claims>> by_space{{"host", std::vector<Claims>(samples.size())}};
+  constexpr size_t kMostSpaces = 128;
+  for (const record::Series& series : recording.series) {
+    if (by_space.size() == kMostSpaces && !by_space.contains(series.key.space)) continue;
+    std::vector<Claims>& claims = by_space.try_emplace(series.key.space, samples.size()).first->second;
+    const bool from_engine = series.key.type == "malloc" && !engine_in(recording, series.key.stack).empty();
+    const std::vector<Reading> readings = series.at(samples);
+    for (size_t at = 0; at < samples.size(); ++at) {
+      if (readings[at] != Reading{}) claims[at].add(series.key, readings[at], from_engine);
+    }
+  }
+  std::vector<std::vector<Account>> accounts(samples.size());
+  for (size_t at = 0; at < samples.size(); ++at) {
+    accounts[at].push_back(host_account(by_space["host"][at]));
+    for (const auto& [space, claims] : by_space) {
+      if (space != "host") accounts[at].push_back(device_account(space, claims[at]));
+    }
+  }
+  return accounts;
+}
+
+}  // namespace
+
+void draw_up_accounts(Inquiry& inquiry) {
+  const record::ProcessRecording& recording = inquiry.history.recording();
+  ProcessReport& process = inquiry.process;
+  const size_t settled = inquiry.history.settled_samples(1).back();
+  std::vector<size_t> samples;
+  for (size_t sample = 0; sample < recording.times.size(); ++sample) {
+    const bool due = samples.empty() ||
+                     recording.times[sample] - recording.times[samples.back()] >= process.duration / kTimelinePoints;
+    if (due && samples.size() <= kTimelinePoints) samples.push_back(sample);
+  }
+  const auto place = std::ranges::lower_bound(samples, settled);
+  const auto settled_at = static_cast<size_t>(place - samples.begin());
+  if (place == samples.end() || *place != settled) samples.insert(place, settled);
+  std::vector<std::vector<Account>> accounts = accounts_at(recording, samples);
+  process.accounts = accounts[settled_at];
+  process.resident_bytes = process.accounts.front().bytes;
+  process.peak_resident_bytes = std::max(process.peak_resident_bytes, process.resident_bytes);
+  for (size_t at = 0; at < samples.size() && !recording.times.empty(); ++at) {
+    process.timeline.push_back({recording.times[samples[at]], std::move(accounts[at])});
+  }
 }
 
 }  // namespace tenure::report

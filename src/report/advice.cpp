@@ -5,7 +5,7 @@
 namespace tenure::report {
 namespace {
 
-// An empty type or language matches any. The first match wins.
+// `type` is a prefix, and no language means any. The first match wins.
 struct Advice {
   std::string_view kind;
   std::string_view type;
@@ -14,6 +14,8 @@ struct Advice {
 };
 
 using enum Language;
+
+constexpr std::string_view kPinnedAdvice = "Free what this line pins, with cuMemFreeHost or cudaFreeHost.";
 
 constexpr Advice kAdvice[] = {
     {kLeak, "OrtValue", kJava,
@@ -30,14 +32,54 @@ constexpr Advice kAdvice[] = {
      {},
      "Call ReleaseValue on each value that this line makes, or hold it in an Ort::Value. That includes every "
      "output of Run and GetBoundOutputValues, and each element from GetValue."},
+    {kLeak, "OrtSessionOptions", kNative, "Call ReleaseSessionOptions on these, or hold them in Ort::SessionOptions."},
+    {kLeak, "OrtSessionOptions", kJava, "Close these once the session that they made is closed."},
     {kLeak, "OrtSession", kJava,
      "Create the OrtSession once and share it: run() is thread-safe. Call close() on a session that you replace."},
     {kLeak, "OrtSession", kNative,
      "Create the session once and share it: Run is thread-safe. Call ReleaseSession on one that you replace."},
-    {kLeak, "OrtSessionOptions", kNative, "Call ReleaseSessionOptions on these, or hold them in Ort::SessionOptions."},
     {kLeak, "OrtRunOptions", kNative, "Call ReleaseRunOptions on these, or hold them in Ort::RunOptions."},
     {kLeak, "OrtIoBinding", kNative,
      "Call ReleaseIoBinding on these, or hold them in Ort::IoBinding. A binding keeps its inputs and outputs alive."},
+    {kLeak, "llama_context", kCSharp,
+     "Dispose each context, best with `using`, or call llama_free. Each has its own KV cache, and LLamaSharp keeps the "
+     "model loaded until its last context is disposed."},
+    {kLeak,
+     "llama_context",
+     {},
+     "Call llama_free on each context, or keep one and empty it with llama_memory_clear. Each has its own KV cache."},
+    {kLeak,
+     "llama_model",
+     {},
+     "Load the model once and share it. To unload it, free its contexts and then call llama_model_free; in LLamaSharp, "
+     "dispose them and then the weights."},
+    {kLeak, "llama_sampler", {}, "Call llama_sampler_free on each chain, and on each sampler that is in no chain."},
+    {kLeak, "llama_batch", {}, "Call llama_batch_free for each llama_batch_init, or keep one batch and fill it again."},
+    {kLeak, "torch.Storage", kJava,
+     "These arrays belong to an NDManager that stays open. Make them in a manager of the request's own: try (NDManager "
+     "request = manager.newSubManager()) { ... }"},
+    {kLeak, "torch.Storage", kPython,
+     "Something keeps these tensors, or a view or autograd graph that needs them. Drop the reference, keep "
+     "tensor.item() or a small .clone() instead, and infer under torch.inference_mode()."},
+    {kLeak, "malloc", kPython,
+     "Something keeps what this line makes: look for a list, dict or cache that is never emptied."},
+    {kLeak, "malloc", {}, "Free or delete what this line allocates. If it fills a cache, give the cache a limit."},
+    {kLeak, "mmap", {}, "Call munmap on what this line maps, with its whole length."},
+    {kLeak,
+     "cuMemCreate",
+     {},
+     "Memory returns only when its handle is released and every mapping is gone: call both cuMemRelease and "
+     "cuMemUnmap."},
+    {kLeak, "cuMemAllocHost", {}, kPinnedAdvice},
+    {kLeak, "cuMemHostAlloc", {}, kPinnedAdvice},
+    {kLeak, "cuMem", kPython,
+     "Something keeps GPU tensors alive. This line is where the engine's cache last had to grow, which may not be "
+     "where they were made: with PyTorch, torch.cuda.memory._record_memory_history() shows that."},
+    {kLeak,
+     "cuMem",
+     {},
+     "Free what this line allocates, with cuMemFree or cudaFree, or their Async forms. If an engine's cache made the "
+     "call, look for objects of that engine that stay open."},
     {kLeak, {}, kJava, "Close what this line makes once it is no longer needed, best with try-with-resources."},
     {kLeak, {}, kCSharp, "Dispose what this line makes once it is no longer needed, best with `using`."},
     {kLeak, {}, kPython, "Close what this line makes, best in a `with` block, or drop the references that keep it."},
@@ -58,6 +100,12 @@ constexpr Advice kAdvice[] = {
      "which you called AddRunConfigEntry(options, \"memory.enable_memory_arena_shrinkage\", \"cpu:0\"), or turn the "
      "arena off with DisableCpuMemArena."},
 
+    {kMallocRetention,
+     {},
+     {},
+     "This is no leak, and malloc will use it again. To give it back, call malloc_trim(0) after a burst or an unload; "
+     "in Java, run `jcmd PID System.trim_native_heap`. Starting with MALLOC_ARENA_MAX=2 and "
+     "MALLOC_MMAP_THRESHOLD_=131072 makes glibc keep less."},
     {kHeldAfterClose, {}, {}, "Close the holders listed here. The memory is freed as soon as the last one lets go."},
     {kOutOfMemory, {}, {}, "Close the largest holders first, ask for less at a time, or raise the limit."},
 };
@@ -77,7 +125,7 @@ Language language_of(const Finding& finding) {
 std::string advice_for(const Finding& finding) {
   const Language language = language_of(finding);
   for (const Advice& advice : kAdvice) {
-    if (advice.kind != finding.kind || (!advice.type.empty() && advice.type != finding.type)) continue;
+    if (advice.kind != finding.kind || !finding.type.starts_with(advice.type)) continue;
     if (advice.language.value_or(language) != language) continue;
     const bool scoped = finding.kind == kLeak && finding.origin == record::Origin::kLibrary;
     return std::string(advice.text).append(scoped ? kScopeAdvice : "");

@@ -59,4 +59,13 @@ void find_idle_caches(Inquiry& inquiry) {
   }
 }
 
+void find_malloc_retention(Inquiry& inquiry) {
+  const std::vector<Part>& parts = inquiry.process.accounts.front().parts;
+  const uint64_t free = std::ranges::find(parts, kMallocFreePart, &Part::name)->bytes;
+  if (!worth_reporting(free, inquiry.process.resident_bytes)) return;
+  Finding& finding = inquiry.add(kMallocRetention, {.type = "malloc"});
+  finding.live_bytes = free;
+  finding.detail = "The program has freed it, but malloc has not given the pages back to the system.";
+}
+
 }  // namespace tenure::report

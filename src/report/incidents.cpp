@@ -1,3 +1,4 @@
+#include "base/text.hpp"
 #include "report/detectors.hpp"
 
 namespace tenure::report {
@@ -21,10 +22,27 @@ std::vector<Related> in_tree_order(const std::vector<record::Party>& parties, Si
   return related;
 }
 
+void list_model(Inquiry& inquiry, const record::Incident& model) {
+  const std::optional<Frame> site = inquiry.sites.site_of(model.stack);
+  inquiry.process.models.push_back({with_commas(model.count) + " live", model.type, model.name, model.bytes, site,
+                                    inquiry.sites.frames_of(model.stack)});
+  for (Related& user : in_tree_order(model.parties, inquiry.sites)) {
+    for (Finding& leak : inquiry.findings) {
+      if (leak.type == model.type && leak.site == site) leak.related.push_back(user);
+    }
+    ++user.depth;
+    inquiry.process.models.push_back(std::move(user));
+  }
+}
+
 }  // namespace
 
 void find_incidents(Inquiry& inquiry) {
   for (const record::Incident& incident : inquiry.history.recording().incidents) {
+    if (incident.kind == record::kLiveModel) {
+      list_model(inquiry, incident);
+      continue;
+    }
     Finding& finding = inquiry.add(
         incident.kind.c_str(),
         {.type = incident.type, .space = incident.space, .stack = incident.stack, .accuracy = incident.accuracy});

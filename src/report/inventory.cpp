@@ -10,7 +10,9 @@ void list_holdings(Inquiry& inquiry) {
   std::map<std::pair<std::string, std::string>, Holding> by_type;
   for (const record::Series& series : inquiry.history.recording().series) {
     const record::SeriesKey& key = series.key;
-    if (key.subject != record::Subject::kObjects) continue;
+    // What malloc and mmap hold is in the account, which is measured and not sampled.
+    if (key.subject != record::Subject::kObjects || key.accuracy == record::Accuracy::kSampled || key.type == "scope")
+      continue;
     const record::Reading reading = inquiry.history.settled(series);
     if (reading.count == 0) continue;
     Holding& holding = by_type.try_emplace({key.type, key.space}, Holding{key.type, key.space}).first->second;
@@ -36,8 +38,18 @@ void list_scopes(Inquiry& inquiry) {
     // The separator must sort first, or "a-b" would come between "a" and "a/c".
     std::string path = scope.path;
     std::ranges::replace(path, '/', '\0');
-    return std::tuple(scope.space != "host", scope.space, path);
+    return std::tuple(scope.space != "host", scope.space, scope.path != kProcessScope, path);
   });
+  // A scope grows with each scope inside it, so only the innermost is to blame.
+  std::vector<ScopeUse>& scopes = inquiry.process.scopes;
+  for (auto outer = scopes.begin(); outer != scopes.end(); ++outer) {
+    const auto inside = [&](const ScopeUse& scope) {
+      return scope.space == outer->space && (outer->path == kProcessScope || scope.path.starts_with(outer->path + "/"));
+    };
+    for (auto inner = outer + 1; outer->growing && inner != scopes.end() && inside(*inner); ++inner) {
+      outer->growing = !inner->growing;
+    }
+  }
 }
 
 }  // namespace tenure::report

@@ -23,6 +23,7 @@ Json json_of(const Related& related);
 Json json_of(const Finding& finding);
 Json json_of(const Holding& holding);
 Json json_of(const ScopeUse& scope);
+Json json_of(const Account& device);
 Json json_of(const ProcessReport& process);
 
 template <class Item>
@@ -83,6 +84,13 @@ Json json_of(const std::vector<Part>& parts) {
   return json;
 }
 
+Json json_of(const Account& device) {
+  return {{"space", device.space},
+          {"used_bytes", device.bytes},
+          {"capacity_bytes", device.capacity_bytes ? Json(device.capacity_bytes) : Json()},
+          {"parts", json_of(device.parts)}};
+}
+
 Json json_of(const ProcessReport& process) {
   return {{"pid", process.process.pid},
           {"parent_pid", process.process.parent_pid},
@@ -92,7 +100,10 @@ Json json_of(const ProcessReport& process) {
           {"exited", process.ending == record::Ending::kExited},
           {"resident_bytes", process.resident_bytes},
           {"peak_resident_bytes", process.peak_resident_bytes},
-          {"parts", json_of(process.parts)},
+          {"parts", json_of(process.accounts.front().parts)},
+          {"devices", list_of(std::vector(process.accounts.begin() + 1, process.accounts.end()))},
+          {"bytes_per_thread", process.bytes_per_thread ? Json(process.bytes_per_thread) : Json()},
+          {"models", list_of(process.models)},
           {"objects", list_of(process.holdings)},
           {"scopes", list_of(process.scopes)},
           {"notices", process.notices}};

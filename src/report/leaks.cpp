@@ -4,16 +4,26 @@
 
 #include "base/text.hpp"
 #include "report/detectors.hpp"
+#include "report/owners.hpp"
 
 namespace tenure::report {
 namespace {
 
 using record::Series;
 
+constexpr Duration kLongestWarmUp = std::chrono::minutes(30);
+
 struct Member {
   const Series* series;
   Course course;
 };
+
+// Compiled code and uncollected buffers pile up for minutes and then level off, and an import ends.
+bool is_warm_up(const Inquiry& inquiry, const record::SeriesKey& key) {
+  const record::ProcessRecording& recording = inquiry.history.recording();
+  return key.accuracy == record::Accuracy::kSampled && inquiry.process.duration < kLongestWarmUp &&
+         (is_runtimes_own(recording, key.stack) || is_from_import(recording, key.stack));
+}
 
 // One line is reached through many stacks. Each may hold too little to show a trend, and users think in lines.
 std::vector<std::vector<Member>> group_by_site(Inquiry& inquiry) {
@@ -21,12 +31,13 @@ std::vector<std::vector<Member>> group_by_site(Inquiry& inquiry) {
   std::map<Key, std::vector<Member>> groups;
   for (const Series& series : inquiry.history.recording().series) {
     const record::SeriesKey& key = series.key;
-    if (key.subject != record::Subject::kObjects) continue;
+    if (key.subject != record::Subject::kObjects || is_warm_up(inquiry, key)) continue;
     const Course course = inquiry.history.course_of(std::array{&series});
     if (course.held.count == 0 && course.held.bytes == 0) continue;
     const std::optional<Frame> site = inquiry.sites.site_of(key.stack);
     // Without a site there is nothing to say that two stacks, or two scopes, are the same fault.
-    const std::string place = site ? site->file + describe(*site) : strf("{} {}", uint32_t(key.stack), key.scope);
+    const std::string place =
+        site ? site->file + describe(*site) : strf("{} {}", static_cast<uint32_t>(key.stack), key.scope);
     groups[{place, key.type, key.space, key.origin, key.accuracy == record::Accuracy::kSampled}].push_back(
         {&series, course});
   }
@@ -78,11 +89,33 @@ void judge_site(Inquiry& inquiry, std::vector<Member>& members) {
   for (const Member& member : members) finding.accuracy = std::max(finding.accuracy, member.series->key.accuracy);
 }
 
+// Objects are made of the driver's allocations, and both of what malloc and mmap give.
+int level_of(const Finding& finding) {
+  return finding.type == "malloc" || finding.type == "mmap" ? 0 : is_driver_call(finding.type) ? 1 : 2;
+}
+
+// An engine's leaked objects also show as growth in what the engine allocates from, often at an innocent line.
+bool is_seen_again(const Finding& lower, const Finding& upper) {
+  if (level_of(lower) >= level_of(upper)) return false;
+  if (lower.site && lower.site == upper.site) return true;
+  if (level_of(lower) == 1) return lower.space == upper.space;
+  const std::string_view engine = engine_of_type(upper.type);
+  return !engine.empty() &&
+         std::ranges::any_of(lower.stack, [&](const Frame& frame) { return engine_of_module(frame.module) == engine; });
+}
+
 }  // namespace
 
 void find_leaks(Inquiry& inquiry) {
   if (inquiry.process.duration < kShortestJudgedRun) return;
   for (std::vector<Member>& members : group_by_site(inquiry)) judge_site(inquiry, members);
+  std::vector<Finding> objects;
+  std::ranges::copy_if(inquiry.findings, std::back_inserter(objects),
+                       [](const Finding& one) { return level_of(one) > 0; });
+  std::erase_if(inquiry.findings, [&](const Finding& lower) {
+    return level_of(lower) < 2 &&
+           std::ranges::any_of(objects, [&](const Finding& upper) { return is_seen_again(lower, upper); });
+  });
 }
 
 }  // namespace tenure::report

@@ -16,7 +16,6 @@ ProcessReport outline(const History& history) {
                         .duration = recording.duration(),
                         .notices = recording.notices};
   if (const record::Series* resident = history.figure(record::kResident)) {
-    process.resident_bytes = history.settled(*resident).bytes;
     std::vector<size_t> samples(recording.times.size());
     std::iota(samples.begin(), samples.end(), 0);
     for (const record::Reading& reading : resident->at(samples)) {
@@ -32,17 +31,19 @@ ProcessReport outline(const History& history) {
 
 bool is_retention(const Finding& finding) { return finding.kind == kEngineCache || finding.kind == kMallocRetention; }
 
-// Faults that crash, then what grows, then what is held, then what merely sits idle.
+// Faults that crash, then what keeps growing, then other faults, then what merely sits idle.
 auto importance(const Finding& finding) {
   const bool crashes = finding.kind == kDoubleRelease || finding.kind == kReleaseInUse;
-  const int rank = crashes ? 4 : finding.kind == kLeak ? 3 : finding.kind == kOutOfMemory ? 2 : !is_retention(finding);
+  const bool grows = finding.bytes_per_second > 0 || finding.count_per_second > 0;
+  const int rank = crashes ? 4 : grows ? 3 : finding.kind == kOutOfMemory ? 2 : !is_retention(finding);
   return std::tuple(rank, finding.live_bytes - finding.borrowed_bytes, finding.live_bytes, finding.live_count);
 }
 
 Verdict verdict_of(const Report& report) {
+  // A short run can only have the leaks that a garbage collector found, and those need no trend.
+  if (std::ranges::count(report.findings, kLeak, &Finding::kind)) return Verdict::kLeaking;
   const auto judged = [](const ProcessReport& process) { return process.duration >= kShortestJudgedRun; };
   if (std::ranges::none_of(report.processes, judged)) return Verdict::kTooShort;
-  if (std::ranges::count(report.findings, kLeak, &Finding::kind)) return Verdict::kLeaking;
   return std::ranges::any_of(report.findings, is_retention) ? Verdict::kRetained : Verdict::kSteady;
 }
 
@@ -67,8 +68,8 @@ Report analyse(const record::Recording& recording) {
     const History history(process);
     Sites sites(process, symbolizer);
     Inquiry inquiry{history, sites, report.processes.emplace_back(outline(history))};
-    for (const auto detect :
-         {draw_up_account, list_holdings, list_scopes, find_leaks, find_idle_caches, find_incidents}) {
+    for (const auto detect : {draw_up_accounts, list_holdings, list_scopes, find_leaks, find_thread_growth,
+                              find_idle_caches, find_malloc_retention, find_incidents}) {
       detect(inquiry);
     }
     std::ranges::move(inquiry.findings, std::back_inserter(report.findings));

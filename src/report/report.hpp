@@ -19,6 +19,9 @@ inline constexpr const char* kDoubleRelease = "double-release";
 inline constexpr const char* kReleaseInUse = "release-in-use";
 inline constexpr const char* kOutOfMemory = "out-of-memory";
 
+inline constexpr const char* kProcessScope = "(process)";
+inline constexpr const char* kMallocFreePart = "malloc_free";
+
 enum class Verdict { kLeaking, kRetained, kSteady, kTooShort };
 
 // Something else that a finding is about, such as a holder.
@@ -75,6 +78,19 @@ struct Part {
   uint64_t bytes = 0;
 };
 
+// Of one memory space. The parts add up to `bytes`, which for the host is the resident memory.
+struct Account {
+  std::string space;
+  uint64_t bytes = 0;
+  uint64_t capacity_bytes = 0;  // of a device, where the driver was asked
+  std::vector<Part> parts;
+};
+
+struct Moment {
+  Duration time{};
+  std::vector<Account> accounts;
+};
+
 struct ProcessReport {
   record::ProcessInfo process;
   record::Ending ending = record::Ending::kOpen;
@@ -82,7 +98,10 @@ struct ProcessReport {
   // Just before the process began to exit: what it frees on the way out says nothing about its life.
   uint64_t resident_bytes = 0;
   uint64_t peak_resident_bytes = 0;
-  std::vector<Part> parts;  // they add up to resident_bytes
+  uint64_t bytes_per_thread = 0;  // where memory follows the number of threads
+  std::vector<Account> accounts;  // the host's comes first
+  std::vector<Moment> timeline;   // a few hundred, each with the same spaces and parts
+  std::vector<Related> models;    // each followed by what was made from it
   std::vector<Holding> holdings;
   std::vector<ScopeUse> scopes;  // each parent before its children
   std::vector<std::string> notices;

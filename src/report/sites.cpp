@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "report/owners.hpp"
 
 namespace tenure::report {
 namespace {
@@ -20,13 +21,16 @@ bool contains_any(std::string_view text, Names parts) {
 bool in_tenure(const Frame& frame) { return starts_with_any(file_name(frame.module), {"libtenure.", "libtenure-"}); }
 
 bool in_foreign_module(const Frame& frame) {
-  return in_tenure(frame) ||
-         starts_with_any(file_name(frame.module),
-                         {"ld-linux",  "libc.so", "libm.so",    "libgcc_s",  "libstdc++",      "libc++",
-                          "libgomp",   "libomp",  "libffi",     "libjvm",    "libjava.so",     "libjli",
-                          "libpython", "python3", "libcoreclr", "libclrjit", "libonnxruntime", "onnxruntime_pybind",
-                          "libllama",  "libggml", "libtorch",   "libc10",    "libcuda",        "libcublas",
-                          "libcudnn"});
+  return in_tenure(frame) || !engine_of_module(frame.module).empty() ||
+         starts_with_any(file_name(frame.module), {"ld-linux",   "libc.so",       "libm.so",
+                                                   "libgcc_s",   "libstdc++",     "libc++",
+                                                   "libgomp",    "libomp",        "libffi",
+                                                   "libjvm",     "libjava.so",    "libjli",
+                                                   "libpython",  "python3",       "libcoreclr",
+                                                   "libclr",     "libhostpolicy", "libhostfxr",
+                                                   "libSystem.", "_ctypes",       "_multiarray_umath",
+                                                   "libmkl",     "libopenblas",   "libjemalloc",
+                                                   "libtcmalloc"});
 }
 
 }  // namespace

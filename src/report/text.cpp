@@ -71,8 +71,13 @@ void show_stack(Page& page, const Finding& finding) {
     ++shown;
   }
   if (finding.site && !finding.site->line) {
-    page.line(6, "(for the line, build with debug information: -g)", kFaint);
+    page.line(6, "(it has no line: build with debug information, and keep that beside the program)", kFaint);
   }
+}
+
+void show_related(Page& page, const std::vector<Related>& tree) {
+  page.some(3, tree, kMostRows,
+            [&](const Related& one) { page.line(3 + 2 * std::min<size_t>(one.depth, 20), describe(one)); });
 }
 
 void show_finding(Page& page, const Finding& finding, size_t number, bool name_process) {
@@ -81,15 +86,17 @@ void show_finding(Page& page, const Finding& finding, size_t number, bool name_p
   page.line(0, strf("{}. {}{}: {}", number, finding.kind, process, headline(finding)), kBold);
   page.paragraph(3, particulars(finding));
   show_stack(page, finding);
-  page.some(3, finding.related, kMostRows,
-            [&](const Related& related) { page.line(3 + 2 * std::min<size_t>(related.depth, 20), describe(related)); });
+  show_related(page, finding.related);
   if (!finding.advice.empty()) page.paragraph(3, "What to do: " + finding.advice);
 }
 
-void show_parts(Page& page, const std::vector<Part>& parts) {
-  for (Part part : parts) {
-    std::ranges::replace(part.name, '_', ' ');
-    if (part.bytes) page.line(3, strf("{:>10}  {}", format_size(part.bytes), part.name));
+void show_account(Page& page, const Account& account) {
+  if (account.space != "host" && account.bytes) {
+    const std::string capacity = account.capacity_bytes ? " of " + format_size(account.capacity_bytes) : "";
+    page.line(2, strf("{}{} in use on {}", format_size(account.bytes), capacity, account.space));
+  }
+  for (const Part& part : account.parts) {
+    if (part.bytes) page.line(3, strf("{:>10}  {}", format_size(part.bytes), describe_part(part.name, account.space)));
   }
 }
 
@@ -103,7 +110,8 @@ void show_holding(Page& page, const Holding& holding) {
 
 void show_scope(Page& page, const ScopeUse& scope) {
   const record::Reading& reading = scope.reading;
-  const auto depth = std::min<size_t>(static_cast<size_t>(std::ranges::count(scope.path, '/')), 20);
+  const auto depth =
+      std::min<size_t>(static_cast<size_t>(std::ranges::count(scope.path, '/')), 20) + (scope.path != kProcessScope);
   std::string text = strf("{:>10}  {:{}}{}{}: {}, peak {}", format_size(reading.bytes), "", 2 * depth,
                           file_name(scope.path), scope.space == "host" ? "" : " on " + scope.space,
                           plural(reading.count, "object"), format_size(reading.peak_bytes));
@@ -118,7 +126,9 @@ void show_process(Page& page, const ProcessReport& process) {
   page.line(2,
             strf("{} resident after {}, peak {}{}", format_size(process.resident_bytes), format_time(process.duration),
                  format_size(process.peak_resident_bytes), open ? "; no normal exit is recorded" : ""));
-  show_parts(page, process.parts);
+  for (const Account& account : process.accounts) show_account(page, account);
+  if (!process.models.empty()) page.line(2, "Models");
+  show_related(page, process.models);
   if (!process.holdings.empty()) page.line(2, "Live objects");
   page.some(3, process.holdings, kMostRows, [&](const Holding& holding) { show_holding(page, holding); });
   if (!process.scopes.empty()) page.line(2, "Scopes");

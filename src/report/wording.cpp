@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "report/owners.hpp"
 #include "report/sites.hpp"
 
 namespace tenure::report {
@@ -61,8 +62,9 @@ std::string headline(const Finding& finding) {
   const std::string times = finding.live_count > 1 ? strf(", {} times", with_commas(finding.live_count)) : "";
   if (finding.kind == kLeak) {
     if (finding.accuracy == Accuracy::kSampled) return strf("{} holds {}{}", what, bytes, space);
-    const std::string objects =
-        strf("{} {} object{}", with_commas(finding.live_count), what, finding.live_count == 1 ? "" : "s");
+    const char* noun = is_driver_call(finding.type) ? "block" : "object";
+    std::string objects = plural(finding.live_count, finding.type + " " + noun);
+    if (!finding.name.empty()) objects += strf(" named \"{}\"", finding.name);
     return finding.live_bytes ? strf("{}, {}{}", objects, bytes, space) : objects;
   }
   if (finding.kind == kEngineCache) {
@@ -72,7 +74,7 @@ std::string headline(const Finding& finding) {
   if (finding.kind == kHeldAfterClose)
     return strf("{} was closed but is still held{}: {}{}", what, times, bytes, space);
   if (finding.kind == kOutOfMemory)
-    return strf("{} was refused {}{}{}", what, format_size(finding.live_bytes), space, times);
+    return strf("a request for {}{} was refused{}: {}", format_size(finding.live_bytes), space, times, what);
   if (finding.kind == kDoubleRelease) return strf("{} was released a second time{}", what, times);
   if (finding.kind == kReleaseInUse) return strf("{} was released while a call was using it{}", what, times);
   return strf("{}{}: {}{}", what, times, bytes, space);
@@ -96,6 +98,24 @@ std::string describe(const Related& related) {
   if (related.bytes) text += strf("{}{}", text.empty() ? "" : ", ", format_size(related.bytes));
   if (related.site) text += strf("{}at {}", text.empty() ? "" : ", ", describe(*related.site));
   return related.role.empty() ? text : strf("{}: {}", related.role, text);
+}
+
+std::string describe_part(const std::string& part, const std::string& space) {
+  if (part == "unexplained" && space != "host") return "unexplained: the context, and other processes";
+  constexpr std::pair<std::string_view, const char*> kLabels[] = {{"engine_objects", "live engine objects"},
+                                                                  {"engine_caches", "free inside engines' caches"},
+                                                                  {"tenure_pool", "tenure's pool"},
+                                                                  {"malloc_live", "other live malloc"},
+                                                                  {"malloc_free", "free inside malloc"},
+                                                                  {"managed_heap", "managed heap and runtime"},
+                                                                  {"thread_stacks", "thread stacks"},
+                                                                  {"mapped_files", "code and mapped files"},
+                                                                  {"other_mappings", "other anonymous mappings"},
+                                                                  {"driver_allocations", "other driver allocations"}};
+  for (const auto& [name, label] : kLabels) {
+    if (name == part) return label;
+  }
+  return part;
 }
 
 std::string short_command(const std::vector<std::string>& command) {

@@ -18,6 +18,8 @@ std::string particulars(const Finding& finding);
 
 std::string describe(const Related& related);
 
+std::string describe_part(const std::string& part, const std::string& space);
+
 // The program and its telling arguments, cut to a line.
 std::string short_command(const std::vector<std::string>& command);
 

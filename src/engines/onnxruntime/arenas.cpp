@@ -39,17 +39,11 @@ struct Arena {
   }
 };
 
-class Arenas final : public record::Source {
+class Arenas final : public LockedSource {
  public:
-  static Arenas& get() {
-    static Arenas& arenas = []() -> Arenas& {
-      auto& created = *new Arenas;
-      add_source(created);
-      // Registered after the engine's static objects were made, so it runs before they are destroyed.
-      std::atexit([] { get().stop_asking(); });
-      return created;
-    }();
-    return arenas;
+  // Registered after the engine's static objects were made, so it runs before they are destroyed.
+  Arenas() {
+    std::atexit([] { source<Arenas>().stop_asking(); });
   }
 
   void add(const OrtSession* session, std::vector<Arena> arenas) {
@@ -76,8 +70,6 @@ class Arenas final : public record::Source {
     }
   }
 
-  void before_fork() override { mutex_.lock(); }
-
   void after_fork(bool in_child) override {
     // A thread that the child lacks may have held an arena's lock, and asking would then block for good.
     if (in_child) {
@@ -95,12 +87,11 @@ class Arenas final : public record::Source {
     if (mutex_.try_lock_for(std::chrono::milliseconds(500))) mutex_.unlock();
   }
 
-  std::timed_mutex mutex_;
   std::atomic<bool> exiting_ = false;
   std::map<const OrtSession*, std::vector<Arena>> by_session_;
 };
 
-std::shared_ptr<void> keep_loaded(const Api& api) {
+std::shared_ptr<void> hold_library(const Api& api) {
   const std::optional<Module> engine = module_at(api.tables[0]);
   void* handle =
       engine && !engine->loaded_as.empty() ? dlopen(engine->loaded_as.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
@@ -123,14 +114,14 @@ void watch_arenas(const Api& api, const OrtSession* session, StackId stack) {
     const bool present = api.ask(kCreateAllocator, session, memory, &allocator);
     api[kReleaseMemoryInfo](memory);
     if (!present) continue;
-    Arena arena{&api, keep_loaded(api), {allocator, api[kReleaseAllocator]}};
+    Arena arena{&api, hold_library(api), {allocator, api[kReleaseAllocator]}};
     if (!api.ask(kAllocatorGetInfo, allocator, &arena.identity) || !arena.refresh()) continue;
     arena.row.key = {record::Subject::kCache, kSessionType, space_of(api, arena.identity), "", stack};
     arenas.push_back(std::move(arena));
   }
-  if (!arenas.empty()) Arenas::get().add(session, std::move(arenas));
+  if (!arenas.empty()) source<Arenas>().add(session, std::move(arenas));
 }
 
-void forget_arenas(const OrtSession* session) { Arenas::get().take(session); }
+void forget_arenas(const OrtSession* session) { source<Arenas>().take(session); }
 
 }  // namespace tenure::engines::onnxruntime

@@ -1,5 +1,4 @@
 // The engine's one entry point hands out a table of functions. Callers get a copy with hooks in some slots.
-#include "engines/onnxruntime/entry.hpp"
 
 #include <algorithm>
 #include <cstdio>
@@ -7,7 +6,9 @@
 
 #include "base/modules.hpp"
 #include "base/text.hpp"
+#include "engines/entries.hpp"
 #include "engines/onnxruntime/hooks.hpp"
+#include "engines/onnxruntime/python_module.hpp"
 
 namespace tenure::engines::onnxruntime {
 namespace {
@@ -166,7 +167,7 @@ void* wrap(void* original) {
   return result;
 }
 
-constexpr Entry kEntries[] = {{"OrtGetApiBase", wrap}};
+constexpr Entry kEntries[] = {{"OrtGetApiBase", wrap}, {"PyInit_onnxruntime_pybind11_state", wrap_python_module}};
 
 }  // namespace
 

@@ -76,17 +76,9 @@ void add_bytes(const Api& api, const OrtValue* value, Object& object, int depth)
   if (measured < count) object.accuracy = record::Accuracy::kDeclared;
 }
 
-class SharedOutputs final : public record::Source {
+class SharedOutputs final : public LockedSource {
  public:
-  static SharedOutputs& get() {
-    static SharedOutputs& outputs = []() -> SharedOutputs& {
-      auto& created = *new SharedOutputs;
-      add_source(created);
-      in_use = true;
-      return created;
-    }();
-    return outputs;
-  }
+  SharedOutputs() { in_use = true; }
 
   // Whether another live value already has this one's data.
   bool join(const Api& api, const OrtValue* value) {
@@ -103,14 +95,9 @@ class SharedOutputs final : public record::Source {
     if (entry && --sharers_[entry.mapped()] == 0) sharers_.erase(entry.mapped());
   }
 
-  void contribute(record::Snapshot&) override {}
-  void before_fork() override { mutex_.lock(); }
-  void after_fork(bool) override { mutex_.unlock(); }
-
   static inline std::atomic<bool> in_use = false;
 
  private:
-  std::mutex mutex_;
   std::unordered_map<const OrtValue*, const void*> data_;
   std::unordered_map<const void*, size_t> sharers_;
 };
@@ -140,18 +127,18 @@ Object measure_parts(const Api& api, Values parts, size_t count, StackId stack) 
   return object;
 }
 
-void output_bound(const Api& api, const OrtValue* value) { SharedOutputs::get().join(api, value); }
+void output_bound(const Api& api, const OrtValue* value) { source<SharedOutputs>().join(api, value); }
 
 void bound_output_made(const Api& api, const OrtValue* value, StackId stack) {
   const bool measurable = is_tensor(api, value) || !api.binds_to_devices;
   if (!measurable) notice("Sequences that are bound to a device are counted, but their bytes are not.");
   Object object = measurable ? measure(api, value, stack) : Object{kValueType, stack};
-  object.borrowed = SharedOutputs::get().join(api, value);
+  object.borrowed = source<SharedOutputs>().join(api, value);
   made(value, object);
 }
 
 void value_releasing(const OrtValue* value) {
-  if (SharedOutputs::in_use) SharedOutputs::get().leave(value);
+  if (SharedOutputs::in_use) source<SharedOutputs>().leave(value);
   releasing(value);
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "agent/jvm_abi.hpp"
+#include "agent/runtimes/jvm_abi.hpp"
 #include "engines/onnxruntime/abi.hpp"
 
 namespace tenure {

@@ -1,13 +1,10 @@
-#include "agent/java_stack.hpp"
-
 #include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 
-#include "agent/jvm_abi.hpp"
-#include "agent/symbols.hpp"
-#include "base/modules.hpp"
+#include "agent/runtimes/jvm_abi.hpp"
+#include "agent/runtimes/runtimes.hpp"
 #include "engines/watcher.hpp"
 
 namespace tenure::agent {
@@ -20,21 +17,22 @@ constexpr int32_t kDepth = 24;
 
 using GetCreatedVms = int (*)(Interface**, int32_t, int32_t*);
 
-constinit std::atomic<uint64_t> searched_at_load = 0;
 constinit std::atomic<GetCreatedVms> get_created_vms = nullptr;
 constinit std::atomic<Interface*> shared_tools = nullptr;
 // The JVM's own threads are gone in a forked child, and entering it could wait for them.
 constinit std::atomic<bool> forked = false;
 
+void discover(const std::vector<std::string>& libraries) {
+  void* found =
+      get_created_vms || !has_library(libraries, "libjvm") ? nullptr : engines::find_anywhere("JNI_GetCreatedJavaVMs");
+  if (!found) return;
+  engines::keep_loaded(found);
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  get_created_vms = reinterpret_cast<GetCreatedVms>(found);
+}
+
 Interface* find_vm() {
-  if (!get_created_vms) {
-    const uint64_t loads = load_count();
-    if (searched_at_load == loads) return nullptr;
-    get_created_vms = reinterpret_cast<GetCreatedVms>(find_anywhere("JNI_GetCreatedJavaVMs"));
-    searched_at_load = loads;
-    if (!get_created_vms) return nullptr;
-    pthread_atfork(nullptr, nullptr, [] { forked = true; });
-  }
+  if (!get_created_vms) return nullptr;
   Interface* vm = nullptr;
   int32_t count = 0;
   return !forked && get_created_vms.load()(&vm, 1, &count) == 0 && count > 0 ? vm : nullptr;
@@ -87,9 +85,7 @@ Frame name_frame(Interface* tools, Interface* jni, const FrameInfo& info) {
   return {Language::kJava, type + "." + take(tools, method), take(tools, file), line_of(tools, info)};
 }
 
-}  // namespace
-
-std::optional<StackId> capture_java_stack(StackTable& table) {
+std::optional<StackId> capture(StackTable& table) {
   Interface* vm = find_vm();
   Interface* jni = nullptr;
   if (!vm || kGetEnv(vm, &jni, kJniVersion) != 0) return std::nullopt;
@@ -111,5 +107,9 @@ std::optional<StackId> capture_java_stack(StackTable& table) {
   }
   return table.add(key, frames);
 }
+
+}  // namespace
+
+constinit const Runtime kJava{discover, capture, false};
 
 }  // namespace tenure::agent

@@ -1,0 +1,101 @@
+using System;
+using System.Collections.Concurrent;
+using System.Diagnostics;
+using System.Reflection;
+using System.Runtime.InteropServices;
+
+/// <summary>Lets the agent ask for the calling thread's C# frames. The runtime requires this name and no namespace.</summary>
+internal static class StartupHook
+{
+    private const string Agent = "libtenure-agent.so";
+    private const int Depth = 24;
+
+    private static readonly Walker Callback = Walk;
+    private static readonly ConcurrentDictionary<(MethodBase, int), Place> Places = new();
+
+    private delegate void Walker(IntPtr frames);
+
+    public static void Initialize()
+    {
+        try
+        {
+            Attach(Marshal.GetFunctionPointerForDelegate(Callback));
+            AppDomain.CurrentDomain.ProcessExit += (_, _) => Attach(IntPtr.Zero);
+        }
+        catch (Exception)
+        {
+            // A child that dropped the agent but kept this hook: an exception here would end it.
+        }
+    }
+
+    private static void Walk(IntPtr frames)
+    {
+        try
+        {
+            var trace = new StackTrace(fNeedFileInfo: false);
+            StackTrace? withLines = null;
+            for (int at = 0, added = 0; at < trace.FrameCount && added < Depth; at++)
+            {
+                StackFrame frame = trace.GetFrame(at);
+                MethodBase? method = frame.GetMethod();
+                if (method?.DeclaringType is null || method.DeclaringType == typeof(StartupHook))
+                {
+                    continue;
+                }
+
+                var key = (method, frame.GetILOffset());
+                if (!Places.TryGetValue(key, out Place? place))
+                {
+                    // Reading the PDB costs several times the walk, so it is done once for each place.
+                    withLines ??= new StackTrace(fNeedFileInfo: true);
+                    StackFrame located = withLines.GetFrame(at);
+                    place = new Place(NameOf(method), located.GetFileName() ?? "", located.GetFileLineNumber());
+                    if (!method.Module.Assembly.IsDynamic && Places.Count < 100_000)
+                    {
+                        Places[key] = place;
+                    }
+                }
+
+                AddFrame(frames, place.Function, place.File, place.Line);
+                added++;
+            }
+        }
+        catch (Exception)
+        {
+            // It must not unwind into the engine. The stack is then cut short.
+        }
+    }
+
+    private static string NameOf(MethodBase method)
+    {
+        Type type = method.DeclaringType;
+        string name = method.Name;
+        // The body of an async method or iterator is "<Name>d__3.MoveNext", in a class nested in the user's.
+        if (name == "MoveNext" && type.Name.StartsWith('<') && type.DeclaringType is not null)
+        {
+            name = type.Name[1..type.Name.LastIndexOf('>')];
+            type = type.DeclaringType;
+        }
+
+        return $"{type.FullName?.Replace('+', '.') ?? type.Name}.{name}";
+    }
+
+    [DllImport(Agent, EntryPoint = "tenure_private_dotnet_attach")]
+    private static extern void Attach(IntPtr walker);
+
+    [DllImport(Agent, EntryPoint = "tenure_private_dotnet_frame")]
+    private static extern void AddFrame(
+        IntPtr frames, [MarshalAs(UnmanagedType.LPUTF8Str)] string function,
+        [MarshalAs(UnmanagedType.LPUTF8Str)] string file, int line);
+
+    private sealed class Place
+    {
+        public Place(string function, string file, int line) => (Function, File, Line) = (function, file, line);
+
+        public string Function { get; }
+
+        public string File { get; }
+
+        public int Line { get; }
+    }
+}

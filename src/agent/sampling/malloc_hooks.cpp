@@ -1,0 +1,192 @@
+// The malloc family. An allocation that is not picked costs a subtraction, and its free one look into a filter.
+#include "agent/sampling/malloc_hooks.hpp"
+
+#include <malloc.h>
+
+#include <atomic>
+#include <cmath>
+
+#include "agent/ledger.hpp"
+#include "agent/sampling/sampler.hpp"
+#include "agent/state.hpp"
+#include "agent/symbols.hpp"
+
+namespace tenure::agent {
+namespace {
+
+using engines::Unsampled;
+
+// The next definition of a function, found at its first call, which may come before any constructor.
+template <const char* kSymbol, class Signature>
+struct Next;
+
+template <const char* kSymbol, class Result, class... Arguments>
+struct Next<kSymbol, Result(Arguments...)> {
+  using Function = Result (*)(Arguments...);
+
+  static Result call(Arguments... arguments) { return function.load(std::memory_order_relaxed)(arguments...); }
+  static Function resolve() { return function = reinterpret_cast<Function>(find_next(kSymbol)); }
+
+  static Result first_call(Arguments... arguments) { return resolve()(arguments...); }
+
+  static inline constinit std::atomic<Function> function = first_call;
+};
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define TENURE_NEXT(name, signature) \
+  constexpr char k_##name[] = #name; \
+  using next_##name = Next<k_##name, signature>
+TENURE_NEXT(malloc, void*(size_t));
+TENURE_NEXT(calloc, void*(size_t, size_t));
+TENURE_NEXT(realloc, void*(void*, size_t));
+TENURE_NEXT(free, void(void*));
+TENURE_NEXT(memalign, void*(size_t, size_t));
+TENURE_NEXT(aligned_alloc, void*(size_t, size_t));
+TENURE_NEXT(posix_memalign, int(void**, size_t, size_t));
+TENURE_NEXT(valloc, void*(size_t));
+TENURE_NEXT(pvalloc, void*(size_t));
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Countdown countdown;
+// The ledger frees its own nodes while it holds a lock.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool in_ledger = false;
+
+// How many sampled blocks hash to each entry. With 4 GiB live, fewer than 1 in 100 are taken.
+constexpr int kFilterBits = 20;
+constinit std::atomic<uint8_t> filter[size_t{1} << kFilterBits];
+
+std::atomic<uint8_t>& filter_entry(const void* block) {
+  return filter[reinterpret_cast<uintptr_t>(block) * 0x9e3779b97f4a7c15 >> (64 - kFilterBits)];
+}
+
+// An entry that has overflowed stays set.
+void count_in_filter(const void* block, int change) {
+  std::atomic<uint8_t>& entry = filter_entry(block);
+  uint8_t count = entry.load(std::memory_order_relaxed);
+  while (count != UINT8_MAX && !entry.compare_exchange_weak(count, static_cast<uint8_t>(count + change))) {
+  }
+}
+
+constinit void** ledger_word = nullptr;
+
+template <class Work>
+void with_ledger(Work work) {
+  auto* ledger = ledger_word ? static_cast<Ledger*>(*ledger_word) : nullptr;
+  if (!ledger || in_ledger) return;
+  in_ledger = true;
+  engines::observe([&] { work(*ledger); });
+  in_ledger = false;
+}
+
+[[gnu::noinline]] void* picked(void* block, size_t bytes, const void* caller) {
+  const int host_errno = errno;
+  const double weight = countdown.restart(bytes);
+  errno = host_errno;
+  const Party party = block && weight > 0 && !Unsampled::depth && ledger_word ? party_at(caller) : Party::kTenure;
+  if (party == Party::kTenure) return block;
+  engines::Object object{"malloc", StackId::kUnknown, static_cast<uint64_t>(weight * static_cast<double>(bytes)),
+                         "host", record::Accuracy::kSampled};
+  with_ledger([&](Ledger& ledger) {
+    object.stack = sampled_stack(caller, party);
+    if (ledger.add(block, object, static_cast<uint32_t>(std::lround(weight)))) count_in_filter(block, +1);
+    wake_for_sample(object.bytes, party);
+  });
+  return block;
+}
+
+[[gnu::noinline]] void forget(const void* block) {
+  with_ledger([&](Ledger& ledger) {
+    if (ledger.remove(block)) count_in_filter(block, -1);
+  });
+}
+
+// Kept apart, so that the usual path needs no stack frame and ends in a jump.
+template <class Allocator, class... Arguments>
+[[gnu::noinline]] void* allocate_picked(Arguments... arguments, size_t bytes, const void* caller) {
+  return picked(Allocator::call(arguments...), bytes, caller);
+}
+
+template <class Allocator, class... Arguments>
+[[gnu::always_inline]] inline void* allocate(size_t bytes, Arguments... arguments) {
+  if (!countdown.passes(bytes)) [[likely]]
+    return Allocator::call(arguments...);
+  return allocate_picked<Allocator, Arguments...>(arguments..., bytes, __builtin_return_address(0));
+}
+
+[[gnu::noinline]] void free_picked(void* block) {
+  forget(block);
+  next_free::call(block);
+}
+
+// A forked child starts an empty ledger: what it inherited is not its own growth, and the old one may be locked.
+class SampledBlocks final : public record::Source {
+ public:
+  SampledBlocks() {
+    void** word = allocate_fork_cleared_word();
+    *word = ledger_;
+    ledger_word = word;
+  }
+
+  void contribute(record::Snapshot& snapshot) override {
+    // From now on nothing that the recorder's thread allocates is sampled.
+    Unsampled::depth |= 1;
+    with_ledger([&](Ledger& ledger) { ledger.contribute(snapshot); });
+  }
+
+  // The table of stacks is locked next, and other fork handlers may allocate.
+  void before_fork() override { ++Unsampled::depth; }
+
+  void after_fork(bool in_child) override {
+    if (in_child) *ledger_word = ledger_ = new (std::nothrow) Ledger(record::Accuracy::kSampled);
+    --Unsampled::depth;
+  }
+
+ private:
+  Ledger* ledger_ = new Ledger(record::Accuracy::kSampled);
+};
+
+}  // namespace
+
+void start_sampling_malloc() { engines::source<SampledBlocks>(); }
+
+void forget_sampled_block(const void* block) {
+  if (filter_entry(block).load(std::memory_order_relaxed)) forget(block);
+}
+
+const void* allocator_address() { return reinterpret_cast<const void*>(next_malloc::resolve()); }
+
+}  // namespace tenure::agent
+
+using namespace tenure::agent;
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void* malloc(size_t bytes) noexcept { return allocate<next_malloc>(bytes, bytes); }
+void* calloc(size_t count, size_t size) noexcept { return allocate<next_calloc>(count * size, count, size); }
+void* memalign(size_t alignment, size_t bytes) noexcept { return allocate<next_memalign>(bytes, alignment, bytes); }
+void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
+  return allocate<next_aligned_alloc>(bytes, alignment, bytes);
+}
+void* valloc(size_t bytes) noexcept { return allocate<next_valloc>(bytes, bytes); }
+void* pvalloc(size_t bytes) noexcept { return allocate<next_pvalloc>(bytes, bytes); }
+
+// As a free and a new block, which keeps the estimate unbiased. glibc's reallocarray calls this.
+void* realloc(void* block, size_t bytes) noexcept {
+  forget_sampled_block(block);
+  return allocate<next_realloc>(bytes, block, bytes);
+}
+
+int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
+  if (!countdown.passes(bytes)) return next_posix_memalign::call(block, alignment, bytes);
+  const int error = next_posix_memalign::call(block, alignment, bytes);
+  picked(error ? nullptr : *block, bytes, __builtin_return_address(0));
+  return error;
+}
+
+void free(void* block) noexcept {
+  if (filter_entry(block).load(std::memory_order_relaxed)) [[unlikely]]
+    return free_picked(block);
+  next_free::call(block);
+}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,221 @@
+// Anonymous mappings. An allocator calls mmap while it holds its own locks, so nothing here calls malloc under ours.
+#include "agent/sampling/mmap_hooks.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdarg>
+
+#include "agent/symbols.hpp"
+#include "engines/watcher.hpp"
+
+namespace tenure::agent {
+namespace {
+
+using engines::Unsampled;
+
+constexpr uintptr_t kPageSize = 4096;
+
+void* system_mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) {
+  return reinterpret_cast<void*>(syscall(SYS_mmap, hint, bytes, long{protection}, long{flags}, long{file}, offset));
+}
+
+int system_munmap(void* address, size_t bytes) { return static_cast<int>(syscall(SYS_munmap, address, bytes)); }
+
+// Another preloaded library may have hooks of its own.
+constinit decltype(&system_mmap) next_mmap = system_mmap;
+constinit decltype(&system_munmap) next_munmap = system_munmap;
+
+class Pages final : public std::pmr::memory_resource {
+  void* do_allocate(size_t bytes, size_t) override {
+    void* pages = system_mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) throw std::bad_alloc();
+    return pages;
+  }
+  void do_deallocate(void* pages, size_t bytes, size_t) override { system_munmap(pages, bytes); }
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+};
+
+struct Pick {
+  StackId stack;
+  double weight;
+  uint64_t number;  // in the order of picking
+
+  bool operator==(const Pick&) const = default;
+};
+
+struct Mappings {
+  std::mutex mutex;
+  Pages pages;
+  std::pmr::unsynchronized_pool_resource memory{{.largest_required_pool_block = 128}, &pages};
+  IntervalMap<Party> parties{&memory};
+  IntervalMap<Pick> picks{&memory};
+  uint64_t picked = 0;
+};
+
+constinit void** mappings_word = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Countdown countdown;
+// A signal handler may map memory while its thread holds the lock.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool locked = false;
+
+template <class Work>
+void with_mappings(Work work) {
+  auto* mappings = mappings_word ? static_cast<Mappings*>(*mappings_word) : nullptr;
+  if (!mappings || locked) return;
+  locked = true;
+  engines::observe([&] {
+    const std::lock_guard lock(mappings->mutex);
+    work(*mappings);
+  });
+  locked = false;
+}
+
+template <class Value>
+std::vector<Interval<Value>> copy_of(IntervalMap<Value> Mappings::* map, uint64_t* picked = nullptr) {
+  size_t size = 0;
+  with_mappings([&](Mappings& mappings) { size = (mappings.*map).size(); });
+  std::vector<Interval<Value>> copy;
+  copy.reserve(size + 256);
+  with_mappings([&](Mappings& mappings) {
+    if (picked) *picked = mappings.picked;
+    (mappings.*map).for_each(0, UINTPTR_MAX, [&](const Interval<Value>& range) {
+      if (copy.size() < copy.capacity()) copy.push_back(range);
+    });
+  });
+  return copy;
+}
+
+std::pair<uintptr_t, uintptr_t> pages_of(const void* address, size_t bytes) {
+  const auto begin = reinterpret_cast<uintptr_t>(address);
+  return {begin, begin + ((bytes + kPageSize - 1) & ~(kPageSize - 1))};
+}
+
+void forget(Mappings& mappings, const void* address, size_t bytes) {
+  const auto [begin, end] = pages_of(address, bytes);
+  mappings.parties.erase(begin, end);
+  mappings.picks.erase(begin, end);
+}
+
+// A runtime's heap, an allocator's and tenure's are accounted for in other ways; a bare reservation holds nothing.
+void enter(void* address, size_t bytes, bool accessible, Party party, const void* caller) {
+  const auto [begin, end] = pages_of(address, bytes);
+  Pick pick{};
+  if (party == Party::kProgram && accessible && !Unsampled::depth && countdown.passes(end - begin)) {
+    engines::observe([&] {
+      pick.weight = countdown.restart(end - begin);
+      if (pick.weight == 0) return;
+      pick.stack = sampled_stack(caller, party);
+      wake_for_sample(end - begin, party);
+    });
+  }
+  with_mappings([&](Mappings& mappings) {
+    mappings.parties.assign(begin, end, party);
+    mappings.picks.erase(begin, end);
+    if (pick.weight == 0) return;
+    pick.number = ++mappings.picked;
+    mappings.picks.assign(begin, end, pick);
+  });
+}
+
+void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t offset, const void* caller) {
+  void* address = next_mmap(hint, bytes, protection, flags, file, offset);
+  if (address == MAP_FAILED || !mappings_word || !*mappings_word) return address;
+  if (flags & MAP_ANONYMOUS) {
+    enter(address, bytes, protection != PROT_NONE, party_at(caller), caller);
+  } else if (flags & MAP_FIXED) {
+    with_mappings([&](Mappings& mappings) { forget(mappings, address, bytes); });
+  }
+  return address;
+}
+
+class SampledMappings final : public record::Source {
+ public:
+  SampledMappings() {
+    next_mmap = reinterpret_cast<decltype(next_mmap)>(find_next("mmap"));
+    next_munmap = reinterpret_cast<decltype(next_munmap)>(find_next("munmap"));
+    void** word = allocate_fork_cleared_word();
+    *word = mappings_;
+    mappings_word = word;
+  }
+
+  void contribute(record::Snapshot& snapshot) override {
+    const uint64_t old_up_to = picked_;
+    std::map<StackId, record::Reading> by_stack;
+    for (const auto& [begin, end, pick] : copy_of(&Mappings::picks, &picked_)) {
+      const auto bytes = static_cast<uint64_t>(pick.weight * static_cast<double>(end - begin));
+      const auto count = static_cast<uint64_t>(std::lround(pick.weight));
+      const bool young = pick.number > old_up_to;
+      by_stack[pick.stack] += {count, bytes, young ? count : 0, young ? bytes : 0};
+    }
+    using enum record::Accuracy;
+    for (const auto& [stack, reading] : by_stack) {
+      snapshot.rows.push_back({{record::Subject::kObjects, "mmap", "host", "", stack, kSampled}, reading});
+    }
+    snapshot.rows.push_back({{.type = record::kActivity, .accuracy = kSampled}, {.count = picked_}});
+  }
+
+  void before_fork() override {}
+
+  // The lock is not held across fork, since an allocator's own fork handler may be waiting on a thread that maps.
+  void after_fork(bool in_child) override {
+    if (!in_child) return;
+    if (mappings_ && mappings_->mutex.try_lock()) {
+      mappings_->mutex.unlock();
+    } else {
+      mappings_ = new (std::nothrow) Mappings;
+    }
+    *mappings_word = mappings_;
+  }
+
+ private:
+  Mappings* mappings_ = new Mappings;
+  uint64_t picked_ = 0;
+};
+
+}  // namespace
+
+void start_sampling_mmap() { engines::source<SampledMappings>(); }
+
+std::vector<Interval<Party>> anonymous_mappings() { return copy_of(&Mappings::parties); }
+
+}  // namespace tenure::agent
+
+using namespace tenure::agent;
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void* mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) noexcept {
+  return map(hint, bytes, protection, flags, file, offset, __builtin_return_address(0));
+}
+
+void* mmap64(void* hint, size_t bytes, int protection, int flags, int file, off64_t offset) noexcept {
+  return map(hint, bytes, protection, flags, file, offset, __builtin_return_address(0));
+}
+
+int munmap(void* address, size_t bytes) noexcept {
+  if (reinterpret_cast<uintptr_t>(address) % kPageSize == 0) {
+    with_mappings([&](Mappings& mappings) { forget(mappings, address, bytes); });
+  }
+  return next_munmap(address, bytes);
+}
+
+void* mremap(void* address, size_t old_bytes, size_t bytes, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  std::optional<Party> party;
+  with_mappings([&](Mappings& mappings) {
+    if (const Party* known = mappings.parties.at(reinterpret_cast<uintptr_t>(address))) party = *known;
+    forget(mappings, address, old_bytes);
+  });
+  void* moved = reinterpret_cast<void*>(syscall(SYS_mremap, address, old_bytes, bytes, long{flags}, target));
+  const bool failed = moved == MAP_FAILED;
+  if (party) enter(failed ? address : moved, failed ? old_bytes : bytes, true, *party, __builtin_return_address(0));
+  return moved;
+}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,230 @@
+// Every call by which the CUDA driver hands out or takes back memory.
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.hpp"
+#include "engines/cuda/allocations.hpp"
+#include "engines/entries.hpp"
+#include "engines/interposer.hpp"
+
+namespace tenure::engines::cuda {
+namespace {
+
+constexpr char kGetDevice[] = "cuCtxGetDevice";
+constexpr char kGetContext[] = "cuCtxGetCurrent";
+constexpr char kGetUsage[] = "cuMemGetInfo_v2";
+constexpr char kGetAttribute[] = "cuPointerGetAttribute";
+
+// Asks the driver that `neighbour` belongs to.
+template <const char* kSymbol, class Function, class... Arguments>
+bool ask(Function* neighbour, Arguments... arguments) {
+  static constinit Originals originals{kSymbol};
+  void* function = originals.for_caller(reinterpret_cast<const void*>(neighbour));
+  return function && reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...) == 0;
+}
+
+std::string device_space(int device) { return strf("cuda:{}", device); }
+
+void refused(const char* call, uint64_t bytes, const std::string& space) {
+  report_incident({.kind = "out-of-memory",
+                   .type = call,
+                   .space = space,
+                   .detail = "The driver refused. These held most at that moment.",
+                   .bytes = bytes,
+                   .stack = here(),
+                   .parties = largest_holders(space, 8)});
+}
+
+enum class Kind { kDevice, kPinned, kStreamOrdered };
+
+template <class Function, class Address>
+Result allocated(Function* original, Result result, const char* call, Kind kind, const Address* address,
+                 uint64_t bytes) {
+  if (result != 0 && result != backend::cuda::kOutOfMemory) return result;
+  observe([&] {
+    const auto pointer = result == 0 ? Pointer(*address) : 0;
+    int device = 0;
+    // A stream or pool may belong to another device than the current one.
+    if (kind != Kind::kStreamOrdered || !pointer ||
+        !ask<kGetAttribute>(original, &device, kDeviceOrdinalAttribute, pointer)) {
+      ask<kGetDevice>(original, &device);
+    }
+    const std::string space = kind == Kind::kPinned ? "pinned" : device_space(device);
+    if (result != 0) return refused(call, bytes, space);
+    if (!pointer) return;
+    void* context = nullptr;
+    if (kind != Kind::kStreamOrdered) ask<kGetContext>(original, &context);
+    Allocations& allocations = source<Allocations>();
+    allocations.add(pointer, {call, here(), bytes, space}, context);
+    // Only here: a call that may allocate synchronously is not inside a stream capture.
+    size_t free = 0;
+    size_t total = 0;
+    if (kind == Kind::kDevice && allocations.wants_usage(space) && ask<kGetUsage>(original, &free, &total)) {
+      allocations.set_usage(space, total - free, total);
+    }
+  });
+  return result;
+}
+
+Result plain(Result (*original)(Pointer*, size_t), Pointer* out, size_t bytes) {
+  return allocated(original, original(out, bytes), "cuMemAlloc", Kind::kDevice, out, bytes);
+}
+
+Result pitched(Result (*original)(Pointer*, size_t*, size_t, size_t, unsigned), Pointer* out, size_t* pitch,
+               size_t width, size_t height, unsigned element) {
+  const Result result = original(out, pitch, width, height, element);
+  return allocated(original, result, "cuMemAllocPitch", Kind::kDevice, out, (result == 0 ? *pitch : width) * height);
+}
+
+Result managed(Result (*original)(Pointer*, size_t, unsigned), Pointer* out, size_t bytes, unsigned flags) {
+  return allocated(original, original(out, bytes, flags), "cuMemAllocManaged", Kind::kDevice, out, bytes);
+}
+
+Result async(Result (*original)(Pointer*, size_t, void*), Pointer* out, size_t bytes, void* stream) {
+  return allocated(original, original(out, bytes, stream), "cuMemAllocAsync", Kind::kStreamOrdered, out, bytes);
+}
+
+Result from_pool(Result (*original)(Pointer*, size_t, void*, void*), Pointer* out, size_t bytes, void* pool,
+                 void* stream) {
+  return allocated(original, original(out, bytes, pool, stream), "cuMemAllocFromPoolAsync", Kind::kStreamOrdered, out,
+                   bytes);
+}
+
+Result pinned(Result (*original)(void**, size_t), void** out, size_t bytes) {
+  return allocated(original, original(out, bytes), "cuMemAllocHost", Kind::kPinned, out, bytes);
+}
+
+Result pinned_with_flags(Result (*original)(void**, size_t, unsigned), void** out, size_t bytes, unsigned flags) {
+  return allocated(original, original(out, bytes, flags), "cuMemHostAlloc", Kind::kPinned, out, bytes);
+}
+
+template <class Address, class... Rest>
+Result free_block(Result (*original)(Address, Rest...), Address address, Rest... rest) {
+  observe([&] { source<Allocations>().remove(Pointer(address)); });
+  return original(address, rest...);
+}
+constexpr Result (*kFree)(Result (*)(Pointer), Pointer) = free_block;
+constexpr Result (*kFreeAsync)(Result (*)(Pointer, void*), Pointer, void*) = free_block;
+constexpr Result (*kFreePinned)(Result (*)(void*), void*) = free_block;
+
+Result create(Result (*original)(Allocation*, size_t, const AllocationProperties*, uint64_t), Allocation* out,
+              size_t bytes, const AllocationProperties* properties, uint64_t flags) {
+  const Result result = original(out, bytes, properties, flags);
+  if (result != 0 && result != backend::cuda::kOutOfMemory) return result;
+  observe([&] {
+    const auto [type, device] = properties->location;
+    const std::string space = type == kDeviceLocation ? device_space(device) : "pinned";
+    if (result != 0) return refused("cuMemCreate", bytes, space);
+    source<Allocations>().created(*out, {"cuMemCreate", here(), bytes, space});
+  });
+  return result;
+}
+
+Result retain(Result (*original)(Allocation*, Pointer), Allocation* out, Pointer address) {
+  const Result result = original(out, address);
+  if (result == 0) observe([&] { source<Allocations>().retained(*out, address); });
+  return result;
+}
+
+Result release(Result (*original)(Allocation), Allocation handle) {
+  observe([&] { source<Allocations>().released(handle); });
+  return original(handle);
+}
+
+Result map(Result (*original)(Pointer, size_t, size_t, Allocation, uint64_t), Pointer address, size_t bytes,
+           size_t offset, Allocation handle, uint64_t flags) {
+  const Result result = original(address, bytes, offset, handle, flags);
+  if (result == 0) observe([&] { source<Allocations>().mapped(address, handle); });
+  return result;
+}
+
+Result unmap(Result (*original)(Pointer, size_t), Pointer address, size_t bytes) {
+  observe([&] { source<Allocations>().unmapped(address, bytes); });
+  return original(address, bytes);
+}
+
+Result destroy_context(Result (*original)(void*), void* context) {
+  observe([&] { source<Allocations>().context_destroyed(context); });
+  return original(context);
+}
+
+Result reset_device(Result (*original)(int), int device) {
+  observe([&] { source<Allocations>().device_reset(device_space(device)); });
+  return original(device);
+}
+
+// cuGetProcAddress takes a base name; the version and flags choose which symbol is meant.
+void wrap_procedure(std::string name, void** function, int version, uint64_t flags) {
+  struct Revision {
+    std::string_view name;
+    int since;
+  };
+  constexpr Revision kSecondVersions[] = {
+      {"cuMemAlloc", 3020},   {"cuMemAllocPitch", 3020},          {"cuMemFree", 3020},        {"cuMemAllocHost", 3020},
+      {"cuCtxDestroy", 4000}, {"cuDevicePrimaryCtxReset", 11000}, {"cuGetProcAddress", 12000}};
+  const auto* revision = std::ranges::find(kSecondVersions, name, &Revision::name);
+  if (revision != std::end(kSecondVersions) && version >= revision->since) name += "_v2";
+  if (name.ends_with("Async") && flags & kPerThreadStreamFlag) name += "_ptsz";
+  for (const Entry& entry : entries()) {
+    if (name != entry.symbol) continue;
+    if (version > kNewestKnownVersion)
+      return notice("This program asks for CUDA calls newer than 13, which are not watched.");
+    *function = entry.wrap(*function);
+  }
+}
+
+template <class... Status>
+Result get_procedure(Result (*original)(const char*, void**, int, uint64_t, Status...), const char* name,
+                     void** function, int version, uint64_t flags, Status... status) {
+  const Result result = original(name, function, version, flags, status...);
+  if (result == 0 && *function) observe([&] { wrap_procedure(name, function, version, flags); });
+  return result;
+}
+constexpr Result (*kGetProcedure)(Result (*)(const char*, void**, int, uint64_t), const char*, void**, int,
+                                  uint64_t) = get_procedure;
+constexpr Result (*kGetProcedureWithStatus)(Result (*)(const char*, void**, int, uint64_t, void*), const char*, void**,
+                                            int, uint64_t, void*) = get_procedure;
+
+}  // namespace
+
+// clang-format off
+#define TENURE_CUDA_HOOKS(HOOK) \
+  HOOK(cuMemAlloc_v2, plain, Result, (Pointer* out, size_t bytes), out, bytes) \
+  HOOK(cuMemAllocPitch_v2, pitched, Result, (Pointer* out, size_t* pitch, size_t width, size_t height, unsigned unit), \
+       out, pitch, width, height, unit) \
+  HOOK(cuMemAllocManaged, managed, Result, (Pointer* out, size_t bytes, unsigned flags), out, bytes, flags) \
+  HOOK(cuMemAllocAsync, async, Result, (Pointer* out, size_t bytes, void* stream), out, bytes, stream) \
+  HOOK(cuMemAllocAsync_ptsz, async, Result, (Pointer* out, size_t bytes, void* stream), out, bytes, stream) \
+  HOOK(cuMemAllocFromPoolAsync, from_pool, Result, (Pointer* out, size_t bytes, void* pool, void* stream), \
+       out, bytes, pool, stream) \
+  HOOK(cuMemAllocFromPoolAsync_ptsz, from_pool, Result, (Pointer* out, size_t bytes, void* pool, void* stream), \
+       out, bytes, pool, stream) \
+  HOOK(cuMemAllocHost_v2, pinned, Result, (void** out, size_t bytes), out, bytes) \
+  HOOK(cuMemHostAlloc, pinned_with_flags, Result, (void** out, size_t bytes, unsigned flags), out, bytes, flags) \
+  HOOK(cuMemFree_v2, kFree, Result, (Pointer address), address) \
+  HOOK(cuMemFreeAsync, kFreeAsync, Result, (Pointer address, void* stream), address, stream) \
+  HOOK(cuMemFreeAsync_ptsz, kFreeAsync, Result, (Pointer address, void* stream), address, stream) \
+  HOOK(cuMemFreeHost, kFreePinned, Result, (void* address), address) \
+  HOOK(cuMemCreate, create, Result, (Allocation* out, size_t bytes, const AllocationProperties* kind, uint64_t flags), \
+       out, bytes, kind, flags) \
+  HOOK(cuMemRetainAllocationHandle, retain, Result, (Allocation* out, Pointer address), out, address) \
+  HOOK(cuMemRelease, release, Result, (Allocation handle), handle) \
+  HOOK(cuMemMap, map, Result, (Pointer address, size_t bytes, size_t offset, Allocation handle, uint64_t flags), \
+       address, bytes, offset, handle, flags) \
+  HOOK(cuMemUnmap, unmap, Result, (Pointer address, size_t bytes), address, bytes) \
+  HOOK(cuCtxDestroy_v2, destroy_context, Result, (void* context), context) \
+  HOOK(cuDevicePrimaryCtxReset_v2, reset_device, Result, (int device), device) \
+  HOOK(cuGetProcAddress, kGetProcedure, Result, (const char* name, void** out, int version, uint64_t flags), \
+       name, out, version, flags) \
+  HOOK(cuGetProcAddress_v2, kGetProcedureWithStatus, Result, \
+       (const char* name, void** out, int version, uint64_t flags, void* status), name, out, version, flags, status)
+// clang-format on
+
+TENURE_CUDA_HOOKS(TENURE_EXPORT_HOOK)
+
+std::span<const Entry> entries() {
+  static constexpr Entry kEntries[] = {TENURE_CUDA_HOOKS(TENURE_HOOK_ENTRY)};
+  return kEntries;
+}
+
+}  // namespace tenure::engines::cuda

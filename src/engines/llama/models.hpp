@@ -1,0 +1,29 @@
+// Which contexts were made from which model.
+#pragma once
+
+#include <map>
+
+#include "engines/watcher.hpp"
+
+namespace tenure::engines::llama {
+
+class Models final : public LockedSource {
+ public:
+  void add_model(const void* model, const Object& object, std::string name);
+  void add_context(const void* context, const Object& object, const void* model);
+  void remove(const void* model_or_context);
+
+  void contribute(record::Snapshot& snapshot) override;
+
+ private:
+  struct Member {
+    StackId stack;
+    uint64_t bytes;
+    std::string name;
+    const void* model;  // null for a model
+  };
+
+  std::map<const void*, Member> members_;
+};
+
+}  // namespace tenure::engines::llama
