@@ -1,5 +1,6 @@
 // The agent's state, and its start-up.
 #include <dlfcn.h>
+#include <elf.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -83,10 +84,19 @@ Agent* agent() noexcept {
   return instance;
 }
 
+// A program that only takes a function's address can have a stub for it, which is no definition.
+bool is_defined_by_program(const void* function) {
+  const char* module = module_name_at(function);
+  Dl_info unused;
+  void* symbol = nullptr;
+  return module && !*module && dladdr1(function, &unused, &symbol, RTLD_DL_SYMENT) && symbol &&
+         static_cast<const Elf64_Sym*>(symbol)->st_shndx != SHN_UNDEF;
+}
+
 [[gnu::constructor]] void start() {
   engines::observe([] {
     const void* first_malloc = dlsym(RTLD_DEFAULT, "malloc");
-    const bool has_own_malloc = first_malloc && !*module_name_at(first_malloc);
+    const bool has_own_malloc = is_defined_by_program(first_malloc);
     const void* allocator = has_own_malloc ? first_malloc : allocator_address();
     set_allocator_module(allocator);
     identify_allocator(allocator);
