@@ -16,7 +16,9 @@ namespace {
 
 using engines::Unsampled;
 
-// The next definition of a function, found at its first call, which may come before any constructor.
+void resolve_all();
+
+// The next definition of a function. The first call of any of them, which may precede every constructor, finds all.
 template <const char* kSymbol, class Signature>
 struct Next;
 
@@ -25,9 +27,11 @@ struct Next<kSymbol, Result(Arguments...)> {
   using Function = Result (*)(Arguments...);
 
   static Result call(Arguments... arguments) { return function.load(std::memory_order_relaxed)(arguments...); }
-  static Function resolve() { return function = reinterpret_cast<Function>(find_next(kSymbol)); }
+  static void resolve() { function = reinterpret_cast<Function>(find_next(kSymbol)); }
 
-  static Result first_call(Arguments... arguments) { return resolve()(arguments...); }
+  static Result first_call(Arguments... arguments) {
+ resolve_all();
+ return call(arguments...); }
 
   static inline constinit std::atomic<Function> function = first_call;
 };
@@ -45,6 +49,19 @@ TENURE_NEXT(aligned_alloc, void*(size_t, size_t));
 TENURE_NEXT(posix_memalign, int(void**, size_t, size_t));
 TENURE_NEXT(valloc, void*(size_t));
 TENURE_NEXT(pvalloc, void*(size_t));
+
+// dlsym frees the last error's text, so `free` must be known before there can be one.
+void resolve_all() {
+  next_free::resolve();
+  next_malloc::resolve();
+  next_calloc::resolve();
+  next_realloc::resolve();
+  next_memalign::resolve();
+  next_aligned_alloc::resolve();
+  next_posix_memalign::resolve();
+  next_valloc::resolve();
+  next_pvalloc::resolve();
+}
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Countdown countdown;
 // The ledger frees its own nodes while it holds a lock.
@@ -152,7 +169,7 @@ void forget_sampled_block(const void* block) {
   if (filter_entry(block).load(std::memory_order_relaxed)) forget(block);
 }
 
-const void* allocator_address() { return reinterpret_cast<const void*>(next_malloc::resolve()); }
+const void* allocator_address() { return find_next("malloc"); }
 
 }  // namespace tenure::agent
 
