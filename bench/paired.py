@@ -12,7 +12,6 @@ Command = Sequence[object]
 @dataclass
 class Cost:
     cpu_seconds: float
-    peak_resident_bytes: int
 
 
 def cost_of(command: Command, environment: Mapping[str, str] | None = None) -> Cost:
@@ -22,7 +21,7 @@ def cost_of(command: Command, environment: Mapping[str, str] | None = None) -> C
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, words)
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    return Cost(usage.ru_utime + usage.ru_stime)
 
 
 def paired_ratios(bare: Callable[[], float], other: Callable[[], float], pairs: int) -> tuple[list[float], float]:

@@ -30,7 +30,7 @@ dev_lint() {
   each "$native" "$clang/clang-format" --dry-run --Werror || status=1
   each '\.pyi?$' ruff check --quiet || status=1
   each '\.pyi?$' ruff format --quiet --check || status=1
-  each '^(scripts|bench|bindings/python|examples/python)/.*\.pyi?$' mypy || status=1
+  each '^(src|scripts|bench|bindings/python|examples/python)/.*\.pyi?$' mypy || status=1
   each '(\.sh|^dev|^\.ci/run)$' shellcheck --external-sources || status=1
   lint_java || status=1
   each '\.(c|cpp)$' -P "$(nproc)" -n 1 "$clang/clang-tidy" -p build --quiet \

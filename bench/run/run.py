@@ -1,71 +1,108 @@
-"""What `tenure run` costs a program that uses ONNX Runtime."""
+"""What `tenure run` costs an unmodified program."""
 
 import argparse
+import os
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
+import dotnet_support
+import profilers
+from djl_support import TORCH
 from onnx_models import write_models
 from paired import Command, cost_of, paired_ratios, show_ratios
-from support import MIB, MINILM, PROGRAMS, ROOT, TENURE
-from watching import compile_java
+from support import CACHE, MIB, MINILM, PROGRAMS, ROOT, TENURE
+from tiny_llama import write_tiny_llama
+from watching import SOURCES, compile_java
 
+HERE = Path(__file__).parent
 LOOP_SECONDS = 4
 
 
-def watched(scratch: Path) -> Command:
-    return [TENURE, "run", "-o", tempfile.mkdtemp(dir=scratch), "--"]
+class Benchmark:
+    def __init__(self, scratch: Path, pairs: int) -> None:
+        self.scratch, self.pairs = write_models(scratch), pairs
+        self.python_service = [sys.executable, HERE / "inference.py", "onnxruntime", 300, MINILM / "model.onnx"]
 
+    @cached_property
+    def jvm(self) -> Command:
+        sources = [HERE / "RequestLoop.java", *(ROOT / "examples" / "embedding-service").glob("*.java")]
+        return ["java", "-cp", compile_java(self.scratch, *sources)]
 
-def compare(label: str, command: Command, prefix: Callable[[], Command], pairs: int, target: float | None) -> None:
-    ratios, bare = paired_ratios(
-        lambda: cost_of(command).cpu_seconds, lambda: cost_of([*prefix(), *command]).cpu_seconds, pairs
-    )
-    show_ratios(label, ratios, bare, target)
+    @cached_property
+    def java_service(self) -> Command:
+        return [*self.jvm, "EmbeddingService", "--model", MINILM, "--requests", 250]
 
+    def watched(self, command: Command) -> Command:
+        return [TENURE, "run", "-o", tempfile.mkdtemp(dir=self.scratch), "--", *command]
 
-def request_loop(java: Command, model: Path, floats: int) -> tuple[Command, str]:
-    """A loop of fixed length that takes about LOOP_SECONDS bare."""
-    command = [*java, "RequestLoop", model, floats]
-    few, many = 5_000, 25_000
-    each = (cost_of([*command, many]).cpu_seconds - cost_of([*command, few]).cpu_seconds) / (many - few)
-    requests = int(LOOP_SECONDS / each)
-    return [*command, requests], f"{requests:,} requests of {floats * 4 // 1024} KiB"
+    def compare(self, label: str, command: Command, target: float, variables: Mapping[str, str] | None = None) -> None:
+        environment = {**os.environ, **(variables or {})}
+        ratios, bare = paired_ratios(
+            lambda: cost_of(command, environment).cpu_seconds,
+            lambda: cost_of(self.watched(command), environment).cpu_seconds,
+            self.pairs,
+        )
+        show_ratios(label, ratios, bare, target)
 
+    def java(self) -> None:
+        self.compare("Java, MiniLM, leaking", self.java_service, 1.03)
 
-def measure_memory(scratch: Path) -> None:
-    for objects in (1, 1_000_000):
-        command = [PROGRAMS / "ort_client", scratch, "many", objects]
-        extra = cost_of([*watched(scratch), *command]).peak_resident_bytes - cost_of(command).peak_resident_bytes
-        allowed = 16 * MIB + 100 * objects
-        verdict = "met" if extra <= allowed else "MISSED"
-        print(
-            f"agent's memory, {objects:>9,} live objects {extra / MIB:8.1f} MiB  target {allowed / MIB:.1f}: {verdict}"
+    def loop(self) -> None:
+        command = [*self.jvm, "RequestLoop", self.scratch / "scale.onnx", 65536]
+        few, many = 2_000, 12_000
+        each = (cost_of([*command, many]).cpu_seconds - cost_of([*command, few]).cpu_seconds) / (many - few)
+        requests = int(LOOP_SECONDS / each)
+        self.compare(f"Java, {requests:,} requests of 256 KiB", [*command, requests], 1.10)
+
+    def python(self) -> None:
+        self.compare("Python, MiniLM, leaking", self.python_service, 1.03)
+
+    def torch(self) -> None:
+        self.compare("Python, PyTorch encoder", [TORCH / "bin" / "python", HERE / "inference.py", "torch", 300], 1.03)
+
+    def csharp(self) -> None:
+        model = write_tiny_llama(self.scratch / "llama.gguf", layers=6, width=512)
+        program = dotnet_support.build(SOURCES / "dotnet" / "Contexts.csproj")
+        command = dotnet_support.command(program, model, "fixed", 30, runtime=dotnet_support.NEWEST)
+        self.compare("C#, llama.cpp", command, 1.03, {"LD_LIBRARY_PATH": str(CACHE / "conda" / "llama" / "lib")})
+
+    def malloc(self) -> None:
+        for live in (0, 4096):
+            self.compare(
+                f"C, only malloc and free, {live} MiB live", [PROGRAMS / "malloc_loop", 60_000_000, live], 1.15
+            )
+
+    def memory(self) -> None:
+        for objects in (1, 1_000_000):
+            command = [PROGRAMS / "ort_client", self.scratch, "many", objects]
+            extra = int(profilers.output_of(*self.watched(command))) - int(profilers.output_of(*command))
+            allowed = 16 * MIB + 100 * objects
+            label, verdict = f"agent's memory, {objects:,} live", "met" if extra <= allowed else "MISSED"
+            print(f"{label:44} {extra / MIB:.1f} MiB  target {allowed / MIB:.1f} MiB: {verdict}")
+
+    def others(self) -> None:
+        profilers.compare_tools(
+            "Java", self.java_service, [profilers.tenure, profilers.heaptrack, profilers.async_profiler], self.scratch
+        )
+        profilers.compare_tools(
+            "Python", self.python_service, [profilers.tenure, profilers.heaptrack, profilers.memray], self.scratch
         )
 
 
 def main() -> None:
+    parts = ["java", "loop", "python", "torch", "csharp", "malloc", "memory", "others"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=7)
-    parser.add_argument("--only", choices=["minilm", "loop", "heaptrack", "memory"], action="append")
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     options = parser.parse_args()
-    parts = options.only or ["minilm", "loop", "heaptrack", "memory"]
+    print("CPU time against the bare program, start-up and report included: median (range) of pairs")
     with tempfile.TemporaryDirectory() as folder:
-        scratch = write_models(Path(folder))
-        sources = [Path(__file__).with_name("RequestLoop.java"), *(ROOT / "examples/embedding-service").glob("*.java")]
-        java = ["java", "-cp", compile_java(scratch, *sources)]
-        print("CPU time against the bare program, start-up and report included: median (range) of pairs")
-        if "minilm" in parts:
-            service = [*java, "EmbeddingService", "--model", MINILM, "--requests", 200]
-            compare("MiniLM, leaking", service, lambda: watched(scratch), options.pairs, 1.03)
-        if "loop" in parts or "heaptrack" in parts:
-            loop, label = request_loop(java, scratch / "scale.onnx", 65536)
-        if "loop" in parts:
-            compare(label, loop, lambda: watched(scratch), options.pairs, 1.10)
-        if "heaptrack" in parts:
-            compare("the same under heaptrack", loop, lambda: ["heaptrack", "-o", scratch / "heaptrack"], 1, None)
-        if "memory" in parts:
-            measure_memory(scratch)
+        benchmark = Benchmark(Path(folder), options.pairs)
+        for part in options.only:
+            getattr(benchmark, part)()
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
 #include "capi/process_recorder.hpp"
+#include "engines/guard.hpp"
 #include "record/environment.hpp"
 
 namespace tenure::agent {
@@ -156,12 +157,13 @@ StackId here() {
 }
 
 void made(const void* address, const Object& object) {
+  forget_release(address);
   agent()->ledger.add(address, object);
   agent()->recorder.wake();
 }
 
 void resized(const void* address, int64_t change) { agent()->ledger.resize(address, change); }
-void releasing(const void* address) { agent()->ledger.remove(address); }
+std::optional<StackId> releasing(const void* address) { return agent()->ledger.remove(address); }
 
 std::vector<record::Party> largest_holders(std::string_view space, size_t most) {
   return agent()->ledger.largest(space, most);

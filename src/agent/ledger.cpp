@@ -55,12 +55,13 @@ void Ledger::resize(const void* address, int64_t change) {
   adjust(place->second, 0, change);
 }
 
-bool Ledger::remove(const void* address) {
+std::optional<StackId> Ledger::remove(const void* address) {
   Shard& shard = shard_for(address);
   const std::lock_guard lock(shard.mutex);
   const auto entry = shard.entries.extract(address);
-  if (entry) withdraw(entry.mapped());
-  return !entry.empty();
+  if (!entry) return std::nullopt;
+  withdraw(entry.mapped());
+  return entry.mapped().site->key.stack;
 }
 
 template <class Visit>

@@ -19,7 +19,8 @@ class Ledger final : public record::Source {
   // A sampled object stands for `count`. False if the address was there already.
   bool add(const void* address, const engines::Object& object, uint32_t count = 1);
   void resize(const void* address, int64_t change);
-  bool remove(const void* address);
+  // Where it was made, if it was there.
+  std::optional<StackId> remove(const void* address);
   std::vector<record::Party> largest(std::string_view space, size_t most);
 
   void contribute(record::Snapshot& snapshot) override;

@@ -33,6 +33,7 @@ struct RunOptions {
   std::optional<std::string> output;
   std::optional<std::string> interval;
   bool fail_on_leak = false;
+  bool guard = false;
   std::vector<std::string> command;
 };
 
@@ -162,6 +163,7 @@ int run(const RunOptions& options) {
   prove_writable(folder);
   variables.emplace_back(record::kFolderVariable, fs::absolute(folder.path));
   variables.emplace_back(record::kIntervalVariable, options.interval.value_or(""));
+  if (options.guard) variables.emplace_back(record::kGuardVariable, "1");
   variables.emplace_back(record::kLauncherVariable, std::to_string(getpid()));
 
   const std::string program = printable(options.command.front());
@@ -193,6 +195,7 @@ Command run_command() {
       .options = {{"-o,--output", "RECORDING", "The folder to record into; the default is tenure-DATE-TIME",
                    &options->output},
                   {"--interval", "TIME", "Between samples; the default is 100ms, slowing to 1s", &options->interval},
+                  {"--guard", "", "Make double releases, and releases during a call, harmless", &options->guard},
                   {"--fail-on-leak", "", "Exit with 23 if the program succeeds but leaks", &options->fail_on_leak}},
       .run = [options] { return run(*options); },
       .program = &options->command};

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -31,7 +32,11 @@ StackId here();
 // could get the same address in between. Unknown addresses are ignored.
 void made(const void* address, const Object& object);
 void resized(const void* address, int64_t change);
-void releasing(const void* address);
+// Where it was made, if it was known.
+std::optional<StackId> releasing(const void* address);
+
+// Calls `destroy`, but if that frees `block` the block stays allocated, and is the caller's to free. Returns whether.
+bool destroy_but_keep_block(void* block, const std::function<void()>& destroy);
 
 // The sites that hold most in a space, largest first.
 std::vector<record::Party> largest_holders(std::string_view space, size_t most);

@@ -5,6 +5,7 @@ namespace tenure::record {
 
 inline constexpr const char* kFolderVariable = "TENURE_RECORD";
 inline constexpr const char* kIntervalVariable = "TENURE_INTERVAL";
+inline constexpr const char* kGuardVariable = "TENURE_GUARD";
 // The process id of `tenure run`, by which the program that it started knows itself.
 inline constexpr const char* kLauncherVariable = "TENURE_LAUNCHER";
 

@@ -106,12 +106,25 @@ constexpr Advice kAdvice[] = {
      "This is no leak, and malloc will use it again. To give it back, call malloc_trim(0) after a burst or an unload; "
      "in Java, run `jcmd PID System.trim_native_heap`. Starting with MALLOC_ARENA_MAX=2 and "
      "MALLOC_MMAP_THRESHOLD_=131072 makes glibc keep less."},
+    {kDoubleRelease,
+     {},
+     {},
+     "Give the object one owner, and release it there alone. Until then, `tenure run --guard` keeps the process alive "
+     "and shows both releases."},
+    {kReleaseInUse,
+     {},
+     {},
+     "Release the object only when every call that uses it has returned: wait for those calls, or count its users. "
+     "Free a llama.cpp model after its contexts."},
     {kHeldAfterClose, {}, {}, "Close the holders listed here. The memory is freed as soon as the last one lets go."},
     {kOutOfMemory, {}, {}, "Close the largest holders first, ask for less at a time, or raise the limit."},
 };
 
 constexpr std::string_view kScopeAdvice =
     " Or make it in a scope that ends with the request, and seal the long-lived scope so that a slip fails at once.";
+
+constexpr std::string_view kNoSiteAdvice =
+    "Make these in a scope that ends with the request, or close each when it is no longer needed.";
 
 Language language_of(const Finding& finding) {
   if (finding.site) return finding.site->language;
@@ -127,6 +140,7 @@ std::string advice_for(const Finding& finding) {
   for (const Advice& advice : kAdvice) {
     if (advice.kind != finding.kind || !finding.type.starts_with(advice.type)) continue;
     if (advice.language.value_or(language) != language) continue;
+    if (finding.kind == kLeak && finding.stack.empty() && advice.type.empty()) return std::string(kNoSiteAdvice);
     const bool scoped = finding.kind == kLeak && finding.origin == record::Origin::kLibrary;
     return std::string(advice.text).append(scoped ? kScopeAdvice : "");
   }

@@ -13,7 +13,7 @@ void list_holdings(Inquiry& inquiry) {
     // What malloc and mmap hold is in the account, which is measured and not sampled.
     if (key.subject != record::Subject::kObjects || key.accuracy == record::Accuracy::kSampled || key.type == "scope")
       continue;
-    const record::Reading reading = inquiry.history.settled(series);
+    const record::Reading reading = inquiry.history.course_of(std::array{&series}).held;
     if (reading.count == 0) continue;
     Holding& holding = by_type.try_emplace({key.type, key.space}, Holding{key.type, key.space}).first->second;
     holding.count += reading.count;

@@ -96,6 +96,11 @@ int level_of(const Finding& finding) {
 
 // An engine's leaked objects also show as growth in what the engine allocates from, often at an innocent line.
 bool is_seen_again(const Finding& lower, const Finding& upper) {
+  // A binding may adopt an engine's object under a pointer of its own.
+  if (lower.origin == record::Origin::kLibrary) {
+    return lower.accuracy == record::Accuracy::kDeclared && !engine_of_type(upper.type).empty() &&
+           upper.origin == record::Origin::kAgent && lower.site && lower.site == upper.site;
+  }
   if (level_of(lower) >= level_of(upper)) return false;
   if (lower.site && lower.site == upper.site) return true;
   if (level_of(lower) == 1) return lower.space == upper.space;
@@ -113,7 +118,7 @@ void find_leaks(Inquiry& inquiry) {
   std::ranges::copy_if(inquiry.findings, std::back_inserter(objects),
                        [](const Finding& one) { return level_of(one) > 0; });
   std::erase_if(inquiry.findings, [&](const Finding& lower) {
-    return level_of(lower) < 2 &&
+    return (level_of(lower) < 2 || lower.accuracy == record::Accuracy::kDeclared) &&
            std::ranges::any_of(objects, [&](const Finding& upper) { return is_seen_again(lower, upper); });
   });
 }

@@ -76,7 +76,7 @@ std::string headline(const Finding& finding) {
   if (finding.kind == kOutOfMemory)
     return strf("a request for {}{} was refused{}: {}", format_size(finding.live_bytes), space, times, what);
   if (finding.kind == kDoubleRelease) return strf("{} was released a second time{}", what, times);
-  if (finding.kind == kReleaseInUse) return strf("{} was released while a call was using it{}", what, times);
+  if (finding.kind == kReleaseInUse) return strf("{} was released while it was still in use{}", what, times);
   return strf("{}{}: {}{}", what, times, bytes, space);
 }
 
@@ -96,7 +96,10 @@ std::string particulars(const Finding& finding) {
 std::string describe(const Related& related) {
   std::string text = named(related.type, related.name);
   if (related.bytes) text += strf("{}{}", text.empty() ? "" : ", ", format_size(related.bytes));
-  if (related.site) text += strf("{}at {}", text.empty() ? "" : ", ", describe(*related.site));
+  if (related.site) {
+    if (text.empty()) return strf("{} at {}", related.role, describe(*related.site));
+    text += ", at " + describe(*related.site);
+  }
   return related.role.empty() ? text : strf("{}: {}", related.role, text);
 }
 

@@ -87,10 +87,22 @@ def test_unclosed_sessions_are_declared_at_the_size_of_their_model(run, onnx_mod
     assert leak["live_count"] == int(watched.stdout.splitlines()[-1]) + 2
 
 
-@pytest.mark.parametrize("scenario", ["fixed", "threads-fixed", "cache", "session-fixed"])
+@pytest.mark.parametrize("scenario", ["fixed", "threads-fixed", "cache", "session-fixed", "heap"])
 def test_fixed_twins_are_steady(run, scenario):
     watched = run(scenario, options=("--fail-on-leak",))
     assert (watched.report["verdict"], watched.report["findings"], watched.status) == ("steady", [], 0), watched.stderr
+    watched.assert_explained()
+    assert scenario != "heap" or watched.report["processes"][0]["parts"]["managed_heap"] > 40 * MIB
+
+
+def test_the_guard_survives_a_double_release_and_a_close_during_a_run(run):
+    watched = run("misuse", options=("--guard",))
+    assert watched.status == 0
+    (twice,), (early,) = watched.findings("double-release"), watched.findings("release-in-use")
+    assert twice["site"]["line"] == line_of(SOURCE, "// second release")
+    assert twice["related"][0]["site"]["line"] == line_of(SOURCE, "// first release")
+    assert (early["type"], early["site"]["line"]) == ("OrtSession", line_of(SOURCE, "// early close"))
+    assert watched.report["verdict"] == "steady"
 
 
 def test_one_huge_request_is_an_engine_cache(run):

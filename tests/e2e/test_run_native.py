@@ -61,6 +61,18 @@ def test_freeing_everything_at_exit_hides_nothing(tmp_path, onnx_models):
     assert 0.9 * ROUNDS <= leak["live_count"] <= ROUNDS + 1
 
 
+def test_a_double_release_is_recorded_before_the_crash(tmp_path, onnx_models):
+    twice = watch(tmp_path, CLIENT, onnx_models, "misuse").report["findings"][0]
+    assert (twice["kind"], twice["site"]["line"]) == ("double-release", line_of(SOURCE, "/* second release */"))
+
+
+def test_under_the_guard_a_call_on_a_released_value_gets_the_engines_error(tmp_path, onnx_models):
+    watched = watch(tmp_path, CLIENT, onnx_models, "misuse", options=("--guard",))
+    assert watched.status == 0
+    assert "already released" in watched.stdout
+    assert {finding["kind"] for finding in watched.report["findings"]} == {"double-release", "release-in-use"}
+
+
 def test_inlined_frames_and_the_cpp_wrapper(tmp_path):
     source = SOURCES / "ort_cpp_client.cpp"
     leak = watch(tmp_path, PROGRAMS / "ort_cpp_client").only_leak()

@@ -22,11 +22,22 @@ class Watched:
     def findings(self, kind: str) -> list[Any]:
         return [finding for finding in self.report["findings"] if finding["kind"] == kind]
 
+    def assert_explained(self) -> None:
+        for process in self.report["processes"]:
+            assert sum(process["parts"].values()) == process["resident_bytes"]
+            assert process["parts"]["unexplained"] <= process["resident_bytes"] / 10, self.stderr
+
+    def assert_no_leak(self) -> None:
+        assert (self.status, self.findings("leak")) == (0, []), self.stderr
+        assert self.report["verdict"] in ("steady", "retained")
+        self.assert_explained()
+
     def only_leak(self) -> Any:
         assert self.report["verdict"] == "leak", self.stderr
-        assert len(self.report["findings"]) == 1, self.stderr
-        (leak,) = self.findings("leak")
-        return leak
+        assert len(self.findings("leak")) == 1, self.stderr
+        assert self.findings("engine-cache") == [], self.stderr
+        self.assert_explained()
+        return self.report["findings"][0]
 
 
 def watch(folder: Path, *command: object, options: tuple[str, ...] = (), **settings: Any) -> Watched:

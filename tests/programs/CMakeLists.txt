@@ -14,3 +14,6 @@ tenure_program(plain_program SOURCES plain_program.c LINK Threads::Threads ${CMA
 tenure_program(static_program SOURCES exit_seven.c LINK -static)
 tenure_program(sanitized_program SOURCES exit_seven.c LINK -fsanitize=address)
 target_compile_options(sanitized_program PRIVATE -fsanitize=address)
+tenure_program(allocating_program SOURCES allocating_program.cpp LINK Threads::Threads)
+tenure_program(llama_client SOURCES llama_client.c LINK engine::llama)
+tenure_program(cuda_client SOURCES cuda_client.c LINK cuda_headers ${CMAKE_DL_LIBS})

@@ -142,6 +142,19 @@ int main(int count, char** arguments) {
   if (!strcmp(scenario, "many")) {
     for (long made = strtol(arguments[3], NULL, 10); made > 0; --made) tensor(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, 1);
     usleep(500000);
+    char line[256];
+    for (FILE* status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);) {
+      if (!strncmp(line, "VmHWM:", 6)) printf("%ld\n", strtol(line + 6, NULL, 10) * 1024);
+    }
+    return 0;
+  }
+  if (!strcmp(scenario, "misuse")) {
+    OrtValue *value = tensor(ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, kFloats), *output = NULL;
+    ort->ReleaseValue(value);
+    ort->ReleaseValue(value); /* second release */
+    OrtStatus* status = ort->Run(scale, NULL, &kInput, (const OrtValue* const*)&value, 1, &kOutput, 1, &output);
+    puts(status ? ort->GetErrorMessage(status) : "ran");
+    infer(0);
     return 0;
   }
   const int forked = !strcmp(scenario, "fork");

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cmath>
+#include <utility>
 
 #include "agent/ledger.hpp"
 #include "agent/sampling/sampler.hpp"
@@ -30,8 +31,9 @@ struct Next<kSymbol, Result(Arguments...)> {
   static void resolve() { function = reinterpret_cast<Function>(find_next(kSymbol)); }
 
   static Result first_call(Arguments... arguments) {
- resolve_all();
- return call(arguments...); }
+    resolve_all();
+    return call(arguments...);
+  }
 
   static inline constinit std::atomic<Function> function = first_call;
 };
@@ -66,6 +68,8 @@ void resolve_all() {
 [[gnu::tls_model("initial-exec")]] constinit thread_local Countdown countdown;
 // The ledger frees its own nodes while it holds a lock.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool in_ledger = false;
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local void* block_to_keep = nullptr;
 
 // How many sampled blocks hash to each entry. With 4 GiB live, fewer than 1 in 100 are taken.
 constexpr int kFilterBits = 20;
@@ -131,7 +135,8 @@ template <class Allocator, class... Arguments>
 
 [[gnu::noinline]] void free_picked(void* block) {
   forget(block);
-  next_free::call(block);
+  if (block != block_to_keep || !block) return next_free::call(block);
+  block_to_keep = nullptr;
 }
 
 // A forked child starts an empty ledger: what it inherited is not its own growth, and the old one may be locked.
@@ -174,6 +179,14 @@ const void* allocator_address() { return find_next("malloc"); }
 }  // namespace tenure::agent
 
 using namespace tenure::agent;
+
+bool tenure::engines::destroy_but_keep_block(void* block, const std::function<void()>& destroy) {
+  void* const outer = std::exchange(block_to_keep, block);
+  count_in_filter(block, +1);  // which sends its free down the slow path
+  destroy();
+  count_in_filter(block, -1);
+  return std::exchange(block_to_keep, outer) == nullptr;
+}
 
 #pragma GCC visibility push(default)
 extern "C" {

@@ -9,17 +9,24 @@ void Models::add_model(const void* model, const Object& object, std::string name
   members_[model] = {object.stack, object.bytes, std::move(name), nullptr};
 }
 
-void Models::add_context(const void* context, const Object& object, const void* model) {
+bool Models::add_context(const void* context, const void* model) {
   const std::lock_guard lock(mutex_);
-  members_[context] = {object.stack, object.bytes, {}, model};
+  return members_.insert_or_assign(context, Member{StackId::kUnknown, 0, {}, model}).second;
 }
 
-void Models::remove(const void* model_or_context) {
+void Models::describe(const void* context, const Object& object) {
+  const std::lock_guard lock(mutex_);
+  members_.at(context).stack = object.stack;
+  members_.at(context).bytes = object.bytes;
+}
+
+const void* Models::remove(const void* model_or_context) {
   const std::lock_guard lock(mutex_);
   const auto gone = members_.extract(model_or_context);
-  if (!gone || gone.mapped().model) return;
+  if (!gone || gone.mapped().model) return gone ? gone.mapped().model : nullptr;
   // The next model may get this address, and must not inherit contexts.
   std::erase_if(members_, [&](const auto& entry) { return entry.second.model == model_or_context; });
+  return nullptr;
 }
 
 // Models from one line are one incident, and their contexts from one line are one party.

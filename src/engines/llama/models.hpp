@@ -10,8 +10,11 @@ namespace tenure::engines::llama {
 class Models final : public LockedSource {
  public:
   void add_model(const void* model, const Object& object, std::string name);
-  void add_context(const void* context, const Object& object, const void* model);
-  void remove(const void* model_or_context);
+  // False if it was known already.
+  bool add_context(const void* context, const void* model);
+  void describe(const void* context, const Object& object);
+  // Returns a context's model.
+  const void* remove(const void* model_or_context);
 
   void contribute(record::Snapshot& snapshot) override;
 

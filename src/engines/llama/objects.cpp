@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "engines/entries.hpp"
+#include "engines/guard.hpp"
 #include "engines/interposer.hpp"
 #include "engines/llama/abi.hpp"
 #include "engines/llama/models.hpp"
@@ -62,24 +63,42 @@ constexpr auto* kLoadFromUser =
     static_cast<void* (*)(void* (*)(void*, void*, void*, ByValue), void*, void*, void*, ByValue)>(
         load<void*, void*, void*>);
 
+// A context uses its model for as long as it lives.
 void* make_context(void* (*original)(void*, ByValue), void* model, ByValue parameters) {
+  if (!begin_use(model)) return nullptr;
   const int64_t before = ggml_bytes;
   void* context = original(model, parameters);
+  const bool is_new = context && source<Models>().add_context(context, model);
+  if (!is_new) end_use(model);
   if (!context) return nullptr;
   observe([&] {
     const Object object{"llama_context", here(), static_cast<uint64_t>(std::max<int64_t>(ggml_bytes - before, 0))};
     made(context, object);
-    source<Models>().add_context(context, object, model);
+    source<Models>().describe(context, object);
   });
   return context;
 }
 
-void free_model_or_context(void (*original)(void*), void* object) {
-  observe([&] {
-    releasing(object);
-    source<Models>().remove(object);
+void free_model(void (*original)(void*), void* model) {
+  release_once("llama_model", model, [=] {
+    source<Models>().remove(model);
+    original(model);
   });
-  original(object);
+}
+
+void free_context(void (*original)(void*), void* context) {
+  release_once("llama_context", context, [=] {
+    const void* model = source<Models>().remove(context);
+    original(context);
+    if (model) end_use(model);
+  });
+}
+
+int32_t compute(int32_t (*original)(void*, ByValue), void* context, ByValue batch) {
+  constexpr int32_t kInvalidInput = -1;
+  Uses uses;
+  uses.add(context);
+  return uses.refused() ? kInvalidInput : original(context, batch);
 }
 
 // Every kind of sampler is made through this one call, and a chain frees its members through the next.
@@ -90,8 +109,7 @@ void* make_sampler(void* (*original)(void*, void*), void* interface, void* state
 }
 
 void free_sampler(void (*original)(void*), void* sampler) {
-  observe([&] { releasing(sampler); });
-  original(sampler);
+  release_once("llama_sampler", sampler, [=] { original(sampler); });
 }
 
 // A struct is returned through a hidden first argument.
@@ -107,8 +125,7 @@ void** make_batch(void** (*original)(void**, int32_t, int32_t, int32_t), void** 
 }
 
 void free_batch(void (*original)(ByValue), ByValue batch) {
-  observe([&] { releasing(batch.words[kBatchPositionsWord]); });
-  original(batch);
+  release_once("llama_batch", batch.words[kBatchPositionsWord], [=] { original(batch); });
 }
 
 }  // namespace
@@ -125,11 +142,13 @@ void free_batch(void (*original)(ByValue), ByValue batch) {
        paths, count, options) \
   HOOK(llama_model_init_from_user, kLoadFromUser, void*, (void* metadata, void* fill, void* state, ByValue options), \
        metadata, fill, state, options) \
-  HOOK(llama_model_free, free_model_or_context, void, (void* model), model) \
-  HOOK(llama_free_model, free_model_or_context, void, (void* model), model) \
+  HOOK(llama_model_free, free_model, void, (void* model), model) \
+  HOOK(llama_free_model, free_model, void, (void* model), model) \
   HOOK(llama_init_from_model, make_context, void*, (void* model, ByValue options), model, options) \
   HOOK(llama_new_context_with_model, make_context, void*, (void* model, ByValue options), model, options) \
-  HOOK(llama_free, free_model_or_context, void, (void* context), context) \
+  HOOK(llama_free, free_context, void, (void* context), context) \
+  HOOK(llama_decode, compute, int32_t, (void* context, ByValue batch), context, batch) \
+  HOOK(llama_encode, compute, int32_t, (void* context, ByValue batch), context, batch) \
   HOOK(llama_sampler_init, make_sampler, void*, (void* interface, void* state), interface, state) \
   HOOK(llama_sampler_free, free_sampler, void, (void* sampler), sampler) \
   HOOK(llama_batch_init, make_batch, void**, (void** batch, int32_t tokens, int32_t width, int32_t sequences), \

@@ -17,6 +17,7 @@ struct OrtKeyValuePairs;
 struct OrtMemoryInfo;
 struct OrtModel;
 struct OrtModelEditorApi;
+struct OrtModelMetadata;
 struct OrtOpAttr;
 struct OrtPrepackedWeightsContainer;
 struct OrtRunOptions;
@@ -24,6 +25,7 @@ struct OrtSession;
 struct OrtSessionOptions;
 struct OrtStatus;
 struct OrtTensorTypeAndShapeInfo;
+struct OrtTypeInfo;
 struct OrtValue;
 
 namespace tenure::engines::onnxruntime {
@@ -54,6 +56,7 @@ using RunCallback = void (*)(void*, OrtValue**, size_t, Status);
 // Enums are passed as int.
 inline constexpr int kSequenceValue = 2, kMapValue = 3, kSparseValue = 5;
 inline constexpr int kStringElement = 8;
+inline constexpr int kInvalidArgument = 2;
 inline constexpr int kArenaAllocator = 1, kDefaultMemory = 0;
 inline constexpr int kCooFormat = 1, kCsrFormat = 2, kBlockFormat = 4;
 inline constexpr int kCooIndices = 0, kCsrInnerIndices = 1, kCsrOuterIndices = 2, kBlockIndices = 3;
@@ -63,12 +66,25 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
 
 // clang-format off
 #define TENURE_ORT_SLOTS(SLOT) \
+  SLOT(OrtApi, CreateStatus, 0, 1, Status(int, const char*)) \
   SLOT(OrtApi, CreateSession, 7, 1, Status(const OrtEnv*, const char*, const OrtSessionOptions*, OrtSession**)) \
   SLOT(OrtApi, CreateSessionFromArray, 8, 1, \
        Status(const OrtEnv*, const void*, size_t, const OrtSessionOptions*, OrtSession**)) \
   SLOT(OrtApi, Run, 9, 1, Status(OrtSession*, const OrtRunOptions*, Names, Values, size_t, Names, size_t, OrtValue**)) \
   SLOT(OrtApi, CreateSessionOptions, 10, 1, Status(OrtSessionOptions**)) \
   SLOT(OrtApi, CloneSessionOptions, 12, 1, Status(const OrtSessionOptions*, OrtSessionOptions**)) \
+  SLOT(OrtApi, SessionGetInputCount, 30, 1, Status(const OrtSession*, size_t*)) \
+  SLOT(OrtApi, SessionGetOutputCount, 31, 1, Status(const OrtSession*, size_t*)) \
+  SLOT(OrtApi, SessionGetInputTypeInfo, 33, 1, Status(const OrtSession*, size_t, OrtTypeInfo**)) \
+  SLOT(OrtApi, SessionGetOutputTypeInfo, 34, 1, Status(const OrtSession*, size_t, OrtTypeInfo**)) \
+  SLOT(OrtApi, SessionGetInputName, 36, 1, Status(const OrtSession*, size_t, OrtAllocator*, char**)) \
+  SLOT(OrtApi, SessionGetOutputName, 37, 1, Status(const OrtSession*, size_t, OrtAllocator*, char**)) \
+  SLOT(OrtApi, GetStringTensorContent, 54, 1, Status(const OrtValue*, void*, size_t, size_t*, size_t)) \
+  SLOT(OrtApi, GetTypeInfo, 66, 1, Status(const OrtValue*, OrtTypeInfo**)) \
+  SLOT(OrtApi, SessionGetModelMetadata, 111, 2, Status(const OrtSession*, OrtModelMetadata**)) \
+  SLOT(OrtApi, GetStringTensorElement, 128, 4, Status(const OrtValue*, size_t, size_t, void*)) \
+  SLOT(OrtApi, RunWithBinding, 133, 5, Status(OrtSession*, const OrtRunOptions*, const OrtIoBinding*)) \
+  SLOT(OrtApi, BindInput, 136, 5, Status(OrtIoBinding*, const char*, const OrtValue*)) \
   SLOT(OrtApi, CreateRunOptions, 39, 1, Status(OrtRunOptions**)) \
   SLOT(OrtApi, CreateTensorAsOrtValue, 48, 1, Status(OrtAllocator*, Shape, size_t, int, OrtValue**)) \
   SLOT(OrtApi, CreateTensorWithDataAsOrtValue, 49, 1, \

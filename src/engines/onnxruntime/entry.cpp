@@ -83,7 +83,11 @@ class Patcher {
   template <const auto& kSlot, class Hook, class Result, class... Arguments>
   static void install(const Slot<Result(Arguments...)>&) {
     Result (*const stand_in)(Arguments...) = [](Arguments... arguments) {
-      return Hook{}(copy().api, kSlot, arguments...);
+      if constexpr (std::is_same_v<Result, Status>) {
+        return hooks::with_uses<Hook>(copy().api, kSlot, arguments...);
+      } else {
+        return Hook{}(copy().api, kSlot, arguments...);
+      }
     };
     if (copy().api.has(kSlot))
       copy().patched[static_cast<size_t>(kSlot.table)][kSlot.index] = reinterpret_cast<void*>(stand_in);
@@ -142,6 +146,13 @@ class Patcher {
     hook<kReleaseSessionOptions, kReleaseRunOptions, kReleaseIoBinding>(kReleasesHandle);
     hook<kReleaseValue>(kReleasesValue);
     hook<kReleaseSession>(kReleasesSession);
+    if (guarding()) {
+      hook<kRunWithBinding, kBindInput, kSessionGetInputCount, kSessionGetOutputCount, kSessionGetInputTypeInfo,
+           kSessionGetOutputTypeInfo, kSessionGetInputName, kSessionGetOutputName, kSessionGetModelMetadata,
+           kCreateAllocator, kIsTensor, kHasValue, kGetValueType, kGetValueCount, kGetTypeInfo, kGetTensorTypeAndShape,
+           kGetTensorMutableData, kGetTensorMemoryInfo, kGetTensorSizeInBytes, kGetStringTensorDataLength,
+           kGetStringTensorContent, kGetStringTensorElementLength, kGetStringTensorElement>(kOnlyUses);
+    }
     hook<kGetModelEditorApi>(kGivesTable<Table::OrtModelEditorApi, patch_model_editor>);
     hook<kGetInteropApi>(kGivesTable<Table::OrtInteropApi, patch_interop>);
   }

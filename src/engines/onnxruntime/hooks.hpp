@@ -6,6 +6,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "engines/guard.hpp"
 #include "engines/onnxruntime/arenas.hpp"
 #include "engines/onnxruntime/values.hpp"
 
@@ -28,13 +29,26 @@ constexpr auto after(Note) {
   };
 }
 
-// Has `note` look at the object, and then releases it.
-template <class Note>
-constexpr auto before_release(Note) {
-  return [](Api& api, auto slot, auto* object) {
-    if (object) observe([&] { Note{}(object); });
-    api[slot](object);
-  };
+template <class Argument>
+void add_use(Uses& uses, Argument argument) {
+  using Object = std::remove_const_t<std::remove_pointer_t<Argument>>;
+  if constexpr (std::is_same_v<Object, OrtValue> || std::is_same_v<Object, OrtSession> ||
+                std::is_same_v<Object, OrtIoBinding> || std::is_same_v<Object, OrtRunOptions> ||
+                std::is_same_v<Object, OrtSessionOptions>) {
+    uses.add(argument);
+  }
+}
+
+inline Status refuse_released(Api& api) {
+  return api[kCreateStatus](kInvalidArgument, "tenure's guard: this call uses an object that was already released");
+}
+
+// Keeps the objects among a call's arguments alive while `hook` runs.
+template <class Hook>
+Status with_uses(Api& api, auto slot, auto... arguments) {
+  Uses uses;
+  (add_use(uses, arguments), ...);
+  return uses.refused() ? refuse_released(api) : Hook{}(api, slot, arguments...);
 }
 
 // For a call that changes how large its first argument is. `size` measures the part that can change.
@@ -117,17 +131,30 @@ inline constexpr auto kFillsString = resizing([](Api& api, OrtValue* value, auto
   return length;
 });
 
-inline constexpr auto kTakesValue =
-    after([](Api&, OrtGraph*, const char*, OrtValue* value, bool) { value_releasing(value); });
+inline constexpr auto kTakesValue = after([](Api&, OrtGraph*, const char*, OrtValue* value, bool) {
+  stop_sharing(value);
+  releasing(value);
+});
 
-inline constexpr auto kReleasesHandle = before_release([](const void* handle) { releasing(handle); });
-inline constexpr auto kReleasesValue = before_release([](const OrtValue* value) { value_releasing(value); });
-
-// Even after watching has stopped: an arena that is still being watched would outlive its session.
-inline constexpr auto kReleasesSession = [](Api& api, auto slot, OrtSession* session) {
-  forget_arenas(session);
-  kReleasesHandle(api, slot, session);
+inline constexpr auto kReleasesHandle = [](Api& api, auto slot, auto* handle) {
+  release_once(type_of(handle), handle, [release = api[slot], handle] { release(handle); });
 };
+
+inline constexpr auto kReleasesValue = [](Api& api, auto slot, OrtValue* value) {
+  release_once(kValueType, value, [release = api[slot], value] {
+    stop_sharing(value);
+    release(value);
+  });
+};
+
+inline constexpr auto kReleasesSession = [](Api& api, auto slot, OrtSession* session) {
+  release_once(kSessionType, session, [release = api[slot], session] {
+    forget_arenas(session);
+    release(session);
+  });
+};
+
+inline constexpr auto kOnlyUses = [](Api& api, auto slot, auto... arguments) { return api[slot](arguments...); };
 
 inline constexpr auto kRuns = [](Api& api, auto, auto... arguments) { return run(api, arguments...); };
 inline constexpr auto kRunsAsync = [](Api& api, auto, auto... arguments) { return run_async(api, arguments...); };

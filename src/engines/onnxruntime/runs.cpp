@@ -34,23 +34,37 @@ class NewOutputs {
   StackId stack_ = StackId::kUnknown;
 };
 
+Uses uses_of(Values inputs, size_t input_count, Values outputs, size_t output_count) {
+  Uses uses;
+  if (!guarding()) return uses;
+  for (size_t at = 0; inputs && at < input_count; ++at) uses.add(inputs[at]);
+  for (size_t at = 0; outputs && at < output_count; ++at) uses.add(outputs[at]);
+  return uses;
+}
+
 struct PendingRun {
   const Api& api;
   NewOutputs outputs;
   RunCallback callback;
   void* context;
+  Uses uses;
 };
 
 void finish_run(void* pending, OrtValue** outputs, size_t count, Status status) {
-  const std::unique_ptr<PendingRun> run(static_cast<PendingRun*>(pending));
+  std::unique_ptr<PendingRun> run(static_cast<PendingRun*>(pending));
   if (!status && count) run->outputs.enter(run->api, outputs);
-  run->callback(run->context, outputs, count, status);
+  const auto [callback, context] = std::pair(run->callback, run->context);
+  // The callback may rightly release what the run used.
+  run.reset();
+  callback(context, outputs, count, status);
 }
 
 }  // namespace
 
 Status run(Api& api, OrtSession* session, const OrtRunOptions* options, Names input_names, Values inputs,
            size_t input_count, Names output_names, size_t output_count, OrtValue** outputs) {
+  const Uses uses = uses_of(inputs, input_count, outputs, output_count);
+  if (uses.refused()) return refuse_released(api);
   const NewOutputs fresh(outputs, output_count);
   Status status = api[kRun](session, options, input_names, inputs, input_count, output_names, output_count, outputs);
   if (!status) fresh.enter(api, outputs);
@@ -60,7 +74,12 @@ Status run(Api& api, OrtSession* session, const OrtRunOptions* options, Names in
 Status run_async(Api& api, OrtSession* session, const OrtRunOptions* options, Names input_names, Values inputs,
                  size_t input_count, Names output_names, size_t output_count, OrtValue** outputs, RunCallback callback,
                  void* context) {
-  auto* pending = callback ? new (std::nothrow) PendingRun{api, {outputs, output_count}, callback, context} : nullptr;
+  // Not the session: its own thread ends the run, and could not destroy it.
+  Uses uses = uses_of(inputs, input_count, outputs, output_count);
+  if (uses.refused()) return refuse_released(api);
+  auto* pending = callback ? new (std::nothrow)
+                                 PendingRun{api, {outputs, output_count}, callback, context, std::move(uses)}
+                           : nullptr;
   Status status = api[kRunAsync](session, options, input_names, inputs, input_count, output_names, output_count,
                                  outputs, pending ? finish_run : callback, pending ? pending : context);
   if (status) delete pending;

@@ -137,9 +137,8 @@ void bound_output_made(const Api& api, const OrtValue* value, StackId stack) {
   made(value, object);
 }
 
-void value_releasing(const OrtValue* value) {
+void stop_sharing(const OrtValue* value) {
   if (SharedOutputs::in_use) source<SharedOutputs>().leave(value);
-  releasing(value);
 }
 
 }  // namespace tenure::engines::onnxruntime

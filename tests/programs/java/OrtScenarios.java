@@ -1,20 +1,24 @@
 import ai.onnxruntime.OnnxSequence;
 import ai.onnxruntime.OnnxTensor;
+import ai.onnxruntime.OnnxTensorLike;
 import ai.onnxruntime.OnnxValue;
 import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
+import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** Usage: OrtScenarios MODELS SCENARIO SECONDS. Prints how many objects it left open on purpose. */
@@ -23,6 +27,7 @@ public final class OrtScenarios {
   private static final OrtEnvironment ENVIRONMENT = OrtEnvironment.getEnvironment();
   private static final AtomicInteger LEFT_OPEN = new AtomicInteger();
 
+  private final List<byte[]> kept = new ArrayList<>();
   private final Path models;
   private final OrtSession.SessionOptions options = new OrtSession.SessionOptions();
   private final OrtSession scale;
@@ -80,6 +85,34 @@ public final class OrtScenarios {
     }
   }
 
+  /** What two threads that close at once can do, made certain. */
+  private void releaseTwice() throws Exception {
+    OnnxTensor tensor = input(FLOATS);
+    tensor.close(); // first release
+    try (OnnxTensor next = input(FLOATS)) {
+      Field closed = OnnxTensorLike.class.getDeclaredField("closed");
+      closed.setAccessible(true);
+      closed.set(tensor, false);
+      tensor.close(); // second release
+      scale.run(Map.of("x", next)).close();
+    }
+  }
+
+  private void closeDuringRun() throws Exception {
+    OrtSession slow = load("slow.onnx");
+    try (OnnxTensor input = input(1 << 20)) {
+      FutureTask<OrtSession.Result> run = new FutureTask<>(() -> slow.run(Map.of("x", input)));
+      Thread runner = new Thread(run);
+      runner.start();
+      while (!run.isDone() && Arrays.stream(runner.getStackTrace()).noneMatch(frame -> frame.isNativeMethod() && frame.getMethodName().equals("run"))) {
+        Thread.sleep(1);
+      }
+      Thread.sleep(50);
+      slow.close(); // early close
+      run.get().close();
+    }
+  }
+
   private void request(String scenario, int number) throws Exception {
     innocent(FLOATS);
     forgetInput(scenario.equals("input"));
@@ -88,6 +121,9 @@ public final class OrtScenarios {
     forgetResult(rarely || scenario.matches("result|threads|killed") || (scenario.equals("cache") && number < 40));
     if (scenario.equals("huge") && number == 20) {
       innocent(24 << 20);
+    }
+    if (scenario.equals("heap")) {
+      kept.add(new byte[100_000]);
     }
     if (scenario.startsWith("session") && number % 20 == 0) {
       closeUnless(scenario.equals("session"), load("scale.onnx"));
@@ -98,6 +134,10 @@ public final class OrtScenarios {
     ENVIRONMENT.setTelemetry(false);
     OrtScenarios service = new OrtScenarios(Path.of(arguments[0]));
     String scenario = arguments[1];
+    if (scenario.equals("misuse")) {
+      service.releaseTwice();
+      service.closeDuringRun();
+    }
     long deadline = System.nanoTime() + (long) (1e9 * Double.parseDouble(arguments[2]));
     int threads = scenario.startsWith("threads") ? 8 : 1;
     List<Callable<Void>> workers = new ArrayList<>();

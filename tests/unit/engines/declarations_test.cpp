@@ -1,11 +1,15 @@
+#include <cuda.h>
 #include <gtest/gtest.h>
 #include <jvmti.h>
+#include <llama.h>
 #include <onnxruntime_c_api.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "agent/runtimes/jvm_abi.hpp"
+#include "engines/cuda/abi.hpp"
+#include "engines/llama/abi.hpp"
 #include "engines/onnxruntime/abi.hpp"
 
 namespace tenure {
@@ -46,9 +50,27 @@ TEST(Declarations, OnnxRuntimeConstantsMatchItsHeader) {
           {kCooFormat, kCsrFormat, kBlockFormat, kCooIndices, kCsrInnerIndices, kCsrOuterIndices, kBlockIndices}),
       std::vector<int>({ORT_SPARSE_COO, ORT_SPARSE_CSRC, ORT_SPARSE_BLOCK_SPARSE, ORT_SPARSE_COO_INDICES,
                         ORT_SPARSE_CSR_INNER_INDICES, ORT_SPARSE_CSR_OUTER_INDICES, ORT_SPARSE_BLOCK_SPARSE_INDICES}));
+  EXPECT_EQ(kInvalidArgument, ORT_INVALID_ARGUMENT);
   EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16], 16);
   EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_COMPLEX128], 128);
   EXPECT_EQ(kElementBits[ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4], 4);
+}
+
+TEST(Declarations, LlamaStructsFitWhatIsForwarded) {
+  using namespace engines::llama;
+  for (const size_t size : {sizeof(llama_model_params), sizeof(llama_context_params), sizeof(llama_batch)}) {
+    EXPECT_GT(size, 16U);
+    EXPECT_LE(2 * size, sizeof(ByValue));
+  }
+  EXPECT_EQ(offsetof(llama_batch, pos), kBatchPositionsWord * sizeof(void*));
+}
+
+TEST(Declarations, CudaConstantsMatchItsHeader) {
+  using namespace engines::cuda;
+  EXPECT_EQ(kDeviceLocation, CU_MEM_LOCATION_TYPE_DEVICE);
+  EXPECT_EQ(kDeviceOrdinalAttribute, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  EXPECT_EQ(kPerThreadStreamFlag, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+  EXPECT_EQ(kNewestKnownVersion / 1000, CUDA_VERSION / 1000);
 }
 
 TEST(Declarations, JvmSlotsMatchTheJdk) {
