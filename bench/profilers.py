@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from paired import Command, cost_of
+from paired import Command, cpu_seconds
 from support import CACHE, TENURE
 
 JARS = CACHE / "jars" / "bench-run"
@@ -19,6 +19,11 @@ Tool = Callable[[Command, Path], tuple[float, str]]
 
 def output_of(*command: object) -> str:
     return subprocess.run([str(word) for word in command], capture_output=True, text=True, check=True).stdout
+
+
+def cost_over(bare: Command, profiled: Command) -> float:
+    bare_seconds, profiled_seconds = cpu_seconds(bare, profiled)
+    return profiled_seconds / bare_seconds
 
 
 def request_in(stack: str) -> str:
@@ -39,36 +44,35 @@ def collapsed(path: Path) -> list[tuple[str, int]]:
 
 
 def tenure(command: Command, folder: Path) -> tuple[float, str]:
-    seconds = cost_of([TENURE, "run", "-o", folder, "--", *command]).cpu_seconds
+    ratio = cost_over(command, [TENURE, "run", "-o", folder, "--", *command])
     findings = json.loads(output_of(TENURE, "report", folder, "--format", "json"))["findings"]
-    return seconds, blamed([(one["site"]["function"], one["live_bytes"]) for one in findings if one["kind"] == "leak"])
+    return ratio, blamed([(one["site"]["function"], one["live_bytes"]) for one in findings if one["kind"] == "leak"])
 
 
 def heaptrack(command: Command, folder: Path) -> tuple[float, str]:
-    seconds = cost_of(["heaptrack", "-o", folder / "data", *command]).cpu_seconds
+    ratio = cost_over(command, ["heaptrack", "-o", folder / "data", *command])
     output_of("heaptrack_print", *folder.glob("data.*"), "--flamegraph-cost-type", "leaked", "-F", folder / "stacks")
-    return seconds, blamed(collapsed(folder / "stacks"))
+    return ratio, blamed(collapsed(folder / "stacks"))
 
 
 def memray(command: Command, folder: Path) -> tuple[float, str]:
-    seconds = cost_of([sys.executable, "-m", "memray", "run", "-o", folder / "data", *command[1:]]).cpu_seconds
+    ratio = cost_over(command, [sys.executable, "-m", "memray", "run", "-o", folder / "data", *command[1:]])
     leaks = importlib.import_module("memray").FileReader(folder / "data").get_leaked_allocation_records()
-    return seconds, blamed([(" ".join(frame[0] for frame in leak.stack_trace()), leak.size) for leak in leaks])
+    return ratio, blamed([(" ".join(frame[0] for frame in leak.stack_trace()), leak.size) for leak in leaks])
 
 
 def async_profiler(command: Command, folder: Path) -> tuple[float, str]:
     (jar,), (converter,) = JARS.glob("async-profiler-*.jar"), JARS.glob("jfr-converter-*.jar")
     library = zipfile.ZipFile(jar).extract("linux-x64/libasyncProfiler.so", folder)
     agent = f"-agentpath:{library}=start,nativemem,file={folder / 'data.jfr'}"
-    seconds = cost_of([command[0], agent, *command[1:]]).cpu_seconds
+    ratio = cost_over(command, [command[0], agent, *command[1:]])
     options = ["--nativemem", "--leak", "--total", "-o", "collapsed"]
     output_of("java", "-jar", converter, *options, folder / "data.jfr", folder / "stacks")
-    return seconds, blamed(collapsed(folder / "stacks"))
+    return ratio, blamed(collapsed(folder / "stacks"))
 
 
 def compare_tools(label: str, command: Command, tools: list[Tool], scratch: Path) -> None:
-    bare = cost_of(command).cpu_seconds
     for tool in tools:
-        seconds, path = tool(command, Path(tempfile.mkdtemp(dir=scratch)))
+        ratio, path = tool(command, Path(tempfile.mkdtemp(dir=scratch)))
         verdict = "right" if path == "rerank" else "wrong"
-        print(f"{label + ', ' + tool.__name__:44} {seconds / bare:.3f}x  blames {path}: {verdict}", flush=True)
+        print(f"{label + ', ' + tool.__name__:48} {ratio:.3f}x  blames {path}: {verdict}", flush=True)

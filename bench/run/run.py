@@ -12,7 +12,7 @@ import dotnet_support
 import profilers
 from djl_support import TORCH
 from onnx_models import write_models
-from paired import Command, cost_of, paired_ratios, show_ratios
+from paired import Command, cpu_seconds, show_ratios
 from support import CACHE, MIB, MINILM, PROGRAMS, ROOT, TENURE
 from tiny_llama import write_tiny_llama
 from watching import SOURCES, compile_java
@@ -40,12 +40,8 @@ class Benchmark:
 
     def compare(self, label: str, command: Command, target: float, variables: Mapping[str, str] | None = None) -> None:
         environment = {**os.environ, **(variables or {})}
-        ratios, bare = paired_ratios(
-            lambda: cost_of(command, environment).cpu_seconds,
-            lambda: cost_of(self.watched(command), environment).cpu_seconds,
-            self.pairs,
-        )
-        show_ratios(label, ratios, bare, target)
+        pairs = [cpu_seconds(command, self.watched(command), environment=environment) for _ in range(self.pairs)]
+        show_ratios(label, pairs, target)
 
     def java(self) -> None:
         self.compare("Java, MiniLM, leaking", self.java_service, 1.03)
@@ -53,8 +49,8 @@ class Benchmark:
     def loop(self) -> None:
         command = [*self.jvm, "RequestLoop", self.scratch / "scale.onnx", 65536]
         few, many = 2_000, 12_000
-        each = (cost_of([*command, many]).cpu_seconds - cost_of([*command, few]).cpu_seconds) / (many - few)
-        requests = int(LOOP_SECONDS / each)
+        short, long = cpu_seconds([*command, few], [*command, many])
+        requests = int(LOOP_SECONDS * (many - few) / (long - short))
         self.compare(f"Java, {requests:,} requests of 256 KiB", [*command, requests], 1.10)
 
     def python(self) -> None:
@@ -66,14 +62,13 @@ class Benchmark:
     def csharp(self) -> None:
         model = write_tiny_llama(self.scratch / "llama.gguf", layers=6, width=512)
         program = dotnet_support.build(SOURCES / "dotnet" / "Contexts.csproj")
-        command = dotnet_support.command(program, model, "fixed", 30, runtime=dotnet_support.NEWEST)
+        command = dotnet_support.command(program, model, "fixed", 12, runtime=dotnet_support.NEWEST)
         self.compare("C#, llama.cpp", command, 1.03, {"LD_LIBRARY_PATH": str(CACHE / "conda" / "llama" / "lib")})
 
     def malloc(self) -> None:
-        for live in (0, 4096):
-            self.compare(
-                f"C, only malloc and free, {live} MiB live", [PROGRAMS / "malloc_loop", 60_000_000, live], 1.15
-            )
+        for bits, pairs, live in ((8, 200_000_000, 0), (16, 20_000_000, 0), (16, 20_000_000, 4096)):
+            label = f"C, malloc and free, {1 << bits:,} blocks + {live // 1024} GiB live"
+            self.compare(label, [PROGRAMS / "malloc_loop", pairs, bits, live], 1.15)
 
     def memory(self) -> None:
         for objects in (1, 1_000_000):
@@ -81,7 +76,7 @@ class Benchmark:
             extra = int(profilers.output_of(*self.watched(command))) - int(profilers.output_of(*command))
             allowed = 16 * MIB + 100 * objects
             label, verdict = f"agent's memory, {objects:,} live", "met" if extra <= allowed else "MISSED"
-            print(f"{label:44} {extra / MIB:.1f} MiB  target {allowed / MIB:.1f} MiB: {verdict}")
+            print(f"{label:48} {extra / MIB:.1f} MiB  target {allowed / MIB:.1f} MiB: {verdict}")
 
     def others(self) -> None:
         profilers.compare_tools(
@@ -95,7 +90,7 @@ class Benchmark:
 def main() -> None:
     parts = ["java", "loop", "python", "torch", "csharp", "malloc", "memory", "others"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=7)
+    parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     options = parser.parse_args()
     print("CPU time against the bare program, start-up and report included: median (range) of pairs")

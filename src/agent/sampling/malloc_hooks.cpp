@@ -25,12 +25,13 @@ struct Next;
 
 template <const char* kSymbol, class Result, class... Arguments>
 struct Next<kSymbol, Result(Arguments...)> {
-  using Function = Result (*)(Arguments...);
+  // Without noexcept the hooks could not end in a jump.
+  using Function = Result (*)(Arguments...) noexcept;
 
-  static Result call(Arguments... arguments) { return function.load(std::memory_order_relaxed)(arguments...); }
+  static Result call(Arguments... arguments) noexcept { return function.load(std::memory_order_relaxed)(arguments...); }
   static void resolve() { function = reinterpret_cast<Function>(find_next(kSymbol)); }
 
-  static Result first_call(Arguments... arguments) {
+  static Result first_call(Arguments... arguments) noexcept {
     resolve_all();
     return call(arguments...);
   }
@@ -71,20 +72,35 @@ void resolve_all() {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local void* block_to_keep = nullptr;
 
-// How many sampled blocks hash to each entry. With 4 GiB live, fewer than 1 in 100 are taken.
-constexpr int kFilterBits = 20;
-constinit std::atomic<uint8_t> filter[size_t{1} << kFilterBits];
+// How many sampled blocks hash to each entry.
+template <int kBits>
+class Filter {
+ public:
+  bool may_hold(const void* block) { return entry(block).load(std::memory_order_relaxed); }
 
-std::atomic<uint8_t>& filter_entry(const void* block) {
-  return filter[reinterpret_cast<uintptr_t>(block) * 0x9e3779b97f4a7c15 >> (64 - kFilterBits)];
-}
-
-// An entry that has overflowed stays set.
-void count_in_filter(const void* block, int change) {
-  std::atomic<uint8_t>& entry = filter_entry(block);
-  uint8_t count = entry.load(std::memory_order_relaxed);
-  while (count != UINT8_MAX && !entry.compare_exchange_weak(count, static_cast<uint8_t>(count + change))) {
+  // An entry that has overflowed stays set.
+  void count(const void* block, int change) {
+    uint8_t count = entry(block).load(std::memory_order_relaxed);
+    while (count != UINT8_MAX && !entry(block).compare_exchange_weak(count, static_cast<uint8_t>(count + change))) {
+    }
   }
+
+ private:
+  std::atomic<uint8_t>& entry(const void* block) {
+    return entries_[static_cast<uint32_t>(reinterpret_cast<uintptr_t>(block) >> 4) * 0x9e3779b1U >> (32 - kBits)];
+  }
+
+  std::atomic<uint8_t> entries_[size_t{1} << kBits]{};
+};
+
+// Every free reads the first, so it is small enough to stay in the cache. With 4 GiB live it lets one in five
+// through, and the second fewer than one in a hundred.
+constinit Filter<15> coarse_filter;
+constinit Filter<20> fine_filter;
+
+void count_in_filter(const void* block, int change) {
+  coarse_filter.count(block, change);
+  fine_filter.count(block, change);
 }
 
 constinit void** ledger_word = nullptr;
@@ -98,7 +114,7 @@ void with_ledger(Work work) {
   in_ledger = false;
 }
 
-[[gnu::noinline]] void* picked(void* block, size_t bytes, const void* caller) {
+[[gnu::noinline]] void* picked(void* block, size_t bytes, const void* caller) noexcept {
   const int host_errno = errno;
   const double weight = countdown.restart(bytes);
   errno = host_errno;
@@ -115,6 +131,7 @@ void with_ledger(Work work) {
 }
 
 [[gnu::noinline]] void forget(const void* block) {
+  if (!fine_filter.may_hold(block)) return;
   with_ledger([&](Ledger& ledger) {
     if (ledger.remove(block)) count_in_filter(block, -1);
   });
@@ -122,7 +139,7 @@ void with_ledger(Work work) {
 
 // Kept apart, so that the usual path needs no stack frame and ends in a jump.
 template <class Allocator, class... Arguments>
-[[gnu::noinline]] void* allocate_picked(Arguments... arguments, size_t bytes, const void* caller) {
+[[gnu::noinline]] void* allocate_picked(Arguments... arguments, size_t bytes, const void* caller) noexcept {
   return picked(Allocator::call(arguments...), bytes, caller);
 }
 
@@ -133,7 +150,7 @@ template <class Allocator, class... Arguments>
   return allocate_picked<Allocator, Arguments...>(arguments..., bytes, __builtin_return_address(0));
 }
 
-[[gnu::noinline]] void free_picked(void* block) {
+[[gnu::noinline]] void free_picked(void* block) noexcept {
   forget(block);
   if (block != block_to_keep || !block) return next_free::call(block);
   block_to_keep = nullptr;
@@ -171,7 +188,7 @@ class SampledBlocks final : public record::Source {
 void start_sampling_malloc() { engines::source<SampledBlocks>(); }
 
 void forget_sampled_block(const void* block) {
-  if (filter_entry(block).load(std::memory_order_relaxed)) forget(block);
+  if (coarse_filter.may_hold(block)) forget(block);
 }
 
 const void* allocator_address() { return find_next("malloc"); }
@@ -214,7 +231,7 @@ int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
 }
 
 void free(void* block) noexcept {
-  if (filter_entry(block).load(std::memory_order_relaxed)) [[unlikely]]
+  if (coarse_filter.may_hold(block)) [[unlikely]]
     return free_picked(block);
   next_free::call(block);
 }
