@@ -1,8 +1,11 @@
 find_package(CLI11 REQUIRED)
+# Static where the system has that, so that the command needs no further library to run.
+find_library(TENURE_LIBEVENT NAMES libevent.a event REQUIRED)
 tenure_sources(sources)
 add_executable(tenure_cli ${sources})
 target_link_libraries(tenure_cli PRIVATE
   CLI11::CLI11
+  ${TENURE_LIBEVENT}
   tenure_backend
   tenure_plan
   tenure_report

@@ -128,6 +128,7 @@ Command doctor_command() {
   const auto format = std::make_shared<std::optional<std::string>>();
   return {.name = "doctor",
           .summary = "Show this machine's memory limits, huge pages, driver and devices, and what is missing",
+          .examples = "  tenure doctor\n  tenure doctor --format json",
           .options = {{"--format", "FORMAT", "text, the default, or json", format.get(), {"text", "json"}}},
           .run = [format] { return run(*format); }};
 }

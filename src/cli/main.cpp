@@ -29,7 +29,8 @@ void declare(CLI::App& parser, const Option& option) {
         },
         option.help);
     declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (positional) declared->expected(1, -1);
+    // Its way to take several words splits such values too, so `take_further_words` collects all but the first.
+    if (positional) parser.allow_extras();
   } else {
     auto* value = std::get<std::optional<std::string>*>(option.target);
     declared = parser.add_option_function<std::string>(
@@ -37,6 +38,18 @@ void declare(CLI::App& parser, const Option& option) {
   }
   declared->type_name(option.value_name)->required(positional);
   if (!option.choices.empty()) declared->check(CLI::IsMember(option.choices));
+}
+
+void take_further_words(const CLI::App& parser, const Command& command) {
+  for (const Option& option : command.options) {
+    auto* const* list = std::get_if<std::vector<std::string>*>(&option.target);
+    if (!list || option.names.starts_with('-')) continue;
+    for (const std::string& word : parser.remaining()) {
+      if (word == "--") continue;
+      if (word.starts_with('-')) throw InputError(strf("there is no option {} (see --help)", printable(word)));
+      (*list)->push_back(word);
+    }
+  }
 }
 
 int dispatch(int count, char** arguments) {
@@ -55,6 +68,13 @@ int dispatch(int count, char** arguments) {
     count = static_cast<int>(separator - arguments);
     hint = "the program and its arguments go after --; see --help";
   }
+  // Last, since a command that is added later would inherit it.
+  parser.footer(
+      "Examples:\n"
+      "  tenure run -o recording -- python serve.py\n"
+      "  tenure report recording --format html -o report.html\n"
+      "  tenure plan model.gguf --ctx 8192 --device cuda0=8G\n\n"
+      "tenure COMMAND --help has each command's options and examples.");
   try {
     parser.parse(count, arguments);
   } catch (const CLI::Success& request) {
@@ -63,7 +83,9 @@ int dispatch(int count, char** arguments) {
     throw InputError(strf("{} ({})", printable(error.what()), hint));
   }
   for (const Command& command : commands) {
-    if (parser.got_subcommand(command.name)) return command.run();
+    if (!parser.got_subcommand(command.name)) continue;
+    take_further_words(*parser.get_subcommand(command.name), command);
+    return command.run();
   }
   std::cerr << parser.help();
   return kBadInput;

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/plan_buffers_output.hpp"
+#include "cli/plan_html.hpp"
 #include "cli/terminal.hpp"
 #include "plan/buffer_table.hpp"
 #include "plan/solve.hpp"
@@ -95,12 +96,14 @@ int plan_buffers(const PlanOptions& options) {
   const plan::Plan plan = plan::solve(problem, solving);
 
   if (options.format == "csv") {
-    write_result(table.with_offsets(plan.offsets));
+    write_result(table.with_offsets(plan.offsets), options.output);
     for (size_t space = 0; space < plan.spaces.size(); ++space) {
       if (plan.spaces[space].fit != plan::Fit::kFits) say(plan_headline(problem.spaces()[space], plan.spaces[space]));
     }
+  } else if (options.format == "html") {
+    write_result(plan_as_html(*options.file, problem, plan), options.output);
   } else {
-    write_result(options.format == "json" ? plan_as_json(problem, plan) : plan_as_text(problem, plan));
+    write_result(options.format == "json" ? plan_as_json(problem, plan) : plan_as_text(problem, plan), options.output);
   }
   return plan.fits() ? 0 : kDoesNotFit;
 }

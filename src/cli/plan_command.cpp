@@ -1,5 +1,6 @@
 #include "cli/plan_command.hpp"
 
+#include <filesystem>
 #include <memory>
 
 #include "base/error.hpp"
@@ -47,6 +48,9 @@ std::vector<Option> model_options(PlanOptions& options) {
 }
 
 int run(PlanOptions& options) {
+  if (std::error_code absent; options.output && std::filesystem::equivalent(*options.file, *options.output, absent)) {
+    throw InputError(strf("{} is the input, and is not overwritten", printable(*options.output)));
+  }
   if (model::looks_like_gguf(*options.file)) {
     refuse(buffer_options(options), "a list of buffers; for a model, use --device NAME=SIZE");
     return plan_model(options);
@@ -64,9 +68,11 @@ Command plan_command() {
       .summary = "Say whether buffers or a model fit, and how much every device needs",
       .examples =
           "  tenure plan buffers.csv --capacity 1M --format csv\n"
-          "  tenure plan model.gguf --ctx 8192 --device cuda0=8G\n",
+          "  tenure plan model.gguf --ctx 8192 --device cuda0=8G\n"
+          "  tenure plan model.gguf --format html -o plan.html\n",
       .options = {{"FILE", "", "A CSV list of buffers, or a GGUF model", &options->file},
-                  {"--format", "", "csv is for buffers only", &options->format, {"text", "json", "csv"}}},
+                  {"--format", "", "csv is for buffers only", &options->format, {"text", "json", "csv", "html"}},
+                  {"-o,--output", "FILE", "Write to this file, not to standard output", &options->output}},
       .run = [options] { return run(*options); },
   };
   for (const auto& group : {buffer_options(*options), model_options(*options)}) {

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "cli/plan_html.hpp"
 #include "cli/plan_model_output.hpp"
 #include "cli/terminal.hpp"
 
@@ -150,7 +151,8 @@ int plan_model(const PlanOptions& options) {
     answer.verdict = ModelVerdict::kFits;
   }
   add_notes(options, gguf, answer);
-  write_result(options.format == "json" ? answer_json(answer) : answer_text(answer));
+  const auto render = options.format == "json" ? answer_json : options.format == "html" ? answer_html : answer_text;
+  write_result(render(answer), options.output);
   return answer.verdict == ModelVerdict::kFits ? 0 : kDoesNotFit;
 }
 

@@ -21,6 +21,7 @@ struct ModelAnswer {
   std::vector<std::string> notes;
 };
 
+std::string answer_headline(const ModelAnswer& answer);
 std::string answer_text(const ModelAnswer& answer);
 std::string answer_json(const ModelAnswer& answer);
 

@@ -12,21 +12,6 @@ uint64_t shortfall(const ModelAnswer& answer, size_t space) {
   return total - std::min(total, answer.machine.capacities[space]);
 }
 
-std::string headline(const ModelAnswer& answer) {
-  const std::string file = printable(file_name(answer.file));
-  if (answer.verdict == ModelVerdict::kFits) return file + " fits.";
-  if (answer.verdict == ModelVerdict::kUnknown) return strf("Cannot tell whether {} fits. Its weights alone do.", file);
-  std::string text = file + " does not fit";
-  std::string_view separator = ": ";
-  for (size_t space = 0; space < answer.needs.size(); ++space) {
-    if (shortfall(answer, space) == 0) continue;
-    text += strf("{}{} is {}{} short", separator, printable(answer.machine.names[space]),
-                 answer.model.transformer ? "" : "at least ", format_size(shortfall(answer, space)));
-    separator = ", ";
-  }
-  return text + ".";
-}
-
 std::string table(const ModelAnswer& answer) {
   size_t width = std::string_view("device").size();
   for (const std::string& name : answer.machine.names) width = std::max(width, printable(name).size());
@@ -57,8 +42,23 @@ std::string remedies(const ModelAnswer& answer) {
 
 }  // namespace
 
+std::string answer_headline(const ModelAnswer& answer) {
+  const std::string file = printable(file_name(answer.file));
+  if (answer.verdict == ModelVerdict::kFits) return file + " fits.";
+  if (answer.verdict == ModelVerdict::kUnknown) return strf("Cannot tell whether {} fits. Its weights alone do.", file);
+  std::string text = file + " does not fit";
+  std::string_view separator = ": ";
+  for (size_t space = 0; space < answer.needs.size(); ++space) {
+    if (shortfall(answer, space) == 0) continue;
+    text += strf("{}{} is {}{} short", separator, printable(answer.machine.names[space]),
+                 answer.model.transformer ? "" : "at least ", format_size(shortfall(answer, space)));
+    separator = ", ";
+  }
+  return text + ".";
+}
+
 std::string answer_text(const ModelAnswer& answer) {
-  std::string text = strf("{}\n\n{}\n", headline(answer), table(answer));
+  std::string text = strf("{}\n\n{}\n", answer_headline(answer), table(answer));
   if (answer.model.transformer) {
     text +=
         strf("Weights and KV cache are exact, and compute is an estimate, for llama.cpp with these flags:\n      {}\n",

@@ -13,6 +13,7 @@ inline constexpr int kDoesNotFit = 1;
 struct PlanOptions {
   std::optional<std::string> file;
   std::optional<std::string> format;
+  std::optional<std::string> output;
 
   // For a list of buffers.
   std::vector<std::string> capacities;

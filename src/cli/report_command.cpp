@@ -8,27 +8,51 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/terminal.hpp"
-#include "record/format.hpp"
 #include "report/formats.hpp"
+#include "report/merge.hpp"
+#include "report/symbolizer.hpp"
 
 namespace tenure::cli {
 namespace {
 
 struct ReportOptions {
-  std::optional<std::string> recording;
+  std::vector<std::string> recordings;
   std::optional<std::string> format;
   std::optional<std::string> output;
+  std::vector<std::string> source_folders;
+  bool no_source = false;
 };
 
-int print_report(const ReportOptions& options) {
-  if (std::error_code absent; options.output && options.output->ends_with(record::kFileSuffix) &&
-                              std::filesystem::exists(*options.output, absent)) {
-    throw InputError(strf("{} is a recording, and is not overwritten", printable(*options.output)));
+// One recording at a time, so that a fleet's need not fit in memory together.
+report::Report read_report(const ReportOptions& options) {
+  const bool stacks = options.format == "html" || options.format == "pprof";
+  const report::Detail detail = stacks ? report::Detail::kStacks : report::Detail::kFindings;
+  report::Symbolizer symbolizer;
+  std::vector<report::Report> reports;
+  for (const std::string& path : options.recordings) {
+    reports.push_back(report::analyse(record::read_recording(path), detail, symbolizer));
   }
-  const report::Report result = report::analyse(record::read_recording(*options.recording));
-  const bool colour = !options.output && wants_colour(STDOUT_FILENO);
-  write_result(options.format == "json" ? report::render_json(result) : report::render_text(result, colour),
-               options.output);
+  return reports.size() == 1 ? std::move(reports.front()) : report::merge(std::move(reports));
+}
+
+std::string render(const report::Report& result, const ReportOptions& options) {
+  if (options.format == "json") return report::render_json(result);
+  if (options.format == "html") return report::render_html(result, {!options.no_source, options.source_folders});
+  if (options.format == "pprof") return report::render_pprof(result);
+  if (options.format == "prometheus") return report::render_prometheus(result);
+  return report::render_text(result, !options.output && wants_colour(STDOUT_FILENO));
+}
+
+int print_report(const ReportOptions& options) {
+  if (options.format == "pprof" && !options.output && isatty(STDOUT_FILENO)) {
+    throw InputError("a pprof profile is not text: add -o FILE");
+  }
+  for (const std::string& folder : options.source_folders) {
+    if (std::error_code absent; !std::filesystem::is_directory(folder, absent)) {
+      throw InputError(strf("--source: {} is not a folder", printable(folder)));
+    }
+  }
+  write_result(render(read_report(options), options), options.output);
   return 0;
 }
 
@@ -38,10 +62,20 @@ Command report_command() {
   const auto options = std::make_shared<ReportOptions>();
   return {.name = "report",
           .summary = "Explain a recording, whether finished, still growing or cut off",
-          .examples = "  tenure report recording\n  tenure report recording --format json -o report.json",
-          .options = {{"RECORDING", "", "A recording's folder, or one process's file in it", &options->recording},
-                      {"--format", "FORMAT", "The default is text", &options->format, {"text", "json"}},
-                      {"-o,--output", "FILE", "Write to this file, not to standard output", &options->output}},
+          .examples =
+              "  tenure report recording\n"
+              "  tenure report recording --format html -o report.html\n"
+              "  tenure report worker-1 worker-2 worker-3",
+          .options = {{"RECORDING", "", "A recording's folder, or one process's file; several are grouped by site",
+                       &options->recordings},
+                      {"--format",
+                       "FORMAT",
+                       "The default is text",
+                       &options->format,
+                       {"text", "json", "html", "pprof", "prometheus"}},
+                      {"-o,--output", "FILE", "Write to this file, not to standard output", &options->output},
+                      {"--source", "FOLDER", "HTML: look here for source files", &options->source_folders},
+                      {"--no-source", "", "HTML: quote no source code", &options->no_source}},
           .run = [options] { return print_report(*options); }};
 }
 

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "record/format.hpp"
 
 namespace tenure::cli {
 
@@ -21,6 +22,9 @@ void say(std::string_view message) { write_all(STDERR_FILENO, strf("tenure: {}\n
 
 void write_result(std::string_view text, const std::optional<std::string>& path) {
   const bool to_file = path && *path != "-";
+  if (to_file && path->ends_with(record::kFileSuffix) && access(path->c_str(), F_OK) == 0) {
+    throw InputError(strf("{} is a recording, and is not overwritten", printable(*path)));
+  }
   const Descriptor file(to_file ? open(path->c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1);
   if ((!to_file || file) && write_all(to_file ? file.get() : STDOUT_FILENO, text)) return;
   const int error = errno;

@@ -2,11 +2,30 @@
 
 #include <string>
 
+#include "report/diff.hpp"
 #include "report/report.hpp"
+#include "report/sources.hpp"
 
 namespace tenure::report {
 
 std::string render_text(const Report& report, bool colour);
 std::string render_json(const Report& report);
+std::string render_prometheus(const Report& report);
+
+// These need Detail::kStacks.
+std::string render_html(const Report& report, const Sources& sources);
+std::string render_pprof(const Report& report);
+
+struct Screen {
+  size_t columns = 120;
+  size_t rows = 40;
+  bool colour = false;
+  bool by_growth = false;
+};
+
+std::string render_top(const Report& report, const Screen& screen);
+
+std::string render_text(const Diff& diff, bool colour);
+std::string render_json(const Diff& diff);
 
 }  // namespace tenure::report

@@ -64,8 +64,9 @@ History::History(const record::ProcessRecording& recording) : recording_(recordi
 size_t History::find_settled_sample() const {
   if (exit_.size() == 1) return exit_.back();
   std::vector<const Series*> watched;
+  const Series* resident = figure(record::kResident);
   for (const Series& series : recording_.series) {
-    if (series.key.subject == Subject::kCache || &series == figure(record::kResident)) watched.push_back(&series);
+    if (series.key.subject == Subject::kCache || &series == resident) watched.push_back(&series);
   }
   const std::vector<Reading> readings = sum_at(watched, exit_);
   const auto usual = static_cast<double>(readings.front().bytes);

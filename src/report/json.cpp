@@ -109,15 +109,54 @@ Json json_of(const ProcessReport& process) {
           {"notices", process.notices}};
 }
 
+std::string dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
 }  // namespace
 
 std::string render_json(const Report& report) {
-  const Json json = {{"schema", 1},
-                     {"verdict", name_of(report.verdict)},
-                     {"findings", list_of(report.findings)},
-                     {"processes", list_of(report.processes)},
-                     {"notices", report.notices}};
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  Json findings = list_of(report.findings);
+  for (size_t at = 0; at < findings.size(); ++at) {
+    for (const Share& share : report.findings[at].shares) {
+      const record::ProcessInfo& process = report.processes[share.process].process;
+      findings[at]["processes"].push_back({{"host", process.host},
+                                           {"pid", process.pid},
+                                           {"live_count", share.live_count},
+                                           {"live_bytes", share.live_bytes},
+                                           {"bytes_per_second", std::llround(share.bytes_per_second)}});
+    }
+  }
+  return dump({{"schema", 1},
+               {"verdict", name_of(report.verdict)},
+               {"findings", std::move(findings)},
+               {"processes", list_of(report.processes)},
+               {"notices", report.notices}});
+}
+
+std::string render_json(const Diff& diff) {
+  const auto either = [](const Finding* finding) { return finding ? json_of(*finding) : Json(); };
+  Json changes = Json::array();
+  for (const Change& change : diff.changes) {
+    changes.push_back(
+        {{"status", name_of(change.status)}, {"before", either(change.before)}, {"after", either(change.after)}});
+  }
+  Json parts = Json::array();
+  for (const PartChange& part : diff.parts) {
+    parts.push_back(
+        {{"space", part.space}, {"name", part.name}, {"before_bytes", part.before}, {"after_bytes", part.after}});
+  }
+  const auto run = [](const RunSummary& summary) {
+    return Json{{"verdict", name_of(summary.verdict)},
+                {"seconds", to_seconds(summary.duration)},
+                {"processes", summary.processes},
+                {"resident_bytes", summary.resident_bytes}};
+  };
+  return dump({{"schema", 1},
+               {"outcome", name_of(diff.outcome)},
+               {"before", run(diff.before)},
+               {"after", run(diff.after)},
+               {"findings", std::move(changes)},
+               {"parts", std::move(parts)},
+               {"notices", diff.notices}});
 }
 
 }  // namespace tenure::report

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "report/detectors.hpp"
+#include "report/profile.hpp"
 
 namespace tenure::report {
 namespace {
@@ -28,8 +29,6 @@ ProcessReport outline(const History& history) {
   }
   return process;
 }
-
-bool is_retention(const Finding& finding) { return finding.kind == kEngineCache || finding.kind == kMallocRetention; }
 
 // Faults that crash, then what keeps growing, then other faults, then what merely sits idle.
 auto importance(const Finding& finding) {
@@ -62,8 +61,12 @@ Finding& Inquiry::add(const char* kind, const record::SeriesKey& key) {
 }
 
 Report analyse(const record::Recording& recording) {
-  Report report{.notices = recording.unreadable};
   Symbolizer symbolizer;
+  return analyse(recording, Detail::kFindings, symbolizer);
+}
+
+Report analyse(const record::Recording& recording, Detail detail, Symbolizer& symbolizer) {
+  Report report{.notices = recording.unreadable};
   for (const record::ProcessRecording& process : recording.processes) {
     const History history(process);
     Sites sites(process, symbolizer);
@@ -72,14 +75,22 @@ Report analyse(const record::Recording& recording) {
                               find_idle_caches, find_malloc_retention, find_incidents}) {
       detect(inquiry);
     }
+    if (detail == Detail::kStacks) inquiry.process.profile = profile_of(inquiry);
+    for (Finding& finding : inquiry.findings) finding.process = report.processes.size() - 1;
     std::ranges::move(inquiry.findings, std::back_inserter(report.findings));
   }
   for (Finding& finding : report.findings) finding.advice = advice_for(finding);
-  std::ranges::stable_sort(report.findings, std::greater{}, importance);
   std::ranges::copy(symbolizer.notices(), std::back_inserter(report.notices));
-  report.verdict = verdict_of(report);
+  conclude(report);
   return report;
 }
+
+void conclude(Report& report) {
+  std::ranges::stable_sort(report.findings, std::greater{}, importance);
+  report.verdict = verdict_of(report);
+}
+
+bool is_retention(const Finding& finding) { return finding.kind == kEngineCache || finding.kind == kMallocRetention; }
 
 const char* name_of(Verdict verdict) {
   constexpr const char* kNames[] = {"leak", "retained", "steady", "too-short"};

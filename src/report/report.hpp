@@ -35,6 +35,14 @@ struct Related {
   size_t depth = 0;  // zero: it relates to the finding; else to the nearest earlier entry that is one less deep
 };
 
+// One process's part in a finding that several have.
+struct Share {
+  size_t process = 0;  // in Report::processes
+  uint64_t live_count = 0;
+  uint64_t live_bytes = 0;
+  double bytes_per_second = 0;
+};
+
 struct Finding {
   std::string kind;
   uint32_t pid = 0;
@@ -54,6 +62,8 @@ struct Finding {
   std::vector<Related> related;
   std::string detail;
   std::string advice;
+  size_t process = 0;         // in Report::processes; a process id alone is not unique
+  std::vector<Share> shares;  // largest first, once findings are grouped by site
 };
 
 // Live objects of one type.
@@ -91,6 +101,34 @@ struct Moment {
   std::vector<Account> accounts;
 };
 
+// From this moment of the timeline on, so many bytes are live.
+struct Step {
+  size_t moment = 0;
+  uint64_t bytes = 0;
+};
+
+// The objects of one type that one stack made.
+struct StackUse {
+  std::string type;
+  std::string space;
+  record::Accuracy accuracy = record::Accuracy::kExact;
+  std::vector<uint32_t> frames;  // in Profile::frames, innermost first
+  std::optional<size_t> site;    // in `frames`
+  bool leaking = false;          // its site has a leak of this type
+  bool overlaps = false;         // borrowed, or what an engine makes its objects of, so another stack may count it too
+  uint64_t live_count = 0;
+  uint64_t live_bytes = 0;
+  std::vector<Step> steps;
+
+  uint64_t bytes_at(size_t moment) const;
+};
+
+struct Profile {
+  std::vector<Frame> frames;
+  std::vector<StackUse> stacks;
+  size_t settled_moment = 0;  // the last before the process began to exit
+};
+
 struct ProcessReport {
   record::ProcessInfo process;
   record::Ending ending = record::Ending::kOpen;
@@ -105,6 +143,7 @@ struct ProcessReport {
   std::vector<Holding> holdings;
   std::vector<ScopeUse> scopes;  // each parent before its children
   std::vector<std::string> notices;
+  Profile profile;  // only with Detail::kStacks
 };
 
 struct Report {
@@ -114,7 +153,19 @@ struct Report {
   std::vector<std::string> notices;
 };
 
+enum class Detail { kFindings, kStacks };
+
+class Symbolizer;
+
 Report analyse(const record::Recording& recording);
+// For those who read many recordings, or one many times: the symbolizer keeps each module that it has read.
+Report analyse(const record::Recording& recording, Detail detail, Symbolizer& symbolizer);
+
+// Orders the findings and gives the verdict.
+void conclude(Report& report);
+
+// Free memory that is kept from the system, which is no fault.
+bool is_retention(const Finding& finding);
 
 const char* name_of(Verdict verdict);
 const char* name_of(record::Accuracy accuracy);

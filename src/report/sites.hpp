@@ -21,10 +21,10 @@ class Sites {
   std::optional<Frame> site_of(StackId stack);
   // Innermost first, without tenure's own frames.
   std::vector<Frame> frames_of(StackId stack);
-
- private:
+  // What one recorded frame stands for: nothing if it is tenure's own, several where calls were inlined.
   const std::vector<Frame>& resolved(FrameId id);
 
+ private:
   const record::ProcessRecording& recording_;
   Symbolizer& symbolizer_;
   std::unordered_map<FrameId, std::vector<Frame>> resolved_;

@@ -3,60 +3,19 @@
 #include <algorithm>
 
 #include "report/formats.hpp"
+#include "report/merge.hpp"
 #include "report/sites.hpp"
+#include "report/text_page.hpp"
 #include "report/wording.hpp"
 
 namespace tenure::report {
 namespace {
 
 // JSON has everything; a terminal gets what a person will read.
-constexpr size_t kWidth = 100;
 constexpr size_t kMostFindings = 10;
 constexpr size_t kMostProcesses = 8;
 constexpr size_t kMostRows = 24;
 constexpr size_t kMostCallers = 4;
-
-enum Style { kPlain = 0, kBold = 1, kFaint = 2, kRed = 31, kGreen = 32, kYellow = 33 };
-
-class Page {
- public:
-  explicit Page(bool colour) : colour_(colour) {}
-
-  // Everything passes through here, so no name can reach the terminal as a control sequence.
-  void line(size_t indent, std::string_view text, Style style = kPlain) {
-    const std::string safe = printable(text);
-    text_.append(indent, ' ');
-    text_ += colour_ && style != kPlain ? strf("\x1b[{}{}m{}\x1b[0m\n", style >= kRed ? "1;" : "", int{style}, safe)
-                                        : safe + "\n";
-  }
-
-  void paragraph(size_t indent, std::string_view text) {
-    while (!text.empty()) {
-      size_t end = text.find('\n');
-      if (std::min(end, text.size()) > kWidth - indent) {
-        end = text.rfind(' ', kWidth - indent);
-        if (end == std::string_view::npos || end == 0) end = text.find_first_of(" \n", 1);
-      }
-      line(indent, text.substr(0, end));
-      text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
-    }
-  }
-
-  // Shows the first `most` items, and says how many more there are.
-  template <class Item, class Show>
-  void some(size_t indent, const std::vector<Item>& items, size_t most, Show show) {
-    for (size_t at = 0; at < std::min(items.size(), most); ++at) show(items[at]);
-    if (items.size() > most)
-      line(indent, strf("and {} more; --format json has them all", with_commas(items.size() - most)), kFaint);
-  }
-
-  void gap() { text_ += '\n'; }
-  const std::string& text() const { return text_; }
-
- private:
-  bool colour_;
-  std::string text_;
-};
 
 void show_stack(Page& page, const Finding& finding) {
   if (finding.stack.empty()) return;
@@ -80,13 +39,16 @@ void show_related(Page& page, const std::vector<Related>& tree) {
             [&](const Related& one) { page.line(3 + 2 * std::min<size_t>(one.depth, 20), describe(one)); });
 }
 
-void show_finding(Page& page, const Finding& finding, size_t number, bool name_process) {
+void show_finding(Page& page, const Finding& finding, size_t number, const Report& report) {
   page.gap();
-  const std::string process = name_process ? strf(" in process {}", finding.pid) : "";
+  const std::string process = report.processes.size() > 1 ? " in " + whereabouts(finding, report) : "";
   page.line(0, strf("{}. {}{}: {}", number, finding.kind, process, headline(finding)), kBold);
   page.paragraph(3, particulars(finding));
   show_stack(page, finding);
   show_related(page, finding.related);
+  if (finding.shares.size() > 1) {
+    page.some(3, finding.shares, kMostProcesses, [&](const Share& share) { page.line(3, describe(share, report)); });
+  }
   if (!finding.advice.empty()) page.paragraph(3, "What to do: " + finding.advice);
 }
 
@@ -119,9 +81,9 @@ void show_scope(Page& page, const ScopeUse& scope) {
   page.line(3, scope.growing ? text + ", only grows" : text, scope.growing ? kRed : kPlain);
 }
 
-void show_process(Page& page, const ProcessReport& process) {
+void show_process(Page& page, const ProcessReport& process, const Report& report) {
   page.gap();
-  page.line(0, strf("Process {}: {}", process.process.pid, short_command(process.process.command)), kBold);
+  page.line(0, strf("Process {}: {}", process_name(process, report), short_command(process.process.command)), kBold);
   const bool open = process.ending == record::Ending::kOpen;
   page.line(2,
             strf("{} resident after {}, peak {}{}", format_size(process.resident_bytes), format_time(process.duration),
@@ -140,18 +102,15 @@ void show_process(Page& page, const ProcessReport& process) {
 
 std::string render_text(const Report& report, bool colour) {
   Page page(colour);
-  const Style style = report.verdict == Verdict::kLeaking  ? kRed
-                      : report.verdict == Verdict::kSteady ? kGreen
-                                                           : kYellow;
-  page.line(0, strf("Verdict: {}. {}", name_of(report.verdict), explain_verdict(report)), style);
+  page.line(0, strf("Verdict: {}. {}", name_of(report.verdict), explain_verdict(report)), style_of(report.verdict));
   size_t number = 0;
   page.some(0, report.findings, kMostFindings,
-            [&](const Finding& finding) { show_finding(page, finding, ++number, report.processes.size() > 1); });
+            [&](const Finding& finding) { show_finding(page, finding, ++number, report); });
   std::vector<const ProcessReport*> largest;
   largest.reserve(report.processes.size());
   for (const ProcessReport& process : report.processes) largest.push_back(&process);
   std::ranges::stable_sort(largest, std::greater{}, &ProcessReport::peak_resident_bytes);
-  page.some(0, largest, kMostProcesses, [&](const ProcessReport* process) { show_process(page, *process); });
+  page.some(0, largest, kMostProcesses, [&](const ProcessReport* process) { show_process(page, *process, report); });
   if (!report.notices.empty()) page.gap();
   page.some(0, report.notices, kMostRows, [&](const std::string& notice) { page.paragraph(0, "Note: " + notice); });
   return page.text();

@@ -1,0 +1,197 @@
+#include "report/diff.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "report/formats.hpp"
+#include "report/merge.hpp"
+#include "report/sites.hpp"
+#include "report/text_page.hpp"
+#include "report/wording.hpp"
+
+namespace tenure::report {
+namespace {
+
+constexpr size_t kMostChanges = 20;
+
+RunSummary summary_of(const Report& report) {
+  RunSummary summary{.verdict = report.verdict, .processes = report.processes.size()};
+  for (const ProcessReport& process : report.processes) {
+    summary.duration = std::max(summary.duration, process.duration);
+    summary.resident_bytes += process.resident_bytes;
+  }
+  return summary;
+}
+
+bool is_nameless(const Finding& finding) {
+  return finding.site && finding.site->function.empty() && !finding.site->line;
+}
+
+// Ever looser: a fix moves the lines below it, and once the program is rebuilt, the first run's frames have no names.
+enum class Likeness { kLine, kFunction, kModule };
+
+std::string key_of(const Finding& finding, Likeness likeness) {
+  if (likeness != Likeness::kModule || !finding.site) return site_key(finding, likeness == Likeness::kLine);
+  return site_key({.kind = finding.kind,
+                   .type = finding.type,
+                   .space = finding.space,
+                   .site = Frame{.module = finding.site->module}});
+}
+
+std::vector<Change> match(const Report& before, const Report& after, Status when_absent) {
+  std::vector<Change> changes;
+  changes.reserve(before.findings.size());
+  for (const Finding& finding : before.findings) changes.push_back({when_absent, &finding});
+  std::vector<const Finding*> unmatched;
+  unmatched.reserve(after.findings.size());
+  for (const Finding& finding : after.findings) unmatched.push_back(&finding);
+  for (const Likeness likeness : {Likeness::kLine, Likeness::kFunction, Likeness::kModule}) {
+    std::multimap<std::string, Change*> open;
+    for (Change& change : changes) {
+      if (change.after || (likeness == Likeness::kModule && !is_nameless(*change.before))) continue;
+      open.emplace(key_of(*change.before, likeness), &change);
+    }
+    std::erase_if(unmatched, [&](const Finding* finding) {
+      const auto [first, end] = open.equal_range(key_of(*finding, likeness));
+      if (first == end) return false;
+      *first->second = {Status::kRemains, first->second->before, finding};
+      open.erase(first);
+      return true;
+    });
+  }
+  for (const Finding* finding : unmatched) changes.push_back({Status::kNew, nullptr, finding});
+  std::ranges::stable_sort(changes, {}, &Change::status);
+  return changes;
+}
+
+void add_parts(std::vector<PartChange>& parts, const Report& report, uint64_t PartChange::* side) {
+  for (const ProcessReport& process : report.processes) {
+    for (const Account& account : process.accounts) {
+      for (const Part& part : account.parts) {
+        auto same = std::ranges::find_if(
+            parts, [&](const PartChange& one) { return one.space == account.space && one.name == part.name; });
+        if (same == parts.end()) same = parts.insert(same, {account.space, part.name});
+        (*same).*side += part.bytes;
+      }
+    }
+  }
+}
+
+size_t count(const Diff& diff, Status status) {
+  return static_cast<size_t>(std::ranges::count(diff.changes, status, &Change::status));
+}
+
+// What a fix frees often stays in a cache, so idle memory decides only where there is no fault.
+Outcome outcome_of(const Diff& diff) {
+  const auto is_fault = [](const Change& change) {
+    return !is_retention(change.after ? *change.after : *change.before);
+  };
+  const bool faults = std::ranges::any_of(diff.changes, is_fault);
+  const auto any = [&](Status status) {
+    return std::ranges::any_of(diff.changes,
+                               [&](const Change& one) { return one.status == status && is_fault(one) == faults; });
+  };
+  if (any(Status::kNew)) return Outcome::kNewFindings;
+  if (any(Status::kRemains)) return any(Status::kGone) ? Outcome::kPartlyFixed : Outcome::kNotFixed;
+  if (diff.after.duration < kShortestJudgedRun) return Outcome::kUnknown;
+  return diff.changes.empty() ? Outcome::kClean : Outcome::kFixed;
+}
+
+std::string explain(const Diff& diff) {
+  if (diff.outcome == Outcome::kUnknown)
+    return "The second run is too short to judge. Let it work for 4 seconds or more.";
+  if (diff.outcome == Outcome::kClean) return "Neither run has a finding.";
+  return strf("Findings: {} gone, {} still there, {} new.", count(diff, Status::kGone), count(diff, Status::kRemains),
+              count(diff, Status::kNew));
+}
+
+void show_change(Page& page, const Change& change) {
+  const Finding& latest = change.after ? *change.after : *change.before;
+  page.gap();
+  page.line(0,
+            strf("{}: {} of {}{}", name_of(change.status), latest.kind, latest.type,
+                 latest.site ? " at " + describe(*latest.site) : ""),
+            change.after                     ? kRed
+            : change.status == Status::kGone ? kGreen
+                                             : kYellow);
+  for (const auto& [label, finding] : {std::pair("before", change.before), std::pair("after ", change.after)}) {
+    if (!finding) continue;
+    page.line(3, strf("{}  {}", label, headline(*finding)));
+    page.paragraph(11, particulars(*finding));
+  }
+}
+
+void show_sizes(Page& page, uint64_t before, uint64_t after, std::string_view label, Style style) {
+  const std::string change =
+      before == after ? ""
+                      : (after > before ? "+" : "-") + format_size(std::max(before, after) - std::min(before, after));
+  page.line(0, strf("{:>11} {:>11} {:>12}  {}", format_size(before), format_size(after), change, label), style);
+}
+
+}  // namespace
+
+Diff compare(const Report& before, const Report& after) {
+  Diff diff{.before = summary_of(before), .after = summary_of(after)};
+  const bool judged = diff.after.duration >= kShortestJudgedRun;
+  diff.changes = match(before, after, judged ? Status::kGone : Status::kUnknown);
+  diff.outcome = outcome_of(diff);
+  add_parts(diff.parts, before, &PartChange::before);
+  add_parts(diff.parts, after, &PartChange::after);
+  std::erase_if(diff.parts, [](const PartChange& part) { return !part.before && !part.after; });
+  if (count(diff, Status::kGone) && diff.after.duration < diff.before.duration / 2) {
+    diff.notices.emplace_back(
+        "The second run is less than half as long as the first, so a slow leak may not show yet.");
+  }
+  if (std::ranges::any_of(diff.changes,
+                          [](const Change& one) { return one.before && one.after && is_nameless(*one.before); })) {
+    diff.notices.emplace_back("A site without a name is matched by its type and module alone, so it may be another.");
+  }
+  if (diff.before.duration < kShortestJudgedRun) {
+    diff.notices.emplace_back("The first run is too short to judge, so what looks new may have been there already.");
+  }
+  for (const auto& [label, report] : {std::pair("Before: ", &before), std::pair("After: ", &after)}) {
+    for (const std::string& notice : report->notices) diff.notices.push_back(label + notice);
+    for (const ProcessReport& process : report->processes) {
+      for (const std::string& notice : process.notices) diff.notices.push_back(label + notice);
+    }
+  }
+  return diff;
+}
+
+std::string render_text(const Diff& diff, bool colour) {
+  Page page(colour);
+  const bool good = diff.outcome == Outcome::kFixed || diff.outcome == Outcome::kClean;
+  page.line(0, strf("Outcome: {}. {}", name_of(diff.outcome), explain(diff)),
+            good                                ? kGreen
+            : diff.outcome == Outcome::kUnknown ? kYellow
+                                                : kRed);
+  page.some(0, diff.changes, kMostChanges, [&](const Change& change) { show_change(page, change); });
+  page.gap();
+  const auto row = [&](const auto& before, const auto& after, std::string_view label) {
+    page.line(0, strf("{:>11} {:>11} {:>12}  {}", before, after, "", label));
+  };
+  page.line(0, strf("{:>11} {:>11} {:>12}", "before", "after", "change"), kBold);
+  row(name_of(diff.before.verdict), name_of(diff.after.verdict), "verdict");
+  row(format_time(diff.before.duration), format_time(diff.after.duration), "recorded");
+  if (diff.before.processes + diff.after.processes > 2) row(diff.before.processes, diff.after.processes, "processes");
+  show_sizes(page, diff.before.resident_bytes, diff.after.resident_bytes, "resident", kBold);
+  for (const PartChange& part : diff.parts) {
+    const std::string space = part.space == "host" ? "  " : part.space + ": ";
+    show_sizes(page, part.before, part.after, space + describe_part(part.name, part.space), kPlain);
+  }
+  if (!diff.notices.empty()) page.gap();
+  page.some(0, diff.notices, kMostChanges, [&](const std::string& notice) { page.paragraph(0, "Note: " + notice); });
+  return page.text();
+}
+
+const char* name_of(Status status) {
+  constexpr const char* kNames[] = {"new", "remains", "unknown", "gone"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+const char* name_of(Outcome outcome) {
+  constexpr const char* kNames[] = {"fixed", "partly-fixed", "not-fixed", "new-findings", "clean", "unknown"};
+  return kNames[static_cast<size_t>(outcome)];
+}
+
+}  // namespace tenure::report

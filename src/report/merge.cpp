@@ -1,0 +1,116 @@
+#include "report/merge.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "base/text.hpp"
+
+namespace tenure::report {
+namespace {
+
+void add_field(std::string& key, std::string_view field) { key.append(field).push_back('\0'); }
+
+void add_frame(std::string& key, const Frame& frame, bool lines) {
+  add_field(key, frame.function);
+  add_field(key, file_name(frame.file.empty() ? frame.module : frame.file));
+  if (lines) add_field(key, std::to_string(frame.function.empty() && !frame.line ? frame.address : frame.line));
+}
+
+void add_to_group(Finding& group, const Finding& finding) {
+  group.live_count += finding.live_count;
+  group.live_bytes += finding.live_bytes;
+  group.borrowed_bytes += finding.borrowed_bytes;
+  group.bytes_per_second += finding.bytes_per_second;
+  group.count_per_second += finding.count_per_second;
+  group.accuracy = std::max(group.accuracy, finding.accuracy);
+  if (group.name != finding.name) group.name.clear();
+  if (group.scope != finding.scope) group.scope.clear();
+  // It holds one process's figures, which would contradict the sum.
+  if (group.detail != finding.detail) group.detail.clear();
+}
+
+// The largest member comes first, and lends the group its stack, holders and advice.
+std::vector<Finding> group_by_site(std::vector<Finding> findings) {
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::live_bytes);
+  std::vector<Finding> groups;
+  std::unordered_map<std::string, size_t> known;
+  for (Finding& finding : findings) {
+    const Share share{finding.process, finding.live_count, finding.live_bytes, finding.bytes_per_second};
+    const auto [entry, is_new] = known.try_emplace(site_key(finding), groups.size());
+    if (is_new) {
+      groups.push_back(std::move(finding));
+    } else {
+      add_to_group(groups[entry->second], finding);
+    }
+    std::vector<Share>& shares = groups[entry->second].shares;
+    auto same = std::ranges::find(shares, share.process, &Share::process);
+    if (same == shares.end()) same = shares.insert(same, {share.process});
+    same->live_count += share.live_count;
+    same->live_bytes += share.live_bytes;
+    same->bytes_per_second += share.bytes_per_second;
+  }
+  return groups;
+}
+
+}  // namespace
+
+std::string site_key(const Finding& finding, bool lines) {
+  std::string key;
+  for (const std::string* field : {&finding.kind, &finding.type, &finding.space}) add_field(key, *field);
+  if (finding.site) {
+    add_frame(key, *finding.site, lines);
+    return key;
+  }
+  add_field(key, finding.name);
+  add_field(key, finding.scope);
+  for (const Frame& frame : finding.stack) add_frame(key, frame, lines);
+  return key;
+}
+
+Report merge(std::vector<Report> reports) {
+  Report all;
+  std::set<std::tuple<std::string, uint32_t, uint64_t, std::vector<std::string>>> seen;
+  std::set<std::string> notices;
+  for (Report& report : reports) {
+    std::map<size_t, size_t> places;
+    for (size_t at = 0; at < report.processes.size(); ++at) {
+      const record::ProcessInfo& info = report.processes[at].process;
+      if (!seen.emplace(info.host, info.pid, info.start_unix_ms, info.command).second) continue;
+      places[at] = all.processes.size();
+      all.processes.push_back(std::move(report.processes[at]));
+    }
+    for (Finding& finding : report.findings) {
+      if (!places.contains(finding.process)) continue;
+      finding.process = places[finding.process];
+      all.findings.push_back(std::move(finding));
+    }
+    notices.insert(report.notices.begin(), report.notices.end());
+  }
+  all.notices.assign(notices.begin(), notices.end());
+  all.findings = group_by_site(std::move(all.findings));
+  conclude(all);
+  return all;
+}
+
+std::string process_name(const ProcessReport& process, const Report& report) {
+  const std::string& host = process.process.host;
+  const bool one_host = std::ranges::all_of(report.processes, [&](auto& other) { return other.process.host == host; });
+  return std::to_string(process.process.pid) + (one_host ? "" : " on " + host);
+}
+
+std::string whereabouts(const Finding& finding, const Report& report) {
+  if (finding.shares.size() > 1) return strf("{} of {} processes", finding.shares.size(), report.processes.size());
+  return "process " + process_name(report.processes[finding.process], report);
+}
+
+std::string describe(const Share& share, const Report& report) {
+  std::string text = strf("process {}: {}", process_name(report.processes[share.process], report),
+                          share.live_bytes ? format_size(share.live_bytes) : plural(share.live_count, "object"));
+  if (share.bytes_per_second >= 1)
+    text += strf(", {} more a second", format_size(static_cast<uint64_t>(share.bytes_per_second)));
+  return text;
+}
+
+}  // namespace tenure::report

@@ -1,0 +1,121 @@
+// Prometheus's text format. No label holds a process id, a site or a scope, so the series stay few.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "report/formats.hpp"
+#include "report/html_page.hpp"
+
+namespace tenure::report {
+namespace {
+
+constexpr size_t kMostTypes = 50;
+constexpr size_t kMostSpaces = 20;
+constexpr size_t kLongestLabel = 100;
+constexpr const char* kOther = "(other)";
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = strf("{}=\"", name);
+  for (const char letter : shown(value, kLongestLabel)) {
+    if (letter == '\\' || letter == '"') text += '\\';
+    text += letter;
+  }
+  return text + '"';
+}
+
+// Admits the first few values of a label.
+class Limit {
+ public:
+  explicit Limit(size_t most) : most_(most) {}
+  bool admits(const std::string& value) {
+    if (values_.size() < most_) values_.insert(value);
+    return values_.contains(value);
+  }
+
+ private:
+  size_t most_;
+  std::set<std::string> values_;
+};
+
+struct Gauge {
+  const char* name;
+  const char* help;
+  std::map<std::string, double> values;  // by labels
+
+  void add(const std::string& labels, auto value) { values[labels] += static_cast<double>(value); }
+
+  std::string text() const {
+    std::string out = strf("# HELP tenure_{0} {1}\n# TYPE tenure_{0} gauge\n", name, help);
+    for (const auto& [labels, value] : values) {
+      out += strf("tenure_{}{} {}\n", name, labels.empty() ? "" : "{" + labels + "}", value);
+    }
+    return out;
+  }
+};
+
+}  // namespace
+
+std::string render_prometheus(const Report& report) {
+  Gauge verdict{"verdict", "1 for the verdict that stands, 0 for the others."};
+  Gauge processes{"processes", "Processes that these figures cover."};
+  Gauge sampled{"last_sample_timestamp_seconds", "When the newest sample was taken."};
+  Gauge resident{"resident_bytes", "Resident memory, summed over the processes."};
+  Gauge memory{"memory_bytes", "The account of a space, in parts that do not overlap."};
+  Gauge capacity{"capacity_bytes", "A device's memory, where the driver was asked."};
+  Gauge live_bytes{"live_bytes", "Bytes that live objects own."};
+  Gauge live_objects{"live_objects", "Live objects."};
+  Gauge findings{"findings", "Findings of each kind."};
+  Gauge leak_sites{"leak_sites", "Sites whose memory keeps growing."};
+  Gauge leak_bytes{"leak_bytes", "Bytes that leaking sites hold."};
+  Gauge leak_rate{"leak_bytes_per_second", "How fast leaking sites grow."};
+
+  Limit types(kMostTypes);
+  Limit spaces(kMostSpaces);
+  const auto type_and_space = [&](const std::string& type, const std::string& space) {
+    const std::string labels = label("type", type) + "," + label("space", space);
+    return types.admits(labels) ? labels : label("type", kOther) + "," + label("space", kOther);
+  };
+  for (const Verdict one : {Verdict::kLeaking, Verdict::kRetained, Verdict::kSteady, Verdict::kTooShort}) {
+    verdict.add(label("verdict", name_of(one)), one == report.verdict);
+  }
+  for (const char* kind :
+       {kLeak, kHeldAfterClose, kEngineCache, kMallocRetention, kDoubleRelease, kReleaseInUse, kOutOfMemory}) {
+    findings.add(label("kind", kind), std::ranges::count(report.findings, kind, &Finding::kind));
+  }
+  for (const Finding& finding : report.findings) {
+    if (finding.kind != kLeak) continue;
+    const std::string labels = type_and_space(finding.type, finding.space);
+    leak_sites.add(labels, 1);
+    leak_bytes.add(labels, finding.live_bytes);
+    leak_rate.add(labels, finding.bytes_per_second);
+  }
+  processes.add("", report.processes.size());
+  for (const ProcessReport& process : report.processes) {
+    const double end = static_cast<double>(process.process.start_unix_ms) / 1000 + to_seconds(process.duration);
+    sampled.values[""] = std::max(sampled.values[""], end);
+    resident.add("", process.resident_bytes);
+    for (const Account& account : process.accounts) {
+      const std::string space = label("space", spaces.admits(account.space) ? account.space : kOther);
+      if (account.capacity_bytes) capacity.values[space] = static_cast<double>(account.capacity_bytes);
+      for (const Part& part : account.parts) {
+        // What a device holds beyond one process includes the others, so it cannot be summed.
+        if (account.space != "host" && part.name == "unexplained" && report.processes.size() > 1) continue;
+        memory.add(space + "," + label("part", part.name), part.bytes);
+      }
+    }
+    for (const Holding& holding : process.holdings) {
+      const std::string labels = type_and_space(holding.type, holding.space);
+      live_bytes.add(labels, holding.bytes - holding.borrowed_bytes);
+      live_objects.add(labels, holding.count);
+    }
+  }
+  std::string text;
+  for (const Gauge* gauge : {&verdict, &processes, &sampled, &resident, &memory, &capacity, &live_bytes, &live_objects,
+                             &findings, &leak_sites, &leak_bytes, &leak_rate}) {
+    if (!gauge->values.empty()) text += gauge->text();
+  }
+  return text;
+}
+
+}  // namespace tenure::report
