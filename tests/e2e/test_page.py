@@ -1,0 +1,186 @@
+"""The HTML pages, in a real browser with no network."""
+
+import re
+import shutil
+
+import pytest
+from gguf_models import SHAPES, write_model
+from made_recordings import HOSTILE, HOSTILE_SHOWN, MIB, SCOPE, Recording, Series, hostile, leak, service, steady
+from playwright.sync_api import expect, sync_playwright
+from support import ROOT, tenure
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens what a command writes. The test fails on any request, dialog or console message."""
+    path, trouble = tmp_path / "page.html", []
+    page = browser.new_page(offline=True, viewport={"width": 1200, "height": 2000})
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda what: trouble.append(str(what)))
+    page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
+
+    def open_page(*arguments, status=0):
+        result = tenure(*arguments, "--format", "html", "-o", path)
+        assert result.returncode == status, result.stderr
+        assert path.stat().st_size <= 5_000_000
+        page.goto(path.as_uri())
+        assert trouble == []
+        return page
+
+    yield open_page
+    page.close()
+    assert trouble == []
+
+
+def box(page, name):
+    return page.locator("#flame").get_by_role("button", name=re.compile(f"^{name}"))
+
+
+def test_zoom_search_and_choose_a_range(show, tmp_path):
+    page = show("report", service(leak(), leak("embed", 20, rate=20), steady()).save(tmp_path))
+    summary = page.locator("#flame-summary")
+    expect(page.locator("h1")).to_contain_text("2 sites leaked")
+    assert page.locator("h2").all_inner_texts()[:3] == ["Findings", "Where the memory is", "Who allocated it"]
+    expect(box(page, "load")).to_have_count(0)
+
+    page.get_by_label("Measure").select_option(index=0)
+    expect(summary).to_have_text("Live at 9.9 s: 337.0 MiB")
+    narrow = box(page, "rerank").bounding_box()["width"]
+    box(page, "rerank").click()
+    assert box(page, "rerank").bounding_box()["width"] == pytest.approx(narrow * 337 / 99, rel=0.01)
+    expect(box(page, "embed")).to_have_count(0)
+    page.get_by_role("button", name="Reset zoom").click()
+
+    page.get_by_label("Search").fill("EMBED")
+    expect(summary).to_contain_text("198.0 MiB matches")
+    expect(page.locator("#flame .match")).to_contain_text(["embed"])
+    page.get_by_label("Search").fill("")
+
+    page.get_by_label("Measure").select_option(index=1)
+    two, six = (page.locator("#timeline").get_by_text(f"{n} s", exact=True).bounding_box() for n in (2, 6))
+    page.mouse.move(two["x"] + two["width"] / 2, two["y"] - 50)
+    page.mouse.down()
+    page.mouse.move(six["x"] + six["width"] / 2, six["y"] - 50)
+    page.mouse.up()
+    expect(summary).to_have_text("Grew from 2.0 s to 6.0 s: 120.0 MiB")
+
+
+def test_by_keyboard_alone(show, tmp_path):
+    page = show("report", service(leak(), leak("embed", 20, rate=20)).save(tmp_path))
+
+    def tab_to(target):
+        for _ in range(30):
+            page.keyboard.press("Tab")
+            if target.evaluate("node => node === document.activeElement"):
+                return
+        pytest.fail("it cannot be reached with Tab")
+
+    tab_to(page.get_by_label("From", exact=True))
+    for key in ("Home", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(page.locator("#flame-summary")).to_have_text("Grew from 0.1 s to 9.9 s: 294.0 MiB")
+    tab_to(box(page, "all"))
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(box(page, "rerank")).to_be_focused()
+    expect(box(page, "embed")).to_have_count(0)
+    page.keyboard.press("Escape")
+    expect(box(page, "embed")).to_be_visible()
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_has_contrast(show, tmp_path, scheme):
+    page = show("report", service(leak(), steady()).save(tmp_path))
+    page.emulate_media(color_scheme=scheme)
+    page.get_by_label("Measure").select_option(index=0)
+
+    def luminance(selector, style):
+        colour = page.locator(selector).first.evaluate(f"node => getComputedStyle(node).{style}")
+        channels = [((int(value) / 255 + 0.055) / 1.055) ** 2.4 for value in re.findall(r"\d+", colour)]
+        return 0.05 + sum(weight * value for weight, value in zip((0.2126, 0.7152, 0.0722), channels, strict=True))
+
+    assert (luminance("body", "backgroundColor") < 0.2) == (scheme == "dark")
+    boxes = [(f".flame .{kind}",) * 2 for kind in ("leak", "own", "kind")]
+    for text, ground in [("h2", "body"), ("article .faint", "article"), ("article .tag", "article"), *boxes]:
+        darker, lighter = sorted((luminance(text, "color"), luminance(ground, "backgroundColor")))
+        assert lighter / darker >= 4.5, text
+
+
+def test_devices_scopes_holders_and_processes(show, tmp_path):
+    scopes = [Series("", lambda _: (2, MIB), subject=SCOPE, scope=path) for path in ("model", "model/cache")]
+    made = service(Series("cuMemAlloc", lambda _: (1, 64 * MIB), steady().stack, space="cuda:0"), *scopes)
+    made.incident("held-after-close", "weights", MIB, steady().stack, "context", "session").save(tmp_path)
+    page = show("report", service(steady(), pid=7, command=["other"]).save(tmp_path))
+    expect(page.locator("#timeline h3")).to_have_text(["Resident memory", "Memory on cuda:0"])
+    expect(page.locator("#scopes td:first-child")).to_contain_text(["model", "cache"])
+    expect(page.locator("#scopes li")).to_contain_text(['"context"', '"session"'])
+    page.get_by_label("Process").select_option(index=1)
+    expect(page.locator("#flame-summary")).to_contain_text("40.0 MiB")
+    expect(page.locator("#scopes")).to_have_count(0)
+
+
+def test_source_lines_come_only_from_source_files(show, tmp_path):
+    (tmp_path / "app.py").write_text("".join(f"line {n} <b>\n" for n in range(1, 20)))
+    (tmp_path / "notes.txt").write_text("private\n" * 20)
+    (tmp_path / "link.py").symlink_to("notes.txt")
+    others = [leak(name, file=str(tmp_path / name)) for name in ("notes.txt", "link.py")]
+    recording = service(leak(file="/built/elsewhere/app.py"), *others).save(tmp_path / "recording")
+    page = show("report", recording, "--source", tmp_path)
+    expect(page.locator("#findings .blamed")).to_have_text(["11line 11 <b>"])
+    assert "private" not in page.content()
+    assert "line 11" not in show("report", recording, "--source", tmp_path, "--no-source").content()
+
+
+def test_a_clean_an_empty_and_a_crowded_run(show, tmp_path):
+    expect(show("report", service(steady()).save(tmp_path / "clean")).locator(".verdict")).to_contain_text("Steady")
+    expect(show("report", Recording().save(tmp_path / "empty")).locator(".verdict")).to_contain_text("Too short")
+    crowd = (Series("T", lambda _: (1, MIB), [(f"{n}{'<' * 400}", "app.py", n)]) for n in range(3072))
+    page = show("report", Recording().add(*crowd).run(samples=2).save(tmp_path / "crowded"))
+    expect(page.locator("#flame-summary")).to_contain_text("3.0 GiB")
+    expect(box(page, r"[\d,]+ smaller stacks")).to_be_visible()
+
+
+def test_hostile_text_stays_text(show, tmp_path):
+    page = show("report", hostile(tmp_path / "one"), hostile(tmp_path / "two", pid=2))
+    for place in ("header", "#findings", "#timeline", "#flame", "#scopes"):
+        expect(page.locator(place)).to_contain_text(HOSTILE_SHOWN)
+    assert page.locator("img").count() == 0
+    buffers = tmp_path / "<img src=x>.csv"
+    name = b'"' + HOSTILE.replace(b'"', b'""') + b'"'
+    buffers.write_bytes(b"id,lower,upper,size\n" + name + b",0,1,64\n")
+    expect(show("plan", buffers).locator("table")).to_contain_text(HOSTILE_SHOWN)
+    assert page.locator("img").count() == 0
+
+
+def test_a_packing(show):
+    page = show("plan", ROOT / "examples/planner/buffers.csv", "--capacity", "npu=3M", status=1)
+    expect(page.locator("h1")).to_contain_text("npu does not fit")
+    canvas, detail = page.locator("canvas").first, page.get_by_role("status").first
+    size = canvas.bounding_box()
+    canvas.hover(position={"x": size["width"] * 0.35, "y": size["height"] / 2})
+    expect(detail).to_contain_text("conv1: 3.1 MiB")
+    pictures = {canvas.evaluate("node => node.toDataURL()")}
+    page.get_by_role("button", name="Zoom in").first.click()
+    pictures.add(canvas.evaluate("node => node.toDataURL()"))
+    page.get_by_label("Search").first.fill("pool")
+    expect(detail).to_contain_text("pool1: 784.0 KiB")
+    assert len(pictures | {canvas.evaluate("node => node.toDataURL()")}) == 3
+
+
+def test_a_models_bars(show, tmp_path):
+    model = write_model(tmp_path / "llama3-8b.gguf", SHAPES["llama3-8b"])
+    page = show("plan", model, "--ctx", "32k", "--device", "cuda0=6G", status=1)
+    expect(page.locator("h1")).to_contain_text("does not fit: cuda0 is")
+    device = page.locator(".device", has_text="cuda0").first
+    expect(device).to_contain_text("short")
+    room, _, cache, _ = (device.locator(".bar > div").nth(n).bounding_box()["width"] for n in range(4))
+    assert cache / room == pytest.approx(4 / 6, rel=0.01)
+    expect(page.locator("h2").last).to_contain_text("It would fit with")
