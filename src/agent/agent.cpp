@@ -14,9 +14,9 @@
 #include "agent/sampling/mmap_hooks.hpp"
 #include "agent/sampling/survey.hpp"
 #include "agent/state.hpp"
-#include "base/files.hpp"
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
+#include "base/standard_error.hpp"
 #include "capi/process_recorder.hpp"
 #include "engines/guard.hpp"
 #include "record/environment.hpp"
@@ -67,7 +67,7 @@ Agent* create_agent() noexcept {
   try {
     record::Recorder* recorder = tenure_private_recorder(TENURE_VERSION);
     if (!recorder) {
-      write_all(STDERR_FILENO, "tenure: not watching this process, which has loaded another version of libtenure\n");
+      tell_host("tenure: not watching this process, which has loaded another version of libtenure\n");
       return nullptr;
     }
     auto* created = new Agent{*recorder};

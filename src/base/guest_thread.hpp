@@ -1,6 +1,8 @@
 // Threads that run inside someone else's process.
 #pragma once
 
+#include <pthread.h>
+
 #include <functional>
 
 namespace tenure {
@@ -13,5 +15,16 @@ int start_guest_thread(const char* name, std::function<void()> body);
 // Gives the calling thread an empty descriptor table of its own, so that its files cannot be closed by the host,
 // take a number that the host expects, or leak to children. Before Linux 5.9 it does nothing.
 void use_private_descriptors();
+
+// The host may cancel its thread, and does not expect that to act inside a hook that waits, reads or writes.
+class Uncancellable {
+ public:
+  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  ~Uncancellable() { pthread_setcancelstate(before_, nullptr); }
+  Uncancellable(const Uncancellable&) = delete;
+
+ private:
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
 
 }  // namespace tenure

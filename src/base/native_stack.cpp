@@ -95,6 +95,17 @@ StackId name_stack(StackTable& table, std::span<const uintptr_t> addresses) {
   return walk.id;
 }
 
+bool in_signal_handler() {
+  int interrupted = 0;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* found) {
+        _Unwind_GetIPInfo(frame, static_cast<int*>(found));
+        return *static_cast<int*>(found) ? _URC_END_OF_STACK : _URC_NO_REASON;
+      },
+      &interrupted);
+  return interrupted;
+}
+
 StackId capture_caller(StackTable& table, const void* return_address) {
   return name_stack(table, std::array{reinterpret_cast<uintptr_t>(return_address)});
 }

@@ -13,4 +13,7 @@ StackId capture_native_stack(StackTable& table, const void* hint = nullptr);
 // A stack of just that call.
 StackId capture_caller(StackTable& table, const void* return_address);
 
+// Whether the calling thread is inside a signal handler, where it must not allocate. It walks the stack.
+bool in_signal_handler();
+
 }  // namespace tenure

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/guest_thread.hpp"
+#include "base/standard_error.hpp"
 #include "base/text.hpp"
 #include "record/writer.hpp"
 
@@ -52,19 +53,6 @@ uint64_t resident_bytes() {
   return std::strtoull(&pages[second], nullptr, 10) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
 }
 
-// Standard error may be a closed pipe or a file at its size limit, and the signal for that is not the host's due.
-void say(const char* text) {
-  sigset_t raised;
-  sigset_t before;
-  sigemptyset(&raised);
-  sigaddset(&raised, SIGPIPE);
-  sigaddset(&raised, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &raised, &before);
-  const timespec no_wait{};
-  if (!write_all(STDERR_FILENO, text) && (errno == EPIPE || errno == EFBIG)) sigtimedwait(&raised, nullptr, &no_wait);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
-
 }  // namespace
 
 Recorder::Recorder() : settings_(new Settings) {}
@@ -105,9 +93,7 @@ void Recorder::attend() noexcept {
 void Recorder::say_if_failed() noexcept {
   State failed = State::kFailed;
   if (state_.load(std::memory_order_relaxed) != failed || !state_.compare_exchange_strong(failed, State::kOff)) return;
-  const int host_errno = errno;
-  say(settings_->failure);
-  errno = host_errno;
+  tell_host(settings_->failure);
 }
 
 void Recorder::fail(const char* reason) noexcept {
@@ -165,6 +151,7 @@ void Recorder::sample_until_finished(Session& session) {
 
 std::string Recorder::request(bool last, Duration patience) {
   if (!recording()) return settings_->failed.test() ? settings_->failure : "nothing is being recorded";
+  const Uncancellable uncancellable;
   Session& session = *session_;
   std::unique_lock lock(session.mutex);
   const uint64_t ticket = ++session.requested;
@@ -188,6 +175,7 @@ Duration Recorder::age() const { return session_ ? Clock::now() - session_->bega
 
 void Recorder::rest() {
   if (state_ != State::kSampling) return;
+  const Uncancellable uncancellable;
   Session& session = *session_;
   std::unique_lock lock(session.mutex);
   session.resting = true;

@@ -9,6 +9,7 @@
 #include <cstdarg>
 
 #include "agent/symbols.hpp"
+#include "base/native_stack.hpp"
 #include "engines/watcher.hpp"
 
 namespace tenure::agent {
@@ -105,7 +106,8 @@ void enter(void* address, size_t bytes, bool accessible, Party party, const void
   if (party == Party::kProgram && accessible && !Unsampled::depth && countdown.passes(end - begin)) {
     engines::observe([&] {
       pick.weight = countdown.restart(end - begin);
-      if (pick.weight == 0) return;
+      // A handler may map memory, having interrupted malloc. Naming a new stack would call malloc again.
+      if (pick.weight == 0 || in_signal_handler()) return;
       pick.stack = sampled_stack(caller, party);
       wake_for_sample(end - begin, party);
     });
