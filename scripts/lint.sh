@@ -2,6 +2,8 @@
 # ./dev lint: one linter per language, over every file or the named ones.
 
 lint_files=()
+clang="$TENURE_CACHE/conda/clang/bin"
+native='\.(c|h|cpp|hpp)$'
 
 # each PATTERN COMMAND...: runs COMMAND once, on the files whose path matches PATTERN.
 each() { printf '%s\n' "${lint_files[@]}" | { grep -E "$1" || true; } | xargs -r -d '\n' "${@:2}"; }
@@ -13,19 +15,43 @@ lint_java() {
     -sourcepath "bindings/java/src/main/java:$(git ls-files '*.java' ':!bindings/java/src/main' | xargs dirname | sort -u | paste -sd:)"
 }
 
-dev_lint() {
-  local fix='' status=0 clang="$TENURE_CACHE/conda/clang/bin" native='\.(c|h|cpp|hpp)$'
-  [[ ${1-} == --fix ]] && fix=1 && shift
-  need_test_tools
+# Parsing the standard library is a third of clang-tidy's time, so that is done once.
+lint_native() {
+  local flags=(--gcc-install-dir="$(dirname "$(c++ -print-libgcc-file-name)")" -O0 -fPIC) headers=build/lint/standard.hpp
+  local status=0 tidy=(-P "$(nproc)" -n 1 "$clang/clang-tidy" -p build --quiet "${flags[@]/#/--extra-arg=}")
+  each '\.c$' "${tidy[@]}" || status=1
+  if (($(each '\.cpp$' -n 1 echo | wc -l) > 8)); then
+    mkdir -p build/lint
+    printf '#include <%s>\n' algorithm atomic chrono condition_variable deque filesystem functional map memory \
+      mutex optional random set span string thread unordered_map vector >"$headers"
+    "$clang/clang++-22" "${flags[@]}" -std=gnu++20 -fpch-instantiate-templates "$headers" -o "$headers.pch"
+    tidy+=(--extra-arg=-include-pch --extra-arg="$PWD/$headers.pch")
+  fi
+  each '\.cpp$' "${tidy[@]}" && return $status
+}
+
+select_files() {
   cd "${root:?}" || return
   mapfile -t lint_files < <(git ls-files --cached --others --exclude-standard -- "$@" |
     grep -vxFf <(git ls-files --deleted))
-  if [[ -n $fix ]]; then
+}
+
+dev_lint() {
+  need_test_tools
+  if [[ ${1-} == --fix ]]; then
+    shift
+    select_files "$@"
     each "$native" "$clang/clang-format" -i
     each '\.pyi?$' ruff check --quiet --fix-only
     each '\.pyi?$' ruff format --quiet
   fi
-  cmake --preset test --log-level WARNING >/dev/null
+  (cd "$root" && cmake --preset test --log-level WARNING >/dev/null)
+  run_linters "$@"
+}
+
+run_linters() {
+  local status=0
+  select_files "$@"
   say "lint: ${#lint_files[@]} files"
   each "$native" "$clang/clang-format" --dry-run --Werror || status=1
   each '\.pyi?$' ruff check --quiet || status=1
@@ -33,7 +59,6 @@ dev_lint() {
   each '^(src|scripts|bench|bindings/python|examples/python)/.*\.pyi?$' mypy || status=1
   each '(\.sh|^dev|^\.ci/run)$' shellcheck --external-sources || status=1
   lint_java || status=1
-  each '\.(c|cpp)$' -P "$(nproc)" -n 1 "$clang/clang-tidy" -p build --quiet \
-    --extra-arg=--gcc-install-dir="$(dirname "$(c++ -print-libgcc-file-name)")" || status=1
+  lint_native || status=1
   return $status
 }
