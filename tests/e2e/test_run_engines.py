@@ -27,8 +27,9 @@ def by_line(findings):
 @pytest.mark.parametrize("runtime", [dotnet_support.OLDEST, dotnet_support.NEWEST])
 def test_csharp_forgets_one_llama_context_in_four(tmp_path, llama_model, form, runtime):
     program = dotnet_support.build(SOURCES / "dotnet" / "Contexts.csproj")
-    libraries = {**os.environ, "LD_LIBRARY_PATH": str(CACHE / "conda" / "llama" / "lib")}
-    watched = watch(tmp_path, *dotnet_support.command(program, llama_model, form, runtime=runtime), env=libraries)
+    variables = {**os.environ, "LD_LIBRARY_PATH": CACHE / "conda" / "llama" / "lib", "DOTNET_STARTUP_HOOKS": program}
+    watched = watch(tmp_path, *dotnet_support.command(program, llama_model, form, runtime=runtime), env=variables)
+    assert watched.stderr.count("the program's own hook ran") == 1
     if form == "fixed":
         return watched.assert_no_leak()
     leak = watched.only_leak()

@@ -114,6 +114,11 @@ def test_one_huge_request_is_an_engine_cache(run):
     assert "memory.enable_memory_arena_shrinkage" in cache["advice"]
 
 
+def test_following_that_advice_ends_the_finding(run):
+    watched = run("huge-shrunk")
+    assert (watched.status, watched.report["verdict"], watched.report["findings"]) == (0, "steady", [])
+
+
 @pytest.mark.parametrize("model", ["minilm", "built-in"])
 def test_the_example(class_path, tmp_path, model):
     if model == "minilm" and not (MINILM / "model.onnx").exists():

@@ -26,8 +26,8 @@ def test_15_mb_a_second_amid_churn(tmp_path, how, allocator):
     assert leak["live_bytes"] == pytest.approx(60e6, rel=0.45)
 
 
-@pytest.mark.parametrize("scenario", ["churn", "cache"])
-def test_churn_and_a_cache_that_fills_early_are_steady(tmp_path, scenario):
+@pytest.mark.parametrize("scenario", ["churn", "cache", "fragment-trimmed"])
+def test_churn_a_cache_that_fills_early_and_a_trimmed_heap_are_steady(tmp_path, scenario):
     watched = watch(tmp_path, PROGRAM, scenario)
     watched.assert_no_leak()
     assert watched.report["verdict"] == "steady"

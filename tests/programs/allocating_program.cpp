@@ -1,4 +1,5 @@
 // Usage: allocating_program SCENARIO. Four seconds of malloc and mmap, with no engine.
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -64,14 +65,15 @@ void keep_a_stack() {
 
 int main(int count, char** arguments) {
   const std::string_view scenario = count > 1 ? arguments[1] : "";
-  if (scenario == "fragment") fragment();
+  if (scenario.starts_with("fragment")) fragment();
+  if (scenario == "fragment-trimmed") malloc_trim(0);
   const auto began = std::chrono::steady_clock::now();
   double due = 0;
-  for (double seconds = 0; seconds < kSeconds;
-       seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count()) {
+  const auto seconds = [&] { return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(); };
+  while (seconds() < kSeconds) {
     churn();
-    for (; due < seconds && (scenario != "cache" || due < kSeconds / 3);
-         due += scenario == "threads" ? 0.05 : kBlock / kLeakedPerSecond) {
+    while (due < seconds() && (scenario != "cache" || due < kSeconds / 3)) {
+      due += scenario == "threads" ? 0.05 : kBlock / kLeakedPerSecond;
       leak(scenario);
       if (scenario == "threads") std::thread(keep_a_stack).detach();
     }

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are whole definitions */
 /* On failure the replaced operator takes over, to call the new-handler and throw. */
 #define NEW(symbol)                                                                               \
   void* symbol(size_t bytes, void* nothrow) {                                                     \
@@ -18,6 +19,7 @@
   }
 #define DELETE(symbol) \
   void symbol(void* block) { free(block); }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Each for objects and for arrays. Arguments that a form lacks are passed on unread. */
 #define BOTH(DEFINE, object, array, parameters) DEFINE(object##parameters) DEFINE(array##parameters)

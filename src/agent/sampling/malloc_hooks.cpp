@@ -86,11 +86,12 @@ class Filter {
   }
 
  private:
-  std::atomic<uint8_t>& entry(const void* block) {
-    return entries_[static_cast<uint32_t>(reinterpret_cast<uintptr_t>(block) >> 4) * 0x9e3779b1U >> (32 - kBits)];
+  std::atomic_ref<uint8_t> entry(const void* block) {
+    const uint32_t hash = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(block) >> 4) * 0x9e3779b1U;
+    return std::atomic_ref(entries_[hash >> (32 - kBits)]);
   }
 
-  std::atomic<uint8_t> entries_[size_t{1} << kBits]{};
+  uint8_t entries_[size_t{1} << kBits]{};
 };
 
 // Every free reads the first, so it is small enough to stay in the cache. With 4 GiB live it lets one in five

@@ -75,7 +75,8 @@ void wake_for_sample(uint64_t bytes, Party party) {
   static constinit std::atomic<uint64_t> total = 0;
   // The C library may be holding a lock that starting a thread needs.
   if (party == Party::kSystem || !recorder()->dormant()) return;
-  if ((total += bytes) >= 256 * kMiB || recorder()->age() >= std::chrono::milliseconds(500)) recorder()->wake();
+  total += bytes;
+  if (total >= 256 * kMiB || recorder()->age() >= std::chrono::milliseconds(500)) recorder()->wake();
 }
 
 void** allocate_fork_cleared_word() {

@@ -122,6 +122,15 @@ public final class OrtScenarios {
     if (scenario.equals("huge") && number == 20) {
       innocent(24 << 20);
     }
+    if (scenario.equals("huge-shrunk") && number == 20) {
+      try (OnnxTensor input = input(24 << 20);
+          OrtSession.RunOptions shrinking = new OrtSession.RunOptions();
+          OnnxTensor next = input(FLOATS)) {
+        shrinking.addRunConfigEntry("memory.enable_memory_arena_shrinkage", "cpu:0");
+        scale.run(Map.of("x", input), shrinking).close();
+        scale.run(Map.of("x", next), shrinking).close();
+      }
+    }
     if (scenario.equals("heap")) {
       kept.add(new byte[100_000]);
     }
