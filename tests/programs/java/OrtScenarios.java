@@ -149,10 +149,11 @@ public final class OrtScenarios {
     }
     long deadline = System.nanoTime() + (long) (1e9 * Double.parseDouble(arguments[2]));
     int threads = scenario.startsWith("threads") ? 8 : 1;
+    int fewest = scenario.equals("rare") ? 800 : 0; // on a slow machine too, it must leak more than a few times
     List<Callable<Void>> workers = new ArrayList<>();
     for (int worker = 0; worker < threads; worker++) {
       workers.add(() -> {
-        for (int number = 0; System.nanoTime() < deadline; number++) {
+        for (int number = 0; number < fewest || System.nanoTime() < deadline; number++) {
           service.request(scenario, number);
           Thread.sleep(2 + threads);
         }
