@@ -11,6 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(python_extension NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenure ${sources})
 target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(python_extension PRIVATE tenure)
+add_dependencies(python_extension tenure-onnxruntime)
 # It has no search path, because the package chooses the one libtenure and loads it first.
 set(package "${PROJECT_BINARY_DIR}/python/tenure")
 set_target_properties(python_extension PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}"

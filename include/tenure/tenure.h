@@ -2,6 +2,7 @@
 #ifndef TENURE_TENURE_H
 #define TENURE_TENURE_H
 
+#include "tenure/adapters.h"
 #include "tenure/buffer.h"
 #include "tenure/core.h"
 #include "tenure/plan.h"

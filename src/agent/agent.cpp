@@ -19,6 +19,7 @@
 #include "base/standard_error.hpp"
 #include "capi/process_recorder.hpp"
 #include "engines/guard.hpp"
+#include "engines/pooling.hpp"
 #include "record/environment.hpp"
 
 namespace tenure::agent {
@@ -111,6 +112,7 @@ bool is_defined_by_program(const void* function) {
     start_sampling_malloc();
     start_sampling_mmap();
     start_surveying();
+    engines::start_pooling();
 
     // The program that `tenure run` started is recorded from the outset; its children wait until they make something.
     // So does a program with its own malloc, which might not survive a second thread.

@@ -10,6 +10,8 @@
 #include <filesystem>
 #include <memory>
 
+#include "backend/error.hpp"
+#include "backend/space.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -18,6 +20,7 @@
 #include "record/environment.hpp"
 #include "record/format.hpp"
 #include "report/formats.hpp"
+#include "tenure/core.h"
 
 namespace tenure::cli {
 namespace {
@@ -34,7 +37,11 @@ struct RunOptions {
   std::optional<std::string> interval;
   bool fail_on_leak = false;
   bool guard = false;
+  bool pool = false;
+  std::vector<std::string> budgets;
   std::vector<std::string> command;
+
+  bool pools() const { return pool || !budgets.empty(); }
 };
 
 std::string variable(const char* name) {
@@ -138,10 +145,41 @@ void check_interval(const std::string& text) {
   if (interval < 1ms || interval > 24h) throw InputError("--interval must be between 1ms and 24h");
 }
 
+// As record::kPoolVariable has them.
+std::string budget_list(const std::vector<std::string>& budgets) {
+  std::string list;
+  for (const std::string& budget : budgets) {
+    const size_t equals = budget.find('=');
+    try {
+      const auto named =
+          equals == std::string::npos ? backend::Space::host() : backend::Space::parse(budget.substr(0, equals));
+      if (named.device >= TENURE_MAX_DEVICES) throw InputError(strf("the last is cuda:{}", TENURE_MAX_DEVICES - 1));
+      const std::string space = named.name();
+      if (list.find(space + "=") != std::string::npos) throw InputError(space + " has a budget already");
+      list += strf("{}{}={}", list.empty() ? "" : ",", space, parse_size(budget.substr(equals + 1)));
+    } catch (const std::runtime_error& error) {
+      throw InputError(strf("--budget {}: {}", printable(budget), error.what()));
+    }
+  }
+  return list;
+}
+
+void say_if_nothing_pooled(const record::Recording& recording) {
+  for (const record::ProcessRecording& process : recording.processes) {
+    for (const record::Series& series : process.series) {
+      if (series.key.origin == record::Origin::kLibrary && series.key.subject == record::Subject::kCache) return;
+    }
+  }
+  say("the recording shows no engine on the pool. It can reach ONNX Runtime, llama.cpp and PyTorch as shared "
+      "libraries");
+}
+
 // Whether it shows a leak. The program has run by now, so nothing that goes wrong here may replace its status.
-bool print_report(const Folder& folder, const Outcome& outcome) {
+bool print_report(const Folder& folder, const Outcome& outcome, bool pools) {
   try {
-    const report::Report result = report::analyse(record::read_recording(folder.path));
+    const record::Recording recording = record::read_recording(folder.path);
+    if (pools) say_if_nothing_pooled(recording);
+    const report::Report result = report::analyse(recording);
     const std::string killed =
         outcome.signal ? strf("The program was ended by signal {} ({}).\n", outcome.signal, strsignal(outcome.signal))
                        : "";
@@ -159,6 +197,7 @@ int run(const RunOptions& options) {
   if (options.command.empty()) throw InputError("run needs a program, as in: tenure run -- java -jar app.jar");
   if (options.interval) check_interval(*options.interval);
   Variables variables = agent_variables();
+  if (options.pools()) variables.emplace_back(record::kPoolVariable, budget_list(options.budgets));
   const Folder folder = options.output ? named_folder(*options.output) : dated_folder();
   prove_writable(folder);
   variables.emplace_back(record::kFolderVariable, fs::absolute(folder.path));
@@ -171,7 +210,7 @@ int run(const RunOptions& options) {
   if (obstacle) say(strf("{} cannot be watched, because {}; it runs unwatched", program, *obstacle));
   const Outcome outcome = run_to_end(options.command, variables);
   if (holds_recording(folder.path)) {
-    const bool leaks = print_report(folder, outcome);
+    const bool leaks = print_report(folder, outcome, options.pools());
     return leaks && options.fail_on_leak && outcome.status == 0 ? kLeakFound : outcome.status;
   }
   folder.remove_if_unused();
@@ -194,6 +233,9 @@ Command run_command() {
       .examples = "  tenure run -- java -jar service.jar\n  tenure run --fail-on-leak -o recording -- ./load-test",
       .options = {{"-o,--output", "RECORDING", "The folder to record into; the default is tenure-DATE-TIME",
                    &options->output},
+                  {"--pool", "", "Put the engines' memory on one shared pool", &options->pool},
+                  {"--budget", "[SPACE=]SIZE", "Limit that pool, or a device as in cuda:0=8G; implies --pool",
+                   &options->budgets},
                   {"--interval", "TIME", "Between samples; the default is 100ms, slowing to 1s", &options->interval},
                   {"--guard", "", "Make double releases, and releases during a call, harmless", &options->guard},
                   {"--fail-on-leak", "", "Exit with 23 if the program succeeds but leaks", &options->fail_on_leak}},

@@ -1,6 +1,7 @@
 // Splits a process's memory into parts, so that no byte counts twice.
 #include <map>
 
+#include "record/adapter_types.hpp"
 #include "report/caches.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
@@ -22,13 +23,14 @@ struct Claims {
   uint64_t malloc_outside_engines = 0;
   uint64_t driver_allocations = 0;
   uint64_t pool = 0;
+  uint64_t engines_in_pool = 0;
 
   uint64_t figure(std::string_view type) const {
     const auto found = figures.find(type);
     return found == figures.end() ? 0 : found->second.bytes;
   }
-  // Objects mostly live inside the caches, so the two are not added.
-  uint64_t engine_objects() const { return std::max(objects, used_in_caches); }
+  // Objects mostly live inside the caches, so the two are not added. Those that lie in the pool count as the pool.
+  uint64_t engine_objects() const { return std::max(objects - std::min(objects, engines_in_pool), used_in_caches); }
 
   void add(const record::SeriesKey& key, const Reading& reading, bool from_engine) {
     const bool ours = key.origin == record::Origin::kLibrary;
@@ -41,6 +43,8 @@ struct Claims {
       idle_in_caches += idle_bytes(key, reading);
     } else if (key.subject != Subject::kObjects || key.borrowed || key.type == "mmap") {
       return;
+    } else if (record::is_adapter_type(key.type)) {
+      engines_in_pool += reading.bytes;
     } else if (key.type == "malloc") {
       malloc_outside_engines += from_engine ? 0 : reading.bytes;
     } else if (is_driver_call(key.type)) {

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "record/adapter_types.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
 
@@ -91,6 +92,7 @@ void judge_site(Inquiry& inquiry, std::vector<Member>& members) {
 
 // Objects are made of the driver's allocations, and both of what malloc and mmap give.
 int level_of(const Finding& finding) {
+  if (record::is_adapter_type(finding.type)) return 1;
   return finding.type == "malloc" || finding.type == "mmap" ? 0 : is_driver_call(finding.type) ? 1 : 2;
 }
 
@@ -103,6 +105,7 @@ bool is_seen_again(const Finding& lower, const Finding& upper) {
   }
   if (level_of(lower) >= level_of(upper)) return false;
   if (lower.site && lower.site == upper.site) return true;
+  if (record::is_adapter_type(lower.type)) return engine_of_type(lower.type) == engine_of_type(upper.type);
   if (level_of(lower) == 1) return lower.space == upper.space;
   const std::string_view engine = engine_of_type(upper.type);
   return !engine.empty() &&

@@ -12,7 +12,7 @@ TESTS = dotnet.BINDING / "Tenure.Tests"
 EXAMPLES = ROOT / "examples/dotnet"
 STORY = EXAMPLES / "llama/Program.cs"
 LIBRARY = BUILD / "lib/libtenure.so.1"
-SUITES = sorted(path.stem for path in TESTS.glob("*Tests.cs") if path.stem != "RecordingTests")
+SUITES = sorted(path.stem for path in TESTS.glob("*Tests.cs") if path.stem not in ("RecordingTests", "EngineTests"))
 
 
 def run_suite(suite, runtime=dotnet.OLDEST, **variables):

@@ -2,6 +2,7 @@
 #include "tenure/pool.h"
 
 #include "bridge.hpp"
+#include "tenure/adapters.h"
 
 namespace tenure::java {
 namespace {
@@ -53,6 +54,14 @@ void add_objects(Methods& methods) {
   methods.add("scopeOf", [](JNIEnv*, Handle member) { return result_of(tenure_scope_of, member); });
 }
 
+void add_engines(Methods& methods) {
+  methods.add("poolOnnxRuntime", [](JNIEnv*, Handle scope, OrtSessionOptions* options) {
+    check(tenure_pool_onnxruntime(scope, nullptr, options));
+  });
+  methods.add("poolLlama", [](JNIEnv*, Handle scope) { check(tenure_pool_llama(scope)); });
+  methods.add("poolTorch", [](JNIEnv*, Handle scope) { check(tenure_pool_torch(scope)); });
+}
+
 void add_reports(Methods& methods) {
   methods.add("why", [](JNIEnv*, tenure_handle handle) { return result_of<tenure_report*>(tenure_why, handle); });
   methods.add("list", [](JNIEnv*, Handle owner) { return result_of<tenure_report*>(tenure_list, owner); });
@@ -76,7 +85,7 @@ void add_reports(Methods& methods) {
 }  // namespace
 
 void add_lifetimes(Methods& methods) {
-  for (const auto add : {add_process, add_scopes, add_objects, add_reports}) add(methods);
+  for (const auto add : {add_process, add_scopes, add_objects, add_engines, add_reports}) add(methods);
 }
 
 }  // namespace tenure::java

@@ -3,6 +3,7 @@
 
 #include "convert.hpp"
 #include "sites.hpp"
+#include "tenure/adapters.h"
 
 namespace tenure::python {
 namespace {
@@ -94,6 +95,9 @@ void bind_core(nb::module_& module) {
   define_command(module, "drain", tenure_drain);
   define_command(module, "record", tenure_record);
   define_command(module, "snapshot", tenure_snapshot);
+  define_command(module, "pool_llama", tenure_pool_llama);
+  define_command(module, "pool_torch", tenure_pool_torch);
+  define_command(module, "pool_torch_cuda", tenure_pool_torch_cuda);
 }
 
 void bind_buffers(nb::module_& module) {

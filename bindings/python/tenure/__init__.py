@@ -8,6 +8,7 @@ import os as _os
 from . import _library  # isort: skip
 from . import _errors, _leaks, _native, _process
 from ._arrays import Array
+from ._engines import pool_llama, pool_onnxruntime, pool_torch, pool_torch_cuda
 from ._errors import (
     AlreadyAdopted,
     Busy,
@@ -130,6 +131,10 @@ __all__ = [
     "device_count",
     "drain",
     "figures",
+    "pool_llama",
+    "pool_onnxruntime",
+    "pool_torch",
+    "pool_torch_cuda",
     "purge",
     "release_context",
     "remove_pressure_callback",

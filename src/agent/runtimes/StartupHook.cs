@@ -3,6 +3,7 @@ using System.Collections.Concurrent;
 using System.Diagnostics;
 using System.Reflection;
 using System.Runtime.InteropServices;
+using System.Threading;
 
 /// <summary>Lets the agent ask for the calling thread's C# frames. The runtime requires this name and no namespace.</summary>
 internal static class StartupHook
@@ -11,6 +12,7 @@ internal static class StartupHook
     private const int Depth = 24;
 
     private static readonly Walker Callback = Walk;
+    private static readonly Action Collector = Collect;
     private static readonly ConcurrentDictionary<(MethodBase, int), Place> Places = new();
 
     private delegate void Walker(IntPtr frames);
@@ -21,10 +23,28 @@ internal static class StartupHook
         {
             Attach(Marshal.GetFunctionPointerForDelegate(Callback));
             AppDomain.CurrentDomain.ProcessExit += (_, _) => Attach(IntPtr.Zero);
+            AttachCollector(Marshal.GetFunctionPointerForDelegate(Collector));
+            AppDomain.CurrentDomain.ProcessExit += (_, _) => AttachCollector(IntPtr.Zero);
         }
         catch (Exception)
         {
             // A child that dropped the agent but kept this hook: an exception here would end it.
+        }
+    }
+
+    private static void Collect()
+    {
+        try
+        {
+            GC.Collect();
+            // A finalizer may need a lock that this thread holds, so the wait has an end.
+            var waiter = new Thread(GC.WaitForPendingFinalizers) { IsBackground = true };
+            waiter.Start();
+            waiter.Join(1000);
+        }
+        catch (Exception)
+        {
+            // It must not unwind into the engine.
         }
     }
 
@@ -82,6 +102,9 @@ internal static class StartupHook
 
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_attach")]
     private static extern void Attach(IntPtr walker);
+
+    [DllImport(Agent, EntryPoint = "tenure_private_dotnet_collector")]
+    private static extern void AttachCollector(IntPtr collector);
 
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_frame")]
     private static extern void AddFrame(

@@ -51,6 +51,8 @@ inline constexpr Function<int(void*, char**, char**, char**)> kGetMethodName{63}
 inline constexpr Function<int(void*, void**)> kGetMethodDeclaringClass{64};
 inline constexpr Function<int(void*, int32_t*, LineEntry**)> kGetLineNumberTable{69};
 inline constexpr Function<int(void*, int32_t, int32_t, FrameInfo*, int32_t*)> kGetStackTrace{103};
+inline constexpr Function<int()> kForceGarbageCollection{107};
+inline constexpr Function<int()> kDisposeEnvironment{126};
 inline constexpr Function<int(const Capabilities*)> kAddCapabilities{141};
 
 }  // namespace tenure::agent::jvm

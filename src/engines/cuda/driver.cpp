@@ -6,6 +6,7 @@
 #include "engines/cuda/allocations.hpp"
 #include "engines/entries.hpp"
 #include "engines/interposer.hpp"
+#include "engines/pooling.hpp"
 
 namespace tenure::engines::cuda {
 namespace {
@@ -66,36 +67,54 @@ Result allocated(Function* original, Result result, const char* call, Kind kind,
   return result;
 }
 
+template <class Function>
+bool over_budget(Function* original, const char* call, Kind kind, uint64_t bytes, std::optional<int> device = {}) {
+  bool over = false;
+  if (!has_device_budgets()) return over;
+  observe([&] {
+    if (!device) ask<kGetDevice>(original, &device.emplace());
+    over = !budget_admits(call, kind == Kind::kPinned ? "pinned" : device_space(*device), bytes);
+  });
+  return over;
+}
+
+template <class Address, class... Rest>
+Result allocate(const char* call, Kind kind, Result (*original)(Address*, size_t, Rest...), Address* out, size_t bytes,
+                Rest... rest) {
+  if (over_budget(original, call, kind, bytes)) return backend::cuda::kOutOfMemory;
+  return allocated(original, original(out, bytes, rest...), call, kind, out, bytes);
+}
+
 Result plain(Result (*original)(Pointer*, size_t), Pointer* out, size_t bytes) {
-  return allocated(original, original(out, bytes), "cuMemAlloc", Kind::kDevice, out, bytes);
+  return allocate("cuMemAlloc", Kind::kDevice, original, out, bytes);
 }
 
 Result pitched(Result (*original)(Pointer*, size_t*, size_t, size_t, unsigned), Pointer* out, size_t* pitch,
                size_t width, size_t height, unsigned element) {
+  if (over_budget(original, "cuMemAllocPitch", Kind::kDevice, width * height)) return backend::cuda::kOutOfMemory;
   const Result result = original(out, pitch, width, height, element);
   return allocated(original, result, "cuMemAllocPitch", Kind::kDevice, out, (result == 0 ? *pitch : width) * height);
 }
 
 Result managed(Result (*original)(Pointer*, size_t, unsigned), Pointer* out, size_t bytes, unsigned flags) {
-  return allocated(original, original(out, bytes, flags), "cuMemAllocManaged", Kind::kDevice, out, bytes);
+  return allocate("cuMemAllocManaged", Kind::kDevice, original, out, bytes, flags);
 }
 
 Result async(Result (*original)(Pointer*, size_t, void*), Pointer* out, size_t bytes, void* stream) {
-  return allocated(original, original(out, bytes, stream), "cuMemAllocAsync", Kind::kStreamOrdered, out, bytes);
+  return allocate("cuMemAllocAsync", Kind::kStreamOrdered, original, out, bytes, stream);
 }
 
 Result from_pool(Result (*original)(Pointer*, size_t, void*, void*), Pointer* out, size_t bytes, void* pool,
                  void* stream) {
-  return allocated(original, original(out, bytes, pool, stream), "cuMemAllocFromPoolAsync", Kind::kStreamOrdered, out,
-                   bytes);
+  return allocate("cuMemAllocFromPoolAsync", Kind::kStreamOrdered, original, out, bytes, pool, stream);
 }
 
 Result pinned(Result (*original)(void**, size_t), void** out, size_t bytes) {
-  return allocated(original, original(out, bytes), "cuMemAllocHost", Kind::kPinned, out, bytes);
+  return allocate("cuMemAllocHost", Kind::kPinned, original, out, bytes);
 }
 
 Result pinned_with_flags(Result (*original)(void**, size_t, unsigned), void** out, size_t bytes, unsigned flags) {
-  return allocated(original, original(out, bytes, flags), "cuMemHostAlloc", Kind::kPinned, out, bytes);
+  return allocate("cuMemHostAlloc", Kind::kPinned, original, out, bytes, flags);
 }
 
 template <class Address, class... Rest>
@@ -109,6 +128,9 @@ constexpr Result (*kFreePinned)(Result (*)(void*), void*) = free_block;
 
 Result create(Result (*original)(Allocation*, size_t, const AllocationProperties*, uint64_t), Allocation* out,
               size_t bytes, const AllocationProperties* properties, uint64_t flags) {
+  const Kind kind = properties && properties->location.type == kDeviceLocation ? Kind::kDevice : Kind::kPinned;
+  if (properties && over_budget(original, "cuMemCreate", kind, bytes, properties->location.id))
+    return backend::cuda::kOutOfMemory;
   const Result result = original(out, bytes, properties, flags);
   if (result != 0 && result != backend::cuda::kOutOfMemory) return result;
   observe([&] {

@@ -1,4 +1,5 @@
 // llama.cpp's models, contexts, samplers and batches.
+#include <bit>
 #include <utility>
 
 #include "base/text.hpp"
@@ -7,6 +8,7 @@
 #include "engines/interposer.hpp"
 #include "engines/llama/abi.hpp"
 #include "engines/llama/models.hpp"
+#include "engines/pooling.hpp"
 
 namespace tenure::engines::llama {
 namespace {
@@ -14,15 +16,17 @@ namespace {
 // What ggml has allocated on this thread, less what it has freed. The change across a call is what that call keeps.
 [[gnu::tls_model("initial-exec")]] constinit thread_local int64_t ggml_bytes = 0;
 
-void* allocate(void* (*original)(size_t), size_t bytes) {
-  void* block = original(bytes);
+// The export passes its return address as a second argument, which the engine's function does not have.
+void* allocate(void* (*hooked)(size_t, const void*), size_t bytes, const void* caller) {
+  const auto original = std::bit_cast<void* (*)(size_t)>(hooked);
+  void* block = adapters() ? adapters()->allocate_for_llama(original, bytes, caller) : original(bytes);
   if (block) ggml_bytes += static_cast<int64_t>(bytes);
   return block;
 }
 
 void release(void (*original)(void*, size_t), void* block, size_t bytes) {
   if (block) ggml_bytes -= static_cast<int64_t>(bytes);
-  original(block, bytes);
+  adapters() ? adapters()->free_for_llama(original, block, bytes) : original(block, bytes);
 }
 
 void model_made(const void* model, const void* loader, const char* path) {
@@ -83,6 +87,7 @@ void free_model(void (*original)(void*), void* model) {
   release_once("llama_model", model, [=] {
     source<Models>().remove(model);
     original(model);
+    trim_malloc();
   });
 }
 
@@ -133,7 +138,7 @@ void free_batch(void (*original)(ByValue), ByValue batch) {
 // An old name may call the new one, or have it inlined. Entering an address twice does no harm.
 // clang-format off
 #define TENURE_LLAMA_HOOKS(HOOK) \
-  HOOK(ggml_aligned_malloc, allocate, void*, (size_t bytes), bytes) \
+  HOOK(ggml_aligned_malloc, allocate, void*, (size_t bytes), bytes, __builtin_return_address(0)) \
   HOOK(ggml_aligned_free, release, void, (void* block, size_t bytes), block, bytes) \
   HOOK(llama_model_load_from_file, load_file, void*, (const char* path, ByValue options), path, options) \
   HOOK(llama_load_model_from_file, load_file, void*, (const char* path, ByValue options), path, options) \

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 struct OrtAllocator;
+struct OrtArenaCfg;
 struct OrtEnv;
 struct OrtExternalMemoryHandle;
 struct OrtExternalResourceImporter;
@@ -106,6 +107,7 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, GetValueCount, 81, 1, Status(const OrtValue*, size_t*)) \
   SLOT(OrtApi, CreateValue, 82, 1, Status(Values, size_t, int, OrtValue**)) \
   SLOT(OrtApi, CreateOpaqueValue, 83, 1, Status(const char*, const char*, const void*, size_t, OrtValue**)) \
+  SLOT(OrtApi, ReleaseEnv, 92, 1, void(OrtEnv*)) \
   SLOT(OrtApi, ReleaseStatus, 93, 1, void(OrtStatus*)) \
   SLOT(OrtApi, ReleaseMemoryInfo, 94, 1, void(OrtMemoryInfo*)) \
   SLOT(OrtApi, ReleaseSession, 95, 1, void(OrtSession*)) \
@@ -122,11 +124,13 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, BindOutput, 137, 5, Status(OrtIoBinding*, const char*, const OrtValue*)) \
   SLOT(OrtApi, BindOutputToDevice, 138, 5, Status(OrtIoBinding*, const char*, const OrtMemoryInfo*)) \
   SLOT(OrtApi, GetBoundOutputValues, 140, 5, Status(const OrtIoBinding*, OrtAllocator*, OrtValue***, size_t*)) \
+  SLOT(OrtApi, CreateAndRegisterAllocator, 144, 5, Status(OrtEnv*, const OrtMemoryInfo*, const OrtArenaCfg*)) \
   SLOT(OrtApi, CreateSessionWithPrepackedWeightsContainer, 168, 8, \
        Status(const OrtEnv*, const char*, const OrtSessionOptions*, OrtPrepackedWeightsContainer*, OrtSession**)) \
   SLOT(OrtApi, CreateSessionFromArrayWithPrepackedWeightsContainer, 169, 8, \
        Status(const OrtEnv*, const void*, size_t, const OrtSessionOptions*, OrtPrepackedWeightsContainer*, \
               OrtSession**)) \
+  SLOT(OrtApi, RegisterAllocator, 176, 9, Status(OrtEnv*, OrtAllocator*)) \
   SLOT(OrtApi, CreateSparseTensorAsOrtValue, 179, 9, Status(OrtAllocator*, Shape, size_t, int, OrtValue**)) \
   SLOT(OrtApi, FillSparseTensorCoo, 180, 9, \
        Status(OrtValue*, const OrtMemoryInfo*, Shape, size_t, const void*, const int64_t*, size_t)) \

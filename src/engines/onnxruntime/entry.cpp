@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "engines/entries.hpp"
 #include "engines/onnxruntime/hooks.hpp"
+#include "engines/onnxruntime/pool_hooks.hpp"
 #include "engines/onnxruntime/python_module.hpp"
 
 namespace tenure::engines::onnxruntime {
@@ -116,7 +117,7 @@ class Patcher {
 
   static void patch_model_editor() {
     hook<kAddInitializerToGraph>(hooks::kTakesValue);
-    hook<kCreateSessionFromModel>(hooks::kMakesSession);
+    hook<kCreateSessionFromModel>(hooks::on_pool(hooks::kMakesSession));
     hook<kCreateModelEditorSession, kCreateModelEditorSessionFromArray>(hooks::kMakesUnfinishedSession);
   }
 
@@ -128,7 +129,9 @@ class Patcher {
     copy().api.version = version;
     copy_table(copy(), Table::OrtApi, table);
     hook<kCreateSession, kCreateSessionFromArray, kCreateSessionWithPrepackedWeightsContainer,
-         kCreateSessionFromArrayWithPrepackedWeightsContainer>(kMakesSession);
+         kCreateSessionFromArrayWithPrepackedWeightsContainer>(on_pool(kMakesSession));
+    hook<kRegisterAllocator, kCreateAndRegisterAllocator>(kRegistersAllocator);
+    hook<kReleaseEnv>(kReleasesEnvironment);
     hook<kCreateSessionOptions, kCloneSessionOptions, kCreateRunOptions, kCreateIoBinding>(kMakesHandle);
     hook<kCreateTensorAsOrtValue, kCreateTensorWithDataAndDeleterAsOrtValue, kGetValue, kCreateOpaqueValue,
          kCreateSparseTensorAsOrtValue, kKernelInfoGetAttribute_tensor, kOpAttr_GetTensorAttributeAsOrtValue>(

@@ -9,6 +9,7 @@
 #include "engines/guard.hpp"
 #include "engines/onnxruntime/arenas.hpp"
 #include "engines/onnxruntime/values.hpp"
+#include "engines/pooling.hpp"
 
 namespace tenure::engines::onnxruntime::hooks {
 
@@ -151,6 +152,7 @@ inline constexpr auto kReleasesSession = [](Api& api, auto slot, OrtSession* ses
   release_once(kSessionType, session, [release = api[slot], session] {
     forget_arenas(session);
     release(session);
+    trim_malloc();
   });
 };
 

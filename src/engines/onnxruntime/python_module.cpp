@@ -4,12 +4,17 @@
 #include <stdexcept>
 #include <vector>
 
+#include "base/modules.hpp"
 #include "engines/onnxruntime/arenas.hpp"
 #include "engines/onnxruntime/values.hpp"
+#include "engines/pooling.hpp"
 
 extern "C" const char tenure_watch_module_source[];
 asm(".section .rodata\n.hidden tenure_watch_module_source\ntenure_watch_module_source:\n"
     ".incbin \"" TENURE_WATCH_MODULE "\"\n.byte 0\n.previous");
+extern "C" const char tenure_pool_module_source[];
+asm(".section .rodata\n.hidden tenure_pool_module_source\ntenure_pool_module_source:\n"
+    ".incbin \"" TENURE_POOL_MODULE "\"\n.byte 0\n.previous");
 
 namespace tenure::engines::onnxruntime {
 namespace {
@@ -66,21 +71,56 @@ PyObject* on_released(PyObject*, PyObject* arguments) {
   return build("");
 }
 
-// What it makes is never released, like the module itself.
-bool run_script(PyObject* module) {
-  static constinit MethodDefinition methods[] = {{"made", on_made}, {"released", on_released}};
-  parse = python<int(PyObject*, const char*, ...)>("PyArg_ParseTuple");
-  build = python<PyObject*(const char*, ...)>("Py_BuildValue");
-  const auto function = python<PyObject*(MethodDefinition*, PyObject*, PyObject*)>("PyCFunction_NewEx");
-  PyObject* names = build("{sssOsOsNsN}", "__name__", "tenure", "__builtins__",
-                          python<PyObject*()>("PyEval_GetBuiltins")(), "module", module, "made",
-                          function(&methods[0], nullptr, nullptr), "released", function(&methods[1], nullptr, nullptr));
-  PyObject* code = names ? python<PyObject*(const char*, const char*, int)>("Py_CompileString")(
-                               tenure_watch_module_source, "<tenure>", kFileInput)
-                         : nullptr;
+PyObject* on_refuse_model(PyObject*, PyObject* arguments) {
+  unsigned long long bytes = 0;
+  tenure::adapters::Message message;
+  return parse(arguments, "K", &bytes) ? build("z", adapters()->refuse_model(bytes, message)) : nullptr;
+}
+
+PyObject* on_trim_malloc(PyObject*, PyObject*) {
+  trim_malloc();
+  return build("");
+}
+
+PyObject* on_notice(PyObject*, PyObject* arguments) {
+  const char* text = nullptr;
+  if (!parse(arguments, "s", &text)) return nullptr;
+  observe([&] { notice(text); });
+  return build("");
+}
+
+bool run_source(const char* source, PyObject* names) {
+  PyObject* code =
+      names ? python<PyObject*(const char*, const char*, int)>("Py_CompileString")(source, "<tenure>", kFileInput)
+            : nullptr;
   if (code && python<PyObject*(PyObject*, PyObject*, PyObject*)>("PyEval_EvalCode")(code, names, names)) return true;
   python<void()>("PyErr_Clear")();
   return false;
+}
+
+// What it makes is never released, like the module itself.
+bool run_script(PyObject* module) {
+  static constinit MethodDefinition methods[] = {{"made", on_made},
+                                                 {"released", on_released},
+                                                 {"refuse_model", on_refuse_model},
+                                                 {"trim_malloc", on_trim_malloc},
+                                                 {"notice", on_notice}};
+  parse = python<int(PyObject*, const char*, ...)>("PyArg_ParseTuple");
+  build = python<PyObject*(const char*, ...)>("Py_BuildValue");
+  const auto function = python<PyObject*(MethodDefinition*, PyObject*, PyObject*)>("PyCFunction_NewEx");
+  const std::string agent = module_at(methods).value_or(Module{}).path();
+  const std::string library = agent.substr(0, agent.rfind('/')) + "/libtenure-onnxruntime.so";
+  PyObject* names =
+      build("{sssOsOsN}", "__name__", "tenure", "__builtins__", python<PyObject*()>("PyEval_GetBuiltins")(), "module",
+            module, "library", python<PyObject*(const char*)>("PyUnicode_DecodeFSDefault")(library.c_str()));
+  for (MethodDefinition& method : methods) {
+    PyObject* callable = names ? function(&method, nullptr, nullptr) : nullptr;
+    if (callable) python<int(PyObject*, const char*, PyObject*)>("PyDict_SetItemString")(names, method.name, callable);
+  }
+  const bool watches = run_source(tenure_watch_module_source, names);
+  if (pooling() && !run_source(tenure_pool_module_source, names))
+    notice("This version of ONNX Runtime's Python module is not known, and its sessions may be outside the pool.");
+  return watches;
 }
 
 int watch_module(PyObject* module) {

@@ -2,20 +2,21 @@
 // they can be hooked by name, with no need for the C++ ABI of the user's build.
 #include "engines/entries.hpp"
 #include "engines/interposer.hpp"
+#include "engines/pooling.hpp"
 
 namespace tenure::engines::torch {
 namespace {
 
 void* allocate(void* (*original)(size_t), size_t bytes) {
   const Unsampled counted_exactly;
-  void* block = original(bytes);
+  void* block = adapters() ? adapters()->allocate_for_torch(original, bytes) : original(bytes);
   if (block) observe([&] { made(block, {"torch.Storage", here(), bytes}); });
   return block;
 }
 
 void release(void (*original)(void*), void* block) {
   if (block) observe([&] { releasing(block); });
-  original(block);
+  adapters() ? adapters()->free_for_torch(original, block) : original(block);
 }
 
 }  // namespace

@@ -85,6 +85,8 @@ TEST(Declarations, JvmSlotsMatchTheJdk) {
   CHECK_FUNCTION(jvmtiInterface_1_, GetMethodDeclaringClass);
   CHECK_FUNCTION(jvmtiInterface_1_, GetLineNumberTable);
   CHECK_FUNCTION(jvmtiInterface_1_, GetStackTrace);
+  CHECK_FUNCTION(jvmtiInterface_1_, ForceGarbageCollection);
+  CHECK_FUNCTION(jvmtiInterface_1_, DisposeEnvironment);
   CHECK_FUNCTION(jvmtiInterface_1_, AddCapabilities);
   EXPECT_EQ(kJniVersion, JNI_VERSION_1_6);
   EXPECT_EQ(kJvmtiVersion, JVMTI_VERSION_1_2);

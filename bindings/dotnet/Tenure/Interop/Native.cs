@@ -28,6 +28,9 @@ internal static unsafe class Native
     [DllImport(Loader.Name)] public static extern IntPtr tenure_last_report();
     [DllImport(Loader.Name)] public static extern ulong tenure_process_scope();
     [DllImport(Loader.Name)] public static extern int tenure_scope_create(ulong owner, byte* name, uint site, ulong* scope);
+    [DllImport(Loader.Name)] public static extern int tenure_pool_onnxruntime(ulong scope, IntPtr apiBase, SafeHandle options);
+    [DllImport(Loader.Name)] public static extern int tenure_pool_llama(ulong scope);
+    [DllImport(Loader.Name)] public static extern int tenure_pool_torch(ulong scope);
     [DllImport(Loader.Name)] public static extern int tenure_seal(ulong scope, int isSealed);
     [DllImport(Loader.Name)] public static extern int tenure_set_budget(ulong scope, uint space, ulong bytes);
     [DllImport(Loader.Name)] public static extern int tenure_scope_usage(ulong scope, uint space, RawUsage* usage);

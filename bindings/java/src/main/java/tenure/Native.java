@@ -65,6 +65,10 @@ final class Native {
   static native void collected(long handle);
   static native void drain();
 
+  static native void poolOnnxRuntime(Owner scope, long options);
+  static native void poolLlama(Owner scope);
+  static native void poolTorch(Owner scope);
+
   static native long processScope();
   static native long createScope(Owner owner, byte[] name, int site);
   static native void seal(Owner scope, boolean sealed);

@@ -1,0 +1,27 @@
+// Finds and redirects functions of libraries that are already loaded.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tenure::adapters {
+
+// Searches that library and those that it needs. Null if it is not loaded, or has no such symbol.
+void* symbol_in(const char* library, const char* symbol);
+
+// The loaded libraries whose file names contain `part`.
+std::vector<std::string> libraries_named(std::string_view part);
+
+// A place from which a module reads a function's address when it calls it.
+struct CallSlot {
+  std::string module;
+  void** address;
+  bool read_only;
+  void* definition;  // null unless the module itself defines the function
+};
+std::vector<CallSlot> call_slots(std::string_view symbol);
+
+// The module stays loaded for good. Throws a Failure if the system forbids the write.
+void redirect(const CallSlot& slot, void* function);
+
+}  // namespace tenure::adapters
