@@ -100,6 +100,9 @@ int main(int count, char** arguments) {
   } catch (const tenure::InputError& error) {
     tenure::cli::say(error.what());
     return tenure::cli::kBadInput;
+  } catch (const std::bad_alloc&) {
+    tenure::cli::say("there is not enough memory for an input of this size");
+    return tenure::cli::kBadInput;
   } catch (const std::exception& error) {
     tenure::cli::say(tenure::printable(error.what()));
     return tenure::cli::kInternalFailure;

@@ -235,7 +235,15 @@ Gguf read_gguf(const std::string& path) {
   }
   const std::string stem = path.substr(0, path.size() - suffix.size());
   Gguf whole = given_part == 0 ? std::move(given) : read_part(stem, 0, parts);
-  for (uint32_t part = 1; part < parts; ++part) append(whole, read_part(stem, part, parts), part);
+  uint64_t key_bytes = whole.tensors_offset;
+  for (uint32_t part = 1; part < parts; ++part) {
+    const Gguf more = read_part(stem, part, parts);
+    key_bytes += more.tensors_offset;
+    if (key_bytes > kMaxHeaderBytes) {
+      more.reject(more.tensors_offset, strf("the parts pass the limit of {} MiB on a header", kMaxHeaderBytes / kMiB));
+    }
+    append(whole, more, part);
+  }
   whole.number("split.tensors.count", whole.tensors.size(), whole.tensors.size(), whole.tensors.size());
   return whole;
 }

@@ -16,6 +16,7 @@ using Column = BufferTable::Column;
 using enum BufferTable::Column;
 
 constexpr size_t kMostLinesAboveHeader = 1000;
+constexpr size_t kMostBytesToHeadersEnd = 4 * kMiB;
 constexpr std::string_view kDefaultSpace = "host";
 
 // The main names come first, in the order of Column.
@@ -135,6 +136,7 @@ void BufferTable::find_header() {
   std::string_view rest = text_;
   for (size_t line = 1; line <= kMostLinesAboveHeader && !rest.empty() && most < kRequiredColumns; ++line) {
     const std::string_view text = take_line(rest);
+    if (text_.size() - rest.size() > kMostBytesToHeadersEnd) break;
     for (const char separator : {',', ';', '\t', '|'}) {
       Cells names = as_header(text, separator);
       if (count_required(names) <= most) continue;
@@ -184,6 +186,8 @@ Buffer BufferTable::read_buffer(const Cells& cells) {
   if (cells.size() > header_.size()) {
     throw InputError(strf("there are {}, but the header has {}", plural(cells.size(), "cell"), header_.size()));
   }
+  // The output gives every row the header's width.
+  check_cell_count((problem_.buffers().size() + 1) * header_.size());
   const auto cell = [&](Column column) {
     const size_t position = positions_[column].value_or(cells.size());
     return position < cells.size() ? std::string_view(cells[position]) : std::string_view();

@@ -10,6 +10,8 @@ namespace tenure::plan {
 namespace {
 
 constexpr size_t kMostColumns = 16'384;
+constexpr size_t kMostCells = 32'000'000;
+constexpr size_t kLongestCell = size_t{1} << 20;
 constexpr size_t kLongestNumber = 64;
 // From this many digits on, a spreadsheet saves a number rounded, as 1.23457E+11.
 constexpr size_t kRoundedDigits = 12;
@@ -81,6 +83,10 @@ std::string plain_digits(std::string_view text) {
 
 }  // namespace
 
+void check_cell_count(size_t cells) {
+  if (cells > kMostCells) throw InputError(strf("there are more than {} cells", with_commas(kMostCells)));
+}
+
 std::string decode_text(std::string bytes) {
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
     return from_utf16(std::string_view(bytes).substr(2), bytes[0] == '\xfe');
@@ -90,7 +96,7 @@ std::string decode_text(std::string bytes) {
 }
 
 std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  const std::string_view line(text.begin(), std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; }));
   text.remove_prefix(line.size());
   text.remove_prefix(text.starts_with("\r\n") ? 2 : !text.empty());
   return line;
@@ -114,6 +120,11 @@ bool CsvReader::read(Cells& cells) {
 }
 
 void CsvReader::read_cell(std::string& cell) {
+  check_cell_count(++cells_read_);
+  const auto append = [&](std::string_view more) {
+    if (cell.size() + more.size() > kLongestCell) throw InputError("a cell is longer than 1 MiB");
+    cell += more;
+  };
   while (rest_.starts_with(' ')) rest_.remove_prefix(1);
   const bool quoted = rest_.starts_with('"');
   while (rest_.starts_with('"')) {
@@ -121,14 +132,15 @@ void CsvReader::read_cell(std::string& cell) {
     if (closing == std::string_view::npos) throw InputError("a quote is never closed");
     // A doubled quote closes one stretch and opens the next.
     const bool doubled = rest_.substr(closing + 1).starts_with('"');
-    cell += rest_.substr(1, closing - 1 + doubled);
+    append(rest_.substr(1, closing - 1 + doubled));
     rest_.remove_prefix(closing + 1);
   }
   next_line_ += std::ranges::count(cell, '\n');
   const auto ends_cell = [&](char c) { return c == separator_ || c == '\n' || c == '\r'; };
   const std::string_view bare(rest_.begin(), std::ranges::find_if(rest_, ends_cell));
   rest_.remove_prefix(bare.size());
-  cell = quoted ? std::string(trimmed(cell.append(bare))) : trimmed(bare);
+  append(quoted ? bare : trimmed(bare));
+  if (quoted) cell = std::string(trimmed(cell));
 }
 
 void append_row(std::string& text, const Cells& cells) {

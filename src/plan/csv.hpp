@@ -10,6 +10,9 @@ namespace tenure::plan {
 
 using Cells = std::vector<std::string>;
 
+// Throws InputError past the limit on a table, in which empty cells count too.
+void check_cell_count(size_t cells);
+
 // Drops a byte-order mark, and turns UTF-16 into UTF-8.
 std::string decode_text(std::string bytes);
 
@@ -32,6 +35,7 @@ class CsvReader {
   char separator_;
   size_t next_line_;
   size_t line_ = 0;
+  size_t cells_read_ = 0;
 };
 
 // Removes the first line from `text`, whichever line end it has.

@@ -8,7 +8,6 @@
 namespace tenure::record {
 namespace {
 
-constexpr size_t kMaxTextLength = 4096;
 constexpr size_t kMaxIncidentBytes = 512 * kKiB;
 constexpr size_t kMaxParties = 200;
 constexpr size_t kMaxNotices = 64;

@@ -16,6 +16,7 @@ inline constexpr std::string_view kMagic = "\x89TENURE\n";
 inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr size_t kPreambleSize = kMagic.size() + sizeof kFormatVersion;
 inline constexpr size_t kMaxRecordSize = 4 * kMiB;
+inline constexpr size_t kMaxTextLength = 4096;
 inline constexpr std::string_view kFileSuffix = ".tenure";
 
 // Readers skip types and fields that they do not know, so both can grow within a version.

@@ -17,10 +17,14 @@
 namespace tenure::record {
 namespace {
 
-// Several times what a writer produces, and small enough that no file can exhaust the reader.
-constexpr uint64_t kMaxFileSize = 64 * kMiB;
+// More than a writer produces, and small enough that no file takes long or much memory to report on.
+constexpr uint64_t kMaxFileSize = 16 * kMiB;
 constexpr size_t kMaxDefinitions = 250'000;
-constexpr uint64_t kMaxFrameText = 128 * kMiB;
+constexpr size_t kMaxSeries = 40'000;
+constexpr size_t kMaxIncidentsAndParties = 50'000;
+// A few bytes name a place or a stack, so the text that they stand for is limited too.
+constexpr uint64_t kMaxFrameText = 64 * kMiB;
+constexpr uint64_t kMaxStackText = 256 * kMiB;
 
 struct Malformed : protozero::exception {};
 
@@ -52,7 +56,13 @@ class Fields {
     if (number(field) >= count) throw Malformed();
     return number<Index>(field);
   }
-  std::string text(Field field) const { return std::string(last(field).bytes); }
+  // A value that this version does not know reads as `otherwise`.
+  template <class Enum>
+  Enum choice(Field field, Enum highest, Enum otherwise) const {
+    return number(field) <= static_cast<uint64_t>(highest) ? number<Enum>(field) : otherwise;
+  }
+  Accuracy accuracy(Field field) const { return choice(field, Accuracy::kSampled, Accuracy::kSampled); }
+  std::string text(Field field) const { return std::string(last(field).bytes.substr(0, kMaxTextLength)); }
   std::vector<std::string_view> all(Field field) const {
     std::vector<std::string_view> values;
     for (const Entry& entry : entries_) {
@@ -76,6 +86,10 @@ class Fields {
   std::vector<Entry> entries_;
 };
 
+size_t text_size(const Frame& frame) {
+  return frame.function.size() + frame.file.size() + frame.module.size() + frame.build_id.size();
+}
+
 class Decoder {
  public:
   explicit Decoder(ProcessRecording& into) : into_(into) { into_.stacks.emplace_back(); }
@@ -97,7 +111,7 @@ class Decoder {
       case RecordType::kIncidents:
         return incidents(Fields<IncidentsField>(record.payload));
       case RecordType::kNotice:
-        return define(into_.notices, std::string(record.payload));
+        return define(into_.notices, std::string(record.payload.substr(0, kMaxTextLength)));
       case RecordType::kEnd:
         into_.ending = Ending::kExited;
     }
@@ -105,9 +119,21 @@ class Decoder {
 
  private:
   template <class Definition>
-  static void define(std::vector<Definition>& all, Definition one) {
-    if (all.size() >= kMaxDefinitions) throw Malformed();
+  static void define(std::vector<Definition>& all, Definition one, size_t most = kMaxDefinitions) {
+    if (all.size() >= most) throw Malformed();
     all.push_back(std::move(one));
+  }
+
+  // Charges the stack's text to `spent`.
+  template <class Field>
+  StackId stack_in(const Fields<Field>& fields, uint64_t& spent) {
+    const auto index = fields.template index<size_t>(Field::kStack, into_.stacks.size());
+    spent += stack_text_[index];
+    if (spent <= kMaxStackText) return static_cast<StackId>(index);
+    if (!std::exchange(dropped_stacks_, true)) {
+      into_.notices.emplace_back("The stacks are too many and too long to read. The later ones are left out.");
+    }
+    return StackId::kUnknown;
   }
 
   void process(const Fields<ProcessField>& fields) {
@@ -128,7 +154,7 @@ class Decoder {
     Frame frame = places_[fields.index<size_t>(kPlace, places_.size())];
     frame_text_ += frame.file.size() + frame.module.size() + frame.build_id.size();
     if (frame_text_ > kMaxFrameText) throw Malformed();
-    frame.language = fields.number<Language>(kLanguage);
+    frame.language = fields.choice(kLanguage, Language::kPython, Language::kNative);
     frame.function = fields.text(kFunction);
     frame.line = fields.number<uint32_t>(kLine);
     frame.address = fields.number(kAddress);
@@ -144,15 +170,19 @@ class Decoder {
         if (frames.size() < StackTable::kMaxDepth) frames.push_back(static_cast<FrameId>(index));
       }
     }
+    uint64_t& text = stack_text_.emplace_back();
+    for (const FrameId id : frames) text += text_size(into_.frames[static_cast<size_t>(id)]);
     define(into_.stacks, std::move(frames));
   }
 
   void series(const Fields<SeriesField>& fields) {
     using enum SeriesField;
+    constexpr auto kUnknownSubject = static_cast<Subject>(UINT8_MAX);
     define(into_.series,
-           Series({fields.number<Subject>(kSubject), fields.text(kType), fields.text(kSpace), fields.text(kScope),
-                   fields.index<StackId>(kStack, into_.stacks.size()), fields.number<Accuracy>(kAccuracy),
-                   fields.number<Origin>(kOrigin), fields.number<bool>(kBorrowed)}));
+           Series({fields.choice(kSubject, Subject::kScope, kUnknownSubject), fields.text(kType), fields.text(kSpace),
+                   fields.text(kScope), stack_in(fields, series_stack_text_), fields.accuracy(kAccuracy),
+                   fields.choice(kOrigin, Origin::kLibrary, Origin::kLibrary), fields.number<bool>(kBorrowed)}),
+           kMaxSeries);
   }
 
   void sample(const Sample& sample) {
@@ -166,41 +196,37 @@ class Decoder {
 
   void incidents(const Fields<IncidentsField>& list) {
     std::vector<Incident> all;
-    size_t parties = 0;
+    size_t entries = 0;
+    uint64_t stack_text = 0;
     for (const std::string_view bytes : list.all(IncidentsField::kIncident)) {
       using enum IncidentField;
       const Fields<IncidentField> fields(bytes);
-      Incident incident{fields.text(kKind),
-                        fields.text(kType),
-                        fields.text(kName),
-                        fields.text(kSpace),
-                        fields.text(kDetail),
-                        fields.number(kCount),
-                        fields.number(kBytes),
-                        fields.number<Accuracy>(kAccuracy),
-                        fields.index<StackId>(kStack, into_.stacks.size())};
-      for (const std::string_view party : fields.all(kParty)) {
-        if (++parties > kMaxDefinitions) throw Malformed();
-        incident.parties.push_back(decode_party(Fields<PartyField>(party), incident.parties.size()));
+      const std::vector<std::string_view> parties = fields.all(kParty);
+      entries += 1 + parties.size();
+      if (entries > kMaxIncidentsAndParties) throw Malformed();
+      Incident incident{fields.text(kKind),    fields.text(kType),         fields.text(kName),
+                        fields.text(kSpace),   fields.text(kDetail),       fields.number(kCount),
+                        fields.number(kBytes), fields.accuracy(kAccuracy), stack_in(fields, stack_text)};
+      for (const std::string_view party : parties) {
+        incident.parties.push_back(decode_party(Fields<PartyField>(party), incident.parties.size(), stack_text));
       }
       all.push_back(std::move(incident));
     }
     into_.incidents = std::move(all);
   }
 
-  Party decode_party(const Fields<PartyField>& fields, size_t earlier_parties) const {
+  Party decode_party(const Fields<PartyField>& fields, size_t earlier_parties, uint64_t& stack_text) {
     using enum PartyField;
-    return {fields.text(kRole),
-            fields.text(kType),
-            fields.text(kName),
-            fields.number(kBytes),
-            fields.index<StackId>(kStack, into_.stacks.size()),
-            fields.index<uint32_t>(kParent, earlier_parties + 1)};
+    return {fields.text(kRole),    fields.text(kType),           fields.text(kName),
+            fields.number(kBytes), stack_in(fields, stack_text), fields.index<uint32_t>(kParent, earlier_parties + 1)};
   }
 
   ProcessRecording& into_;
   std::vector<Frame> places_;
   uint64_t frame_text_ = 0;
+  std::vector<uint64_t> stack_text_{0};  // by StackId
+  uint64_t series_stack_text_ = 0;
+  bool dropped_stacks_ = false;
 };
 
 void check_preamble(int descriptor, const std::string& name) {
@@ -274,6 +300,12 @@ std::vector<Reading> Series::at(std::span<const size_t> samples) const {
   });
   readings.resize(samples.size(), now);
   return readings;
+}
+
+void Series::add_counts_to(std::span<uint64_t> by_sample) const {
+  for_each_change(changes_, [&](uint64_t sample, const Reading& change) {
+    if (sample < by_sample.size()) by_sample[sample] += change.count;
+  });
 }
 
 Recording read_recording(const std::string& path) {

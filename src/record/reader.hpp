@@ -21,6 +21,8 @@ class Series {
   void add_change(size_t sample, const Reading& change);
   // The readings at the given samples, which must be in rising order.
   std::vector<Reading> at(std::span<const size_t> samples) const;
+  // Adds to each entry how the count changed in that sample.
+  void add_counts_to(std::span<uint64_t> by_sample) const;
 
  private:
   // Kept as in the file: decoded, a week of a large process would take ten times the memory.

@@ -16,7 +16,7 @@ constexpr size_t kTimelinePoints = 240;
 
 // What the series say of one space at one moment. They overlap, and most are of address space, not of pages.
 struct Claims {
-  std::map<std::string, Reading, std::less<>> figures;
+  std::map<std::string_view, Reading> figures;
   uint64_t objects = 0;
   uint64_t used_in_caches = 0;
   uint64_t idle_in_caches = 0;
@@ -106,7 +106,10 @@ std::vector<std::vector<Account>> accounts_at(const record::ProcessRecording& re
                                               std::span<const size_t> samples) {
   std::map<std::string, std::vector<Claims>> by_space{{"host", std::vector<Claims>(samples.size())}};
   constexpr size_t kMostSpaces = 128;
+  constexpr size_t kMostFigures = 1024;
+  size_t figures = 0;
   for (const record::Series& series : recording.series) {
+    if (series.key.subject == Subject::kFigure && ++figures > kMostFigures) continue;
     if (by_space.size() == kMostSpaces && !by_space.contains(series.key.space)) continue;
     std::vector<Claims>& claims = by_space.try_emplace(series.key.space, samples.size()).first->second;
     const bool from_engine = series.key.type == "malloc" && !engine_in(recording, series.key.stack).empty();

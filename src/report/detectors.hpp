@@ -22,6 +22,7 @@ void draw_up_accounts(Inquiry& inquiry);
 void find_leaks(Inquiry& inquiry);
 // After find_leaks, since a cache that grows with a leak is part of that leak.
 void find_idle_caches(Inquiry& inquiry);
+// Last, since it adds to the leaks, and says whether stacks were left out.
 void find_incidents(Inquiry& inquiry);
 void list_holdings(Inquiry& inquiry);
 void list_scopes(Inquiry& inquiry);

@@ -91,17 +91,18 @@ const History::Schedule& History::schedule_for(const record::SeriesKey& key) con
   Schedule& schedule = entry->second;
   if (!is_new) return schedule;
 
-  std::vector<const Series*> activity;
+  const std::vector<Duration>& times = recording_.times;
+  std::vector<uint64_t> made(times.size());
+  bool counted = false;
   for (const Series& series : recording_.series) {
     if (series.key.subject == Subject::kFigure && series.key.type == record::kActivity &&
         series.key.origin == key.origin && is_sampled(series.key) == is_sampled(key)) {
-      activity.push_back(&series);
+      series.add_counts_to(made);
+      counted = true;
     }
   }
-  const std::vector<Duration>& times = recording_.times;
-  const std::vector<Reading> made = sum_at(activity, samples_between(0, times.size()));
   const auto busy_seconds = [&](size_t sample) {
-    const bool busy = activity.empty() || made[sample].count != made[sample - 1].count;
+    const bool busy = !counted || made[sample] != 0;
     return busy ? to_seconds(times[sample] - times[sample - 1]) : 0.0;
   };
   double total = 0;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "report/detectors.hpp"
 
@@ -16,20 +18,23 @@ std::vector<Related> in_tree_order(const std::vector<record::Party>& parties, Si
     pending.pop_back();
     pending.insert(pending.end(), children[at + 1].begin(), children[at + 1].end());
     depths[at + 1] = depths[party.parent] + 1;
-    related.push_back({party.role, party.type, party.name, party.bytes, sites.site_of(party.stack),
-                       sites.frames_of(party.stack), depths[party.parent]});
+    auto [site, stack] = sites.copy_of(party.stack);
+    related.push_back(
+        {party.role, party.type, party.name, party.bytes, std::move(site), std::move(stack), depths[party.parent]});
   }
   return related;
 }
 
-void list_model(Inquiry& inquiry, const record::Incident& model) {
-  const std::optional<Frame> site = inquiry.sites.site_of(model.stack);
-  inquiry.process.models.push_back({with_commas(model.count) + " live", model.type, model.name, model.bytes, site,
-                                    inquiry.sites.frames_of(model.stack)});
+// The leaks are the first `leaks` findings.
+void list_model(Inquiry& inquiry, const record::Incident& model, size_t leaks) {
+  Provenance made = inquiry.sites.copy_of(model.stack);
+  const std::span candidates(inquiry.findings.data(), leaks);
+  const auto leak = std::ranges::find_if(
+      candidates, [&](const Finding& one) { return one.type == model.type && one.site == made.site; });
+  inquiry.process.models.push_back({with_commas(model.count) + " live", model.type, model.name, model.bytes,
+                                    std::move(made.site), std::move(made.stack)});
   for (Related& user : in_tree_order(model.parties, inquiry.sites)) {
-    for (Finding& leak : inquiry.findings) {
-      if (leak.type == model.type && leak.site == site) leak.related.push_back(user);
-    }
+    if (leak != candidates.end()) leak->related.push_back(user);
     ++user.depth;
     inquiry.process.models.push_back(std::move(user));
   }
@@ -38,9 +43,10 @@ void list_model(Inquiry& inquiry, const record::Incident& model) {
 }  // namespace
 
 void find_incidents(Inquiry& inquiry) {
+  const auto leaks = static_cast<size_t>(std::ranges::count(inquiry.findings, kLeak, &Finding::kind));
   for (const record::Incident& incident : inquiry.history.recording().incidents) {
     if (incident.kind == record::kLiveModel) {
-      list_model(inquiry, incident);
+      list_model(inquiry, incident, leaks);
       continue;
     }
     Finding& finding = inquiry.add(
@@ -51,6 +57,9 @@ void find_incidents(Inquiry& inquiry) {
     finding.live_count = incident.count;
     finding.live_bytes = incident.bytes;
     finding.related = in_tree_order(incident.parties, inquiry.sites);
+  }
+  if (inquiry.sites.left_some_out()) {
+    inquiry.process.notices.emplace_back("There are too many stacks to show. Some findings and holders lack theirs.");
   }
 }
 

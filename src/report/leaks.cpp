@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "base/text.hpp"
@@ -13,9 +14,16 @@ namespace {
 using record::Series;
 
 constexpr Duration kLongestWarmUp = std::chrono::minutes(30);
+// Leaks are compared in pairs.
+constexpr size_t kMostSites = 1000;
 
 struct Member {
   const Series* series;
+  Course course;
+};
+
+struct GrowingSite {
+  std::vector<Member> members;
   Course course;
 };
 
@@ -28,7 +36,8 @@ bool is_warm_up(const Inquiry& inquiry, const record::SeriesKey& key) {
 
 // One line is reached through many stacks. Each may hold too little to show a trend, and users think in lines.
 std::vector<std::vector<Member>> group_by_site(Inquiry& inquiry) {
-  using Key = std::tuple<std::string, std::string, std::string, record::Origin, bool>;
+  using Key = std::tuple<std::string_view, std::string_view, std::string_view, record::Origin, bool>;
+  std::set<std::string> places;
   std::map<Key, std::vector<Member>> groups;
   for (const Series& series : inquiry.history.recording().series) {
     const record::SeriesKey& key = series.key;
@@ -39,8 +48,8 @@ std::vector<std::vector<Member>> group_by_site(Inquiry& inquiry) {
     // Without a site there is nothing to say that two stacks, or two scopes, are the same fault.
     const std::string place =
         site ? site->file + describe(*site) : strf("{} {}", static_cast<uint32_t>(key.stack), key.scope);
-    groups[{place, key.type, key.space, key.origin, key.accuracy == record::Accuracy::kSampled}].push_back(
-        {&series, course});
+    groups[{*places.insert(place).first, key.type, key.space, key.origin, key.accuracy == record::Accuracy::kSampled}]
+        .push_back({&series, course});
   }
   std::vector<std::vector<Member>> result;
   result.reserve(groups.size());
@@ -57,7 +66,7 @@ Course course_where(const History& history, const std::vector<Member>& members, 
   return series.empty() ? Course{} : history.course_of(series);
 }
 
-void judge_site(Inquiry& inquiry, std::vector<Member>& members) {
+Course judge_site(const Inquiry& inquiry, std::vector<Member>& members) {
   const auto everyone = [](const Member&) { return true; };
   Course course = members.size() == 1 ? members.front().course : course_where(inquiry.history, members, everyone);
   if (!course.leaking && std::ranges::any_of(members, [](const Member& one) { return one.course.leaking; })) {
@@ -70,6 +79,10 @@ void judge_site(Inquiry& inquiry, std::vector<Member>& members) {
       course.count_per_second += member.course.count_per_second;
     }
   }
+  return course;
+}
+
+void report_site(Inquiry& inquiry, const std::vector<Member>& members, const Course& course) {
   const record::SeriesKey& key = std::ranges::max_element(members, {}, [](const Member& one) {
                                    return std::tuple(one.course.leaking, one.course.held.bytes, one.course.held.count);
                                  })->series->key;
@@ -116,7 +129,20 @@ bool is_seen_again(const Finding& lower, const Finding& upper) {
 
 void find_leaks(Inquiry& inquiry) {
   if (inquiry.process.duration < kShortestJudgedRun) return;
-  for (std::vector<Member>& members : group_by_site(inquiry)) judge_site(inquiry, members);
+  std::vector<GrowingSite> growing;
+  for (std::vector<Member>& members : group_by_site(inquiry)) {
+    const Course course = judge_site(inquiry, members);
+    if (course.leaking || course.rose_until_idle) growing.push_back({std::move(members), course});
+  }
+  std::ranges::stable_sort(growing, std::greater{}, [](const GrowingSite& site) {
+    return std::tuple(site.course.leaking, site.course.held.bytes, site.course.held.count);
+  });
+  if (growing.size() > kMostSites) {
+    inquiry.process.notices.push_back(
+        strf("{} sites grew. Only the {} largest are reported.", with_commas(growing.size()), with_commas(kMostSites)));
+    growing.resize(kMostSites);
+  }
+  for (const GrowingSite& site : growing) report_site(inquiry, site.members, site.course);
   std::vector<Finding> objects;
   std::ranges::copy_if(inquiry.findings, std::back_inserter(objects),
                        [](const Finding& one) { return level_of(one) > 0; });

@@ -49,6 +49,7 @@ Verdict verdict_of(const Report& report) {
 }  // namespace
 
 Finding& Inquiry::add(const char* kind, const record::SeriesKey& key) {
+  auto [site, stack] = sites.copy_of(key.stack);
   return findings.emplace_back(Finding{.kind = kind,
                                        .pid = process.process.pid,
                                        .type = key.type,
@@ -56,8 +57,8 @@ Finding& Inquiry::add(const char* kind, const record::SeriesKey& key) {
                                        .scope = key.scope,
                                        .accuracy = key.accuracy,
                                        .origin = key.origin,
-                                       .site = sites.site_of(key.stack),
-                                       .stack = sites.frames_of(key.stack)});
+                                       .site = std::move(site),
+                                       .stack = std::move(stack)});
 }
 
 Report analyse(const record::Recording& recording) {

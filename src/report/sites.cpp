@@ -33,6 +33,15 @@ bool in_foreign_module(const Frame& frame) {
                                                    "libtcmalloc"});
 }
 
+// What its text takes in an output, where an unusual byte may be escaped as six.
+uint64_t cost_of(const Frame& frame) {
+  uint64_t bytes = 0;
+  for (const std::string* text : {&frame.function, &frame.file, &frame.module, &frame.build_id}) {
+    for (const char letter : *text) bytes += letter >= ' ' && letter <= '~' ? 1 : 6;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 bool is_users(const Frame& frame) {
@@ -85,6 +94,19 @@ std::vector<Frame> Sites::frames_of(StackId stack) {
     std::ranges::copy(resolved(id), std::back_inserter(frames));
   }
   return frames;
+}
+
+Provenance Sites::copy_of(StackId stack) {
+  constexpr uint64_t kMostWithStacks = 24 * kMiB;
+  constexpr uint64_t kMostWithSites = 32 * kMiB;
+  Provenance copy;
+  if (stack == StackId::kUnknown) return copy;
+  left_some_out_ |= copied_bytes_ >= kMostWithStacks;
+  if (copied_bytes_ < kMostWithSites) copy.site = site_of(stack);
+  if (copied_bytes_ < kMostWithStacks) copy.stack = frames_of(stack);
+  if (copy.site) copied_bytes_ += cost_of(*copy.site);
+  for (const Frame& frame : copy.stack) copied_bytes_ += sizeof frame + cost_of(frame);
+  return copy;
 }
 
 std::string describe(const Frame& frame) {

@@ -12,10 +12,19 @@ namespace tenure::report {
 // False for tenure, an engine, its binding and the language's runtime.
 bool is_users(const Frame& frame);
 
+struct Provenance {
+  std::optional<Frame> site;
+  std::vector<Frame> stack;
+};
+
 class Sites {
  public:
   Sites(const record::ProcessRecording& recording, Symbolizer& symbolizer)
       : recording_(recording), symbolizer_(symbolizer) {}
+
+  // Both, for a report to keep. A process has a budget for those: past it the stack is left out, and then the site.
+  Provenance copy_of(StackId stack);
+  bool left_some_out() const { return left_some_out_; }
 
   // The innermost frame of the user's own code. A managed frame with a line beats any other.
   std::optional<Frame> site_of(StackId stack);
@@ -28,6 +37,8 @@ class Sites {
   const record::ProcessRecording& recording_;
   Symbolizer& symbolizer_;
   std::unordered_map<FrameId, std::vector<Frame>> resolved_;
+  uint64_t copied_bytes_ = 0;
+  bool left_some_out_ = false;
 };
 
 // "App.rerank (App.java:11)", or as much of that as is known. It is not yet safe to print.

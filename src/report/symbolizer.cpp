@@ -86,6 +86,7 @@ class Symbolizer::Image {
     module_ = dwfl_report_elf(session_.get(), "module", frame.module.c_str(), -1, 0, true);
     dwfl_report_end(session_.get(), nullptr, nullptr);
     if (module_ && build_id() != frame.build_id) module_ = nullptr;
+    if (!module_) session_.reset();  // it holds a descriptor and a mapping
   }
 
   bool usable() const { return module_ != nullptr; }

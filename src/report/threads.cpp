@@ -31,7 +31,7 @@ void find_thread_growth(Inquiry& inquiry) {
   const History& history = inquiry.history;
   const record::Series* stacks = history.figure(record::kThreadStacks);
   const record::Series* resident = history.figure(record::kSurveyedResident);
-  if (!stacks || !resident) return;
+  if (!stacks || !resident || history.recording().times.empty()) return;
   std::vector<size_t> samples = history.settled_samples(SIZE_MAX);
   std::erase_if(samples, [&](size_t sample) { return history.recording().times[sample] < kStartUp; });
   if (samples.empty()) return;
