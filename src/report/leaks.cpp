@@ -30,8 +30,30 @@ struct GrowingSite {
 // Compiled code and uncollected buffers pile up for minutes and then level off, and an import ends.
 bool is_warm_up(const Inquiry& inquiry, const record::SeriesKey& key) {
   const record::ProcessRecording& recording = inquiry.history.recording();
-  return key.accuracy == record::Accuracy::kSampled && inquiry.process.duration < kLongestWarmUp &&
+  return key.subject == record::Subject::kObjects && key.accuracy == record::Accuracy::kSampled && inquiry.process.duration < kLongestWarmUp &&
          (is_runtimes_own(recording, key.stack) || is_from_import(recording, key.stack));
+}
+
+// That growth may yet be a leak, such as of direct buffers that are kept, so the user is told how to find out.
+void note_runtime_growth(Inquiry& inquiry) {
+  constexpr uint64_t kWorthNoting = 24 * kMiB;
+  const record::ProcessRecording& recording = inquiry.history.recording();
+  if (recording.times.empty()) return;
+  const size_t last = inquiry.history.settled_samples(1).back();
+  uint64_t early = 0;
+  uint64_t late = 0;
+  for (const Series& series : recording.series) {
+    if (!is_warm_up(inquiry, series.key) || !is_runtimes_own(recording, series.key.stack)) continue;
+    const std::vector<record::Reading> readings = series.at(std::array{last / 3, last});
+    early += readings.front().bytes;
+    late += readings.back().bytes;
+  }
+  if (late < early + kWorthNoting) return;
+  inquiry.process.notices.push_back(
+      strf("The runtime's own malloc grew from about {} to about {} after warm-up. It holds compiled code and Java's "
+           "direct buffers, which pile up until a collection, so it is judged only after 30 minutes. To tell sooner "
+           "in Java, run `jcmd PID GC.run`: if the memory stays, something keeps the buffers.",
+           format_size(early), format_size(late)));
 }
 
 // One line is reached through many stacks. Each may hold too little to show a trend, and users think in lines.
@@ -143,6 +165,7 @@ void find_leaks(Inquiry& inquiry) {
     growing.resize(kMostSites);
   }
   for (const GrowingSite& site : growing) report_site(inquiry, site.members, site.course);
+  note_runtime_growth(inquiry);
   std::vector<Finding> objects;
   std::ranges::copy_if(inquiry.findings, std::back_inserter(objects),
                        [](const Finding& one) { return level_of(one) > 0; });

@@ -48,7 +48,7 @@ std::string explain_verdict(const Report& report) {
     case Verdict::kRetained:
       return strf("Nothing leaked during {}, but much free memory is kept from the system.", time);
     case Verdict::kSteady:
-      return strf("Nothing that was watched kept growing during {}.", time);
+      return strf("No leak showed during {}.", time);
     case Verdict::kTooShort:
       break;
   }

@@ -27,7 +27,7 @@ public final class OrtScenarios {
   private static final OrtEnvironment ENVIRONMENT = OrtEnvironment.getEnvironment();
   private static final AtomicInteger LEFT_OPEN = new AtomicInteger();
 
-  private final List<byte[]> kept = new ArrayList<>();
+  private final List<Object> kept = new ArrayList<>();
   private final Path models;
   private final OrtSession.SessionOptions options = new OrtSession.SessionOptions();
   private final OrtSession scale;
@@ -131,6 +131,9 @@ public final class OrtScenarios {
         scale.run(Map.of("x", next), shrinking).close();
       }
     }
+    if (scenario.equals("direct")) {
+      kept.add(ByteBuffer.allocateDirect(200_000));
+    }
     if (scenario.equals("heap")) {
       kept.add(new byte[100_000]);
     }
@@ -149,7 +152,7 @@ public final class OrtScenarios {
     }
     long deadline = System.nanoTime() + (long) (1e9 * Double.parseDouble(arguments[2]));
     int threads = scenario.startsWith("threads") ? 8 : 1;
-    int fewest = scenario.equals("rare") ? 800 : 0; // on a slow machine too, it must leak more than a few times
+    int fewest = scenario.matches("rare|direct|heap") ? 800 : 0; // these need many requests, on a slow machine too
     List<Callable<Void>> workers = new ArrayList<>();
     for (int worker = 0; worker < threads; worker++) {
       workers.add(() -> {
