@@ -17,3 +17,6 @@ target_compile_options(sanitized_program PRIVATE -fsanitize=address)
 tenure_program(allocating_program SOURCES allocating_program.cpp LINK Threads::Threads)
 tenure_program(llama_client SOURCES llama_client.c LINK engine::llama)
 tenure_program(cuda_client SOURCES cuda_client.c LINK cuda_headers ${CMAKE_DL_LIBS})
+
+tenure_program(torture SOURCES torture.c LINK Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(torture SYSTEM PRIVATE $<TARGET_PROPERTY:engine::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>)
