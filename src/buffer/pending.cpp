@@ -1,13 +1,12 @@
 #include "buffer/pending.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <deque>
 #include <map>
 #include <mutex>
 #include <thread>
 
+#include "base/fork.hpp"
 #include "base/guest_thread.hpp"
 #include "lifetime/reaper.hpp"
 
@@ -93,11 +92,12 @@ class Waiters {
 
  private:
   Waiters() {
-    pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); },
-                   [] {
-                     get().watching_ = false;
-                     get().mutex_.unlock();
-                   });
+    hold_across_fork(
+        ForkRank::kStreamWaiters, [] { get().mutex_.lock(); },
+        [](bool in_child) {
+          if (in_child) get().watching_ = false;
+          get().mutex_.unlock();
+        });
     lifetime::stream_drainer = drain;
   }
 

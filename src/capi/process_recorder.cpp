@@ -1,10 +1,9 @@
 #include "capi/process_recorder.hpp"
 
-#include <pthread.h>
-
 #include <cstdlib>
 #include <cstring>
 
+#include "base/fork.hpp"
 #include "record/environment.hpp"
 
 namespace tenure::capi {
@@ -36,8 +35,13 @@ record::Recorder& process_recorder() {
   static record::Recorder& recorder = []() -> record::Recorder& {
     auto& made = *new record::Recorder;
     start_from_environment(made);
-    pthread_atfork([] { process_recorder().before_fork(); }, [] { process_recorder().after_fork(false); },
-                   [] { process_recorder().after_fork(true); });
+    hold_across_fork(
+        ForkRank::kSources, [] { process_recorder().before_fork(); },
+        [](bool in_child) { process_recorder().after_fork(in_child); });
+    // Last, because a thread may allocate under any other lock, and a sampled allocation adds its stack.
+    hold_across_fork(
+        ForkRank::kStacks, [] { process_recorder().stacks().mutex().lock(); },
+        [](bool) { process_recorder().stacks().mutex().unlock(); });
     return made;
   }();
   return recorder;

@@ -1,10 +1,9 @@
 #include "pool/pools.hpp"
 
-#include <pthread.h>
-
 #include <cstdlib>
 #include <map>
 
+#include "base/fork.hpp"
 #include "base/text.hpp"
 #include "pool/malloc.hpp"
 #include "pool/misuse.hpp"
@@ -53,7 +52,7 @@ class Pools {
 
  private:
   Pools() {
-    pthread_atfork([] { get().before_fork(); }, [] { get().after_fork(false); }, [] { get().after_fork(true); });
+    hold_across_fork(ForkRank::kPools, [] { get().before_fork(); }, [](bool in_child) { get().after_fork(in_child); });
     pools_exist = true;
   }
 

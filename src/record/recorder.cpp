@@ -202,11 +202,9 @@ void Recorder::finish() {
 void Recorder::before_fork() {
   settings_->mutex.lock();
   for (size_t at = settings_->sources.size(); at-- > 0;) settings_->sources[at]->before_fork();
-  stacks_.mutex().lock();
 }
 
 void Recorder::after_fork(bool in_child) {
-  stacks_.mutex().unlock();
   for (Source* source : settings_->sources) source->after_fork(in_child);
   if (in_child && recording()) {
     session_ = state_ == State::kFailed ? nullptr : new (std::nothrow) Session;

@@ -30,7 +30,8 @@ struct GrowingSite {
 // Compiled code and uncollected buffers pile up for minutes and then level off, and an import ends.
 bool is_warm_up(const Inquiry& inquiry, const record::SeriesKey& key) {
   const record::ProcessRecording& recording = inquiry.history.recording();
-  return key.subject == record::Subject::kObjects && key.accuracy == record::Accuracy::kSampled && inquiry.process.duration < kLongestWarmUp &&
+  return key.subject == record::Subject::kObjects && key.accuracy == record::Accuracy::kSampled &&
+         inquiry.process.duration < kLongestWarmUp &&
          (is_runtimes_own(recording, key.stack) || is_from_import(recording, key.stack));
 }
 
