@@ -32,7 +32,9 @@ report::Report read_report(const ReportOptions& options) {
   for (const std::string& path : options.recordings) {
     reports.push_back(report::analyse(record::read_recording(path), detail, symbolizer));
   }
-  return reports.size() == 1 ? std::move(reports.front()) : report::merge(std::move(reports));
+  if (reports.size() > 1) return report::merge(std::move(reports));
+  const bool by_site = options.format == "html" || options.format == "prometheus";
+  return by_site ? report::merge_workers(std::move(reports.front())) : std::move(reports.front());
 }
 
 std::string render(const report::Report& result, const ReportOptions& options) {

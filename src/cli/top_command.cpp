@@ -92,7 +92,8 @@ int watch(LiveReport& live, report::Screen screen) {
 int top(const TopOptions& options) {
   LiveReport live(*options.recording, std::chrono::milliseconds(kRefreshMilliseconds / 2));
   const report::Report& first = live.current();
-  const report::Screen screen{.colour = wants_colour(STDOUT_FILENO), .by_growth = options.sort == "growth"};
+  const report::Screen screen{
+      .columns = SIZE_MAX, .colour = wants_colour(STDOUT_FILENO), .by_growth = options.sort == "growth"};
   const char* kind = std::getenv("TERM");
   if (!options.once && isatty(STDOUT_FILENO) && !(kind && std::string_view(kind) == "dumb")) return watch(live, screen);
   write_result(report::render_top(first, screen));

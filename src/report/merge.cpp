@@ -94,6 +94,13 @@ Report merge(std::vector<Report> reports) {
   return all;
 }
 
+Report merge_workers(Report report) {
+  if (report.processes.size() == 1) return report;
+  std::vector<Report> reports;
+  reports.push_back(std::move(report));
+  return merge(std::move(reports));
+}
+
 std::string process_name(const ProcessReport& process, const Report& report) {
   const std::string& host = process.process.host;
   const bool one_host = std::ranges::all_of(report.processes, [&](auto& other) { return other.process.host == host; });

@@ -1,6 +1,7 @@
 // A heap profile in pprof's format: a gzipped protobuf, whose field numbers are those of its profile.proto.
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <protozero/pbf_writer.hpp>
@@ -57,7 +58,9 @@ class ProfileWriter {
       numbers(kSampleType, {{1, text(type)}, {2, text(unit)}});
     }
     numbers(kPeriodType, {{1, text("space")}, {2, text("bytes")}});
-    const uint64_t usual = text("inuse_space");
+    // A model that was loaded once would otherwise outrank the leak.
+    const auto leaks = [](const Finding& finding) { return finding.kind == kLeak && finding.live_bytes; };
+    const uint64_t usual = text(std::ranges::any_of(report.findings, leaks) ? "leaked_space" : "inuse_space");
     Message(bytes_).add_uint64(kDefaultSampleType, usual);
     uint64_t newest = 0;
     for (const ProcessReport& process : report.processes) {

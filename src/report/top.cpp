@@ -12,6 +12,7 @@ namespace tenure::report {
 namespace {
 
 constexpr size_t kMostProcesses = 4;
+constexpr size_t kWidestType = 24;
 constexpr size_t kTrendColumns = 12;
 
 struct Row {
@@ -106,17 +107,19 @@ std::string render_top(const Report& report, const Screen& screen) {
       line(strf("{}: {}", finding.kind, headline(finding)), kYellow);
   }
   line("");
-  constexpr std::string_view kRow = "{:>11} {:>13} {:>9}  {:<12}  {:<4} {:<14} {}";
-  line(strf(kRow, "LIVE", "GROWTH", "OBJECTS", "TREND", "", "TYPE", "SITE"), kBold);
   std::vector<Row> rows = rows_of(report);
   std::ranges::stable_sort(rows, std::greater{}, [&](const Row& row) {
     return std::tuple(row.leaking, screen.by_growth ? row.bytes_per_second : 0, row.bytes, row.count);
   });
   rows.resize(std::min(rows.size(), rows_left));
+  size_t type_width = 4;
+  for (const Row& row : rows) type_width = std::max(type_width, std::min(row.type.size(), kWidestType));
+  constexpr std::string_view kRow = "{:>11} {:>13} {:>9}  {:<12} {:<4} {:<{}}  {}";
+  line(strf(kRow, "LIVE", "GROWTH", "OBJECTS", "TREND", "", "TYPE", type_width, "SITE"), kBold);
   for (const Row& row : rows) {
     const char* about = row.sampled ? "~" : "";
     line(strf(kRow, about + format_size(row.bytes), rate(row.bytes_per_second), about + with_commas(row.count),
-              sparkline(row), row.leaking ? "leak" : "", row.type, row.site),
+              sparkline(row), row.leaking ? "leak" : "", row.type, type_width, row.site),
          row.leaking ? kRed : kPlain);
   }
   return page.text();

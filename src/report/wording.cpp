@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/text.hpp"
+#include "report/merge.hpp"
 #include "report/owners.hpp"
 #include "report/sites.hpp"
 
@@ -40,11 +42,14 @@ std::string growth(const Finding& finding) {
 std::string explain_verdict(const Report& report) {
   Duration longest{};
   for (const ProcessReport& process : report.processes) longest = std::max(longest, process.duration);
-  const auto leaks = static_cast<uint64_t>(std::ranges::count(report.findings, kLeak, &Finding::kind));
+  std::set<std::string> leaks;
+  for (const Finding& finding : report.findings) {
+    if (finding.kind == kLeak) leaks.insert(site_key(finding));
+  }
   const std::string time = format_time(longest);
   switch (report.verdict) {
     case Verdict::kLeaking:
-      return strf("{} leaked during {}.", plural(leaks, "site"), time);
+      return strf("{} leaked during {}.", plural(leaks.size(), "site"), time);
     case Verdict::kRetained:
       return strf("Nothing leaked during {}, but much free memory is kept from the system.", time);
     case Verdict::kSteady:

@@ -140,15 +140,18 @@ def test_labels_are_bounded_and_stay_text(tmp_path):
 
 def test_pprof_ranks_the_users_functions(tmp_path):
     library = Series("OrtValue", leak().at, [("run", "/site-packages/onnxruntime/capi.py", 1), *leak().stack])
-    recordings = [service(library, steady(size=70 * MIB), pid=pid).save(tmp_path / str(pid)) for pid in (1, 2)]
+    recordings = [service(library, steady(size=700 * MIB), pid=pid).save(tmp_path / str(pid)) for pid in (1, 2)]
     profile = tmp_path / "heap.pb.gz"
     assert tenure("report", *recordings, "--format", "pprof", "-o", profile).returncode == 0
-    assert pprof(tmp_path, profile)[:2] == [("200", "rerank"), ("140", "load")]
-    assert pprof(tmp_path, "-lines", "-sample_index=leaked_space", "-tagfocus=pid=^2$", profile) == [
+    assert pprof(tmp_path, profile)[0] == ("200", "rerank")
+    assert pprof(tmp_path, "-sample_index=inuse_space", profile)[:2] == [("1400", "load"), ("200", "rerank")]
+    assert pprof(tmp_path, "-lines", "-tagfocus=pid=^2$", profile) == [
         ("100", "rerank app.py:11"),
         ("0", "handle app.py:40"),
         ("0", "main app.py:50"),
     ]
+    assert tenure("report", service(steady()).save(tmp_path / "clean"), "--format=pprof", "-o", profile).returncode == 0
+    assert pprof(tmp_path, profile)[0] == ("40", "load")
 
 
 def test_the_server_is_read_only_and_serves_nothing_else(tmp_path):

@@ -50,9 +50,12 @@ def test_zoom_search_and_choose_a_range(show, tmp_path):
     expect(page.locator("h1")).to_contain_text("2 sites leaked")
     assert page.locator("h2").all_inner_texts()[:3] == ["Findings", "Where the memory is", "Who allocated it"]
     expect(box(page, "load")).to_have_count(0)
+    expect(page.locator(".flame .leak")).to_contain_text(["embed", "OrtValue", "rerank", "OrtValue"])
+    expect(page.locator(".flame .own")).to_contain_text(["main", "handle"])
 
     page.get_by_label("Measure").select_option(index=0)
     expect(summary).to_have_text("Live at 9.9 s: 337.0 MiB")
+    expect(page.locator("#sites td:last-child")).to_have_text(["198.0 MiB", "99.0 MiB", "40.0 MiB"])
     narrow = box(page, "rerank").bounding_box()["width"]
     box(page, "rerank").click()
     assert box(page, "rerank").bounding_box()["width"] == pytest.approx(narrow * 337 / 99, rel=0.01)
@@ -125,6 +128,13 @@ def test_devices_scopes_holders_and_processes(show, tmp_path):
     page.get_by_label("Process").select_option(index=1)
     expect(page.locator("#flame-summary")).to_contain_text("40.0 MiB")
     expect(page.locator("#scopes")).to_have_count(0)
+
+
+def test_the_workers_of_one_recording_share_a_finding(show, tmp_path):
+    for pid in (1, 2, 3):
+        service(leak(), pid=pid).save(tmp_path)
+    assert tenure("report", tmp_path).stdout.startswith("Verdict: leak. 1 site leaked")
+    expect(show("report", tmp_path).locator("#findings .tag")).to_have_text(["leak in 3 of 3 processes"])
 
 
 def test_source_lines_come_only_from_source_files(show, tmp_path):

@@ -1,6 +1,7 @@
 // Who holds the memory, as a graph with the callers on top.
 const ROW_HEIGHT = 23;
 const NARROWEST_SHARE = 0.002;
+const LISTED_SITES = 8;
 
 // `steps` holds pairs of differences: in moments, then in bytes.
 function bytesAt({ steps }, moment) {
@@ -9,7 +10,7 @@ function bytesAt({ steps }, moment) {
   return bytes;
 }
 
-const layerOf = (stack) => stack.space + (stack.overlaps ? ": beneath engine objects, or borrowed" : "");
+const layerOf = (stack) => stack.space + (stack.overlaps ? ", overlapping" : "");
 
 function sourceView(label, source) {
   const line = (text, at) =>
@@ -26,10 +27,11 @@ function buildTree(profile, stacks, measure, ownOnly) {
     const bytes = measure(stack);
     if (bytes <= 0) continue;
     const isOwn = (frame) => profile.frames[frame][1];
+    const site = profile.frames[stack.frames[stack.site ?? 0]]?.[0];
     const frames = ownOnly && "site" in stack ? stack.frames.slice(stack.site).filter(isOwn) : stack.frames;
     const path = frames.map((frame) => [profile.frames[frame][0], isOwn(frame) ? "own" : "", profile.sources[frame]]).reverse();
     if (ownOnly && !("site" in stack) && path.length) path.splice(0, path.length - 1, ["runtime and libraries", ""]);
-    let node = root;
+    let [node, blamed] = [root, false];
     for (const [name, style, source] of [[], ...path, [stack.type, "kind"]]) {
       if (name !== undefined) {
         if (!node.children.has(name)) node.children.set(name, make(name, node, { style }));
@@ -37,11 +39,28 @@ function buildTree(profile, stacks, measure, ownOnly) {
       }
       node.bytes += bytes;
       node.leaked += stack.leaking ? bytes : 0;
+      // Callers are innocent, so the blame begins at the site.
+      blamed ||= stack.leaking && name !== undefined && name === (site ?? stack.type);
+      node.blamed ||= blamed;
       node.sampled ||= stack.sampled;
       node.source ??= source;
     }
   }
   return root;
+}
+
+// The graph hides a small site beside a large one, and splits a site among its callers.
+function largestSites(profile, stacks, measure) {
+  const sites = new Map();
+  for (const stack of stacks) {
+    const name = profile.frames[stack.frames[stack.site ?? 0]]?.[0] ?? "(no stack)";
+    const id = `${name}\n${stack.type}`;
+    const site = sites.get(id) ?? sites.set(id, { name, type: stack.type, bytes: 0 }).get(id);
+    site.bytes += Math.max(0, measure(stack));
+    site.leaking ||= stack.leaking;
+    site.sampled ||= stack.sampled;
+  }
+  return [...sites.values()].filter((site) => site.bytes > 0).sort((a, b) => b.bytes - a.bytes);
 }
 
 const pathOf = (node) => (node.parent ? [...pathOf(node.parent), node.name] : []);
@@ -66,12 +85,13 @@ function flameGraph(process, range, growing) {
   const reset = html("button", { onclick: () => zoomTo(root) }, "Reset zoom");
   const graph = html("div.flame", { role: "group", "aria-label": "Flame graph", onkeydown: navigate });
   const summary = html("span.grow", { id: "flame-summary", role: "status" });
-  const detail = html("div.detail.mono");
+  const detail = html("div.detail");
   const source = html("div");
+  const list = html("div", { id: "sites" });
   mode.selectedIndex = growing ? 1 : 0;
   layer.selectedIndex = layers.toSorted().indexOf(layerOf(profile.stacks.find((stack) => !stack.overlaps) ?? profile.stacks[0]));
 
-  let root, zoomed;
+  let root, zoomed, sites;
   let zoomPath = [];
   const boxes = new Map();
   const amount = (node) => `${node.sampled ? "about " : ""}${size(node.bytes)}`;
@@ -80,6 +100,7 @@ function flameGraph(process, range, growing) {
     const measure = (stack) => bytesAt(stack, range.to) - (mode.selectedIndex ? bytesAt(stack, range.from) : 0);
     const stacks = profile.stacks.filter((stack) => layerOf(stack) === layers.toSorted()[layer.selectedIndex]);
     root = buildTree(profile, stacks, measure, ownOnly.checked);
+    sites = largestSites(profile, stacks, measure);
     zoomed = zoomPath.reduce((node, name) => node?.children.get(name), root) ?? root;
     draw();
   }
@@ -92,8 +113,8 @@ function flameGraph(process, range, growing) {
 
   function box(node, depth, left, share, above) {
     const text = `${node.name}: ${amount(node)}, ${((100 * node.bytes) / root.bytes).toFixed(1)}%${node.leaked ? `, ${size(node.leaked)} at leaking sites` : ""}`;
-    const style = node.marked ? "match" : node.parent && node.leaked > node.bytes / 2 ? "leak" : (node.style ?? "");
-    const describe = () => replace(detail, text);
+    const style = node.marked ? "match" : node.blamed && node.leaked > node.bytes / 2 ? "leak" : (node.style ?? "");
+    const describe = () => replace(detail, html("span.mono", text));
     const button = html(`button.${style}${above ? ".above" : ""}`, {
       style: `top: ${depth * ROW_HEIGHT}px; left: ${100 * left}%; width: ${100 * share}%`,
       tabindex: node === zoomed ? 0 : -1, "aria-label": text,
@@ -125,6 +146,9 @@ function flameGraph(process, range, growing) {
       query.value && (matched ? `; ${size(matched)} matches the search` : "; nothing matches the search"));
     replace(detail, html("span.faint", "Click a box to zoom. By keyboard: arrows move, Enter zooms, Escape resets."));
     replace(source, zoomed.source && sourceView(zoomed.name, zoomed.source));
+    const listed = sites.filter((site) => `${site.name} ${site.type}`.toLowerCase().includes(query.value.toLowerCase()));
+    const row = (site) => [[html("span.mono", site.name), site.leaking && html("span.tag.bad", " leak")], site.type, amount(site)];
+    replace(list, listed.length > 0 && table(["Largest sites", "Type", mode.selectedIndex ? "Growth" : "Live"], listed.slice(0, LISTED_SITES).map(row)));
     reset.disabled = zoomed === root;
   }
 
@@ -148,6 +172,6 @@ function flameGraph(process, range, growing) {
   const colours = key([["leak", "leaking"], ["own", "your code"], ["foreign", "libraries"], ["kind", "type"]]);
   const node = html("div.card", { id: "flame" },
     html("div.row", mode, layers.length > 1 && layer, html("label", ownOnly, " Only your code"), query, reset),
-    html("p.row", summary, colours), graph, detail, source);
+    html("p.row", summary, colours), graph, detail, source, list);
   return { node, rebuild };
 }

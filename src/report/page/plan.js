@@ -32,6 +32,9 @@ function packing(space) {
       write(label, left - 8, y(bytes) + 3, "right");
     }
     for (const moment of ticks(from, to, 10).filter(Number.isInteger)) write(commas(moment), x(moment), height - 5, "center");
+    if (capacity !== null) {
+      Object.assign(pen, { fillStyle: colour("bad"), globalAlpha: 0.08 }).fillRect(left, 0, width - left - margin, y(capacity));
+    }
     const colours = BUFFER_COLOURS.map(colour);
     rectangles.forEach((one, at) => {
       if (one.upper <= from || one.lower >= to) return;
@@ -45,9 +48,13 @@ function packing(space) {
       }
     });
     pen.globalAlpha = 1;
-    if (capacity !== null) rule(capacity, "bad", 2);
     if (space.required >= (capacity ?? 0)) write(`needs ${size(space.required)}`, left + 4, y(space.required) - 6, "left", "text");
-    if (capacity !== null) write(`capacity ${size(capacity)}`, width - margin, y(Math.max(capacity, space.required)) - 6, "right", "bad");
+    if (capacity === null) return;
+    rule(capacity, "bad", 2);
+    const label = `capacity ${size(capacity)}`;
+    const length = pen.measureText(label).width + 12;
+    pen.fillRect(width - margin - length, y(capacity) - 18, length, 18);
+    write(label, width - margin - 6, y(capacity) - 5, "right", "card");
   }
 
   function zoom(factor, centre = (from + to) / 2) {
@@ -60,7 +67,7 @@ function packing(space) {
   const pan = (share) => zoom(1, (from + to) / 2 + share * (to - from));
   const momentAt = (event) => from + ((event.offsetX - left) / (x(to) - left)) * (to - from);
 
-  const detail = html("div.detail.mono", { role: "status" }, html("span.faint", "Time runs across, offsets up. Point at a buffer; click to zoom in."));
+  const detail = html("div.detail", { role: "status" }, html("span.faint", "Time runs across, offsets up. Point at a buffer; click to zoom in."));
   const canvas = html("canvas.packing", {
     role: "img", "aria-label": `The packing: ${space.headline}`,
     onclick: (event) => zoom(0.4, momentAt(event)),
@@ -104,9 +111,10 @@ function deviceBars({ spaces, flags }) {
   const bar = (space) => html("div.device",
     html("div", html("b", space.name), html("div.faint", `${space.layers} layer${space.layers === 1 ? "" : "s"}`)),
     html("div.bar", { role: "img", "aria-label": `${size(space.required_bytes)} of ${size(space.capacity_bytes)}` },
-      html("div.room", { style: `width: ${share(space.capacity_bytes)}` }),
+      html(space.capacity_bytes > most ? "div.room.longer" : "div.room", { style: `width: ${share(space.capacity_bytes)}` }),
       MODEL_PARTS.map(([part, colour, label]) =>
         html("div", { style: `width: ${share(space.parts[part] ?? 0)}; background: var(--${colour})`, title: `${label}: ${size(space.parts[part] ?? 0)}` })),
+      space.short_bytes > 0 && html("div.excess", { style: `left: ${share(space.capacity_bytes)}; width: ${share(space.short_bytes)}` }),
       space.capacity_bytes <= most && html("div.limit", { style: `left: ${share(space.capacity_bytes)}`, title: "capacity" })),
     html("div", `${space.parts.kv === null ? "at least " : ""}${size(space.required_bytes)} of ${size(space.capacity_bytes)}`,
       space.short_bytes > 0 && html("div.over", `${size(space.short_bytes)} short`)));
@@ -133,6 +141,8 @@ if (data.model) {
   const facts = figures([["Architecture", data.model.architecture], ["Context", commas(ctx)], ["Micro-batch", commas(ubatch)], ["Flash attention", flash ? "on" : "off"]]);
   showPage({ subject: data.file, tone, verdict, headline: data.headline, facts }, modelSections(data.model));
 } else {
-  showPage({ subject: data.file, tone, verdict, headline: data.spaces.rows[0]?.headline ?? "There is nothing to place" },
+  const count = data.spaces.rows.length + data.spaces.more;
+  const headline = count > 1 && data.verdict === "fits" ? `All ${commas(count)} spaces fit` : data.spaces.rows[0]?.headline;
+  showPage({ subject: data.file, tone, verdict, headline: headline ?? "There is nothing to place" },
     html("h2", "The packing"), data.spaces.rows.map(spaceCard), leftOut(data.spaces));
 }

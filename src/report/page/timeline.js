@@ -8,7 +8,7 @@ const colourOf = (part) => PART_COLOURS[part.name] ?? "c9";
 function accountChart(account, seconds, range, choose) {
   const [width, height, left, top, bottom] = [780, 250, 62, 8, 228];
   const totals = seconds.map((_, at) => sum(account.parts.map((part) => part.bytes[at])));
-  const highest = Math.max(1, ...totals) * 1.04;
+  const highest = Math.max(1, ...totals) * 1.1;
   const span = seconds.at(-1) - seconds[0] || 1;
   const x = (second) => left + ((second - seconds[0]) / span) * (width - left - 16);
   const y = (bytes) => bottom - (bytes / highest) * (bottom - top);
@@ -34,12 +34,13 @@ function accountChart(account, seconds, range, choose) {
 
   const overlay = svg("g", {});
   const legend = html("div.legend");
-  const edge = (at) => svg("line", { class: "edge", x1: x(seconds[at]), x2: x(seconds[at]), y1: top, y2: bottom });
-  const veil = (from, to) =>
-    svg("rect", { class: "veil", x: x(seconds[from]), width: x(seconds[to]) - x(seconds[from]), y: top, height: bottom - top });
+  const edge = (at) => svg("line", { class: "edge", x1: x(seconds[at]), x2: x(seconds[at]), y1: top, y2: bottom + 5 });
+  // A bracket marks the range: any tint would look like one of the parts.
+  const band = svg("rect", { class: "band", y: top - 2, height: 4, rx: 2 });
   function update(at = range.to) {
-    replace(overlay, veil(0, range.from), veil(range.to, seconds.length - 1), [range.from, range.to, at].map(edge));
-    const rows = account.parts.map((part) => [[swatch(colourOf(part)), part.label], size(part.bytes[at])]);
+    fill(band, { x: x(seconds[range.from]), width: x(seconds[range.to]) - x(seconds[range.from]) }, []);
+    replace(overlay, [range.from, range.to, at].map(edge));
+    const rows = account.parts.map((part) => [html("div.entry", swatch(colourOf(part)), part.label), size(part.bytes[at])]);
     replace(legend, table([`At ${time(seconds[at])}`, ""], [...rows, [html("b", "total"), html("b", size(totals[at]))]]));
   }
 
@@ -63,7 +64,7 @@ function accountChart(account, seconds, range, choose) {
     },
     onlostpointercapture: () => (anchor = null),
     onpointerleave: () => update(),
-  }, axes, areas, overlay);
+  }, band, axes, areas, overlay);
   const capacity = account.capacity > 0 && html("span.faint", ` of ${size(account.capacity)}`);
   return { update, node: [html("h3", title, capacity), html("div.chart", chart, legend)] };
 }
