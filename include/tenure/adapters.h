@@ -35,7 +35,7 @@ TENURE_API tenure_status tenure_pool_torch_cuda(tenure_handle scope);
 
 /* For PyTorch's CUDAPluggableAllocator; `stream` is a cudaStream_t. PyTorch does not check for null, so a failure to
  * allocate is a C++ std::runtime_error. Zero bytes give null. Without the third as its record_stream function,
- * Tensor.record_stream does nothing. */
+ * Tensor.record_stream does nothing. What is taken during a graph capture waits for tenure_release_graph_memory. */
 TENURE_API void* tenure_torch_cuda_alloc(size_t bytes, int device, void* stream);
 TENURE_API void tenure_torch_cuda_free(void* block, size_t bytes, int device, void* stream);
 TENURE_API void tenure_torch_cuda_record_stream(void* block, void* stream);

@@ -59,8 +59,9 @@ TENURE_API tenure_status tenure_device_count(uint32_t* count);
 TENURE_API tenure_status tenure_stream_create(tenure_handle owner, tenure_space device, tenure_site site,
                                               tenure_handle* stream);
 /* Names a CUstream or cudaStream_t of the device's primary context; null is the default stream. It stays yours, and
- * must exist while this handle, a lease that names it, or a buffer or workspace that was made on it does. The
- * per-thread default stream is refused, and so is any use of a stream that is being captured into a graph. */
+ * must exist while this handle, a lease that names it, or a buffer or workspace that was made on it does. Another
+ * context's stream and the per-thread default stream are refused, and so is any use of a stream that is being captured
+ * into a graph. */
 TENURE_API tenure_status tenure_stream_wrap(tenure_handle owner, tenure_space device, void* cuda_stream,
                                             tenure_site site, tenure_handle* stream);
 /* Waits for the stream's work, and ends the leases that waited for it. It may run destructors. */
@@ -75,6 +76,10 @@ enum {
   TENURE_HOST_SIDE = 1,
   TENURE_DEVICE_SIDE = 2
 };
+/* The lease begins after the queued fills, copies and released leases on the same bytes, even of a plain buffer: in
+ * its stream's order or, without a stream, by waiting. For handing memory to a library that knows none of that work. */
+enum { TENURE_AFTER_QUEUED_WORK = 1 };
+
 typedef struct tenure_lease_options {
   uint32_t size;
   tenure_site site;
@@ -83,6 +88,7 @@ typedef struct tenure_lease_options {
   /* Use the address only in this stream's order. The lease then ends when the work that was queued before its release
    * has ended, so release it as soon as you have queued yours. */
   tenure_handle stream;
+  uint64_t flags;
 } tenure_lease_options;
 /* tenure_lease_acquire with options, which may be null. Release it with tenure_lease_release. */
 TENURE_API tenure_status tenure_lease_with(tenure_handle object, const tenure_lease_options* options,
@@ -121,8 +127,8 @@ typedef struct tenure_workspace_options {
   tenure_space space;
   uint32_t overflow;
   uint64_t bytes; /* the block's first size, and its least */
-  uint32_t
-      learning_cycles;  /* it grows in this many first cycles whatever `overflow` says; at least 1 without `bytes` */
+  /* It grows in this many first cycles, whatever `overflow` says. At least 1 without `bytes`. */
+  uint32_t learning_cycles;
   tenure_handle stream; /* a new cycle may reuse the block while this stream's work on it is still queued */
 } tenure_workspace_options;
 
@@ -163,6 +169,10 @@ TENURE_API tenure_status tenure_purge(tenure_space space, uint64_t* released_byt
 /* Waits for the device's work that tenure knows of, purges, and drops tenure's own hold on its primary context; other
  * libraries keep theirs. The next use takes it again. TENURE_BUSY while a buffer or stream needs the context. */
 TENURE_API tenure_status tenure_release_context(tenure_space device);
+/* Memory that is taken or given back on a stream during its capture into a graph is kept, as is a lease that is
+ * released then, since the graph may run again. Call this once every such graph is destroyed, and while nothing is
+ * being captured. It waits for all work on the devices that tenure uses, and may run destructors. */
+TENURE_API tenure_status tenure_release_graph_memory(void);
 
 /* The first three add up to what tenure's pool has from the system or driver. Sizes are rounded as in the pool. */
 typedef struct tenure_space_figures {

@@ -53,8 +53,8 @@ enum class Side : uint32_t { kOwn = TENURE_OWN_SIDE, kHost = TENURE_HOST_SIDE, k
 // A lease on any object, with a side and a stream.
 [[nodiscard]] inline Lease lease(const Object& object, Side side, Access access = Access::kReadWrite,
                                  const Stream& stream = {}, Site site = Site::here()) {
-  const tenure_lease_options options{sizeof options, site.id, static_cast<uint32_t>(access),
-                                     static_cast<uint32_t>(side), stream.handle()};
+  const tenure_lease_options options{
+      sizeof options, site.id, static_cast<uint32_t>(access), static_cast<uint32_t>(side), stream.handle(), 0};
   return Lease(detail::filled<tenure_lease>(tenure_lease_with, object.handle(), &options));
 }
 
@@ -151,6 +151,7 @@ inline uint64_t purge(tenure_space space = TENURE_ALL_SPACES) {
   return detail::returned<uint64_t>(tenure_purge, space);
 }
 inline void release_context(tenure_space device) { check(tenure_release_context(device)); }
+inline void release_graph_memory() { check(tenure_release_graph_memory()); }
 inline tenure_space_figures figures(tenure_space space) {
   return detail::filled<tenure_space_figures>(tenure_space_inspect, space);
 }

@@ -8,7 +8,8 @@
  * - Ownership: strings and structs that you pass are read during the call and not kept.
  * - Failure: it returns a negative status, changes nothing, zeroes a handle that it would have returned, and leaves
  *   the detail in tenure_last_error(). Any 64-bit number is safe to pass as a handle.
- * - Structs start with their own `size`, so that they can grow. Zero is the default of every other field. */
+ * - Structs start with their own `size`, so that they can grow. Zero is the default of every other field, and what a
+ *   call writes into one that this library does not know. */
 #ifndef TENURE_CORE_H
 #define TENURE_CORE_H
 
@@ -89,6 +90,7 @@ typedef struct tenure_frame {
   const char* function;
   const char* file;
   uint32_t line;
+  uint32_t reserved; /* zero */
 } tenure_frame;
 /* For bindings: register a place once, innermost frame first, and keep the number. Equal frames give equal numbers.
  * Once 6 MiB of sites are stored, new ones are TENURE_NO_SITE. */
@@ -257,6 +259,9 @@ typedef struct tenure_adopt_options {
   void* context; /* for the destructor and the executor; it must live until the destructor has run */
   tenure_executor executor;
   tenure_handle reservation; /* is used up, and `bytes` is then charged even if that overdraws a budget */
+  /* The engine's own pointer, if the adopted one only stands for it. `tenure run` then leaves `bytes` to this object.
+   */
+  const void* engine_pointer;
 } tenure_adopt_options;
 
 /* Takes over a foreign object, such as an engine's model. After a failure it is still yours. A pointer can be adopted
@@ -305,7 +310,7 @@ TENURE_API tenure_status tenure_unload(tenure_handle handle, uint32_t timeout_ms
 /* For a garbage collector's cleaner, when a wrapper has become unreachable. It only queues work for tenure's own
  * thread. A lease is released. An open object or scope that the process scope owns directly is closed, and recorded
  * as a leak. Anything else is left to its owner. */
-TENURE_API tenure_status tenure_collected(tenure_handle handle);
+TENURE_API tenure_status tenure_abandon(tenure_handle handle);
 /* Does that queued work now, on this thread, and waits up to a second for the part that has already begun. */
 TENURE_API tenure_status tenure_drain(void);
 

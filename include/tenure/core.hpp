@@ -271,7 +271,7 @@ Object Owner::adopt(T* pointer, const char* type, Destroy destroy, const AdoptOp
     }
   };
   const tenure_adopt_options raw{sizeof raw, site.id, options.name.c_str(), options.space, 0, options.bytes,
-                                 kept.get(), nullptr, options.reservation};
+                                 kept.get(), nullptr, options.reservation,  nullptr};
   tenure_handle made = 0;
   check(tenure_adopt(handle_, const_cast<std::remove_cv_t<T>*>(pointer), type, call, &raw, &made));
   kept.release();  // NOLINT(bugprone-unused-return-value): `call` deletes it

@@ -5,7 +5,6 @@
 
 #include "base/text.hpp"
 #include "lifetime/allocator.hpp"
-#include "lifetime/budget.hpp"
 #include "lifetime/exhaustion.hpp"
 #include "lifetime/immortal.hpp"
 #include "pool/misuse.hpp"
@@ -63,16 +62,6 @@ struct Books final : record::Source {
 };
 
 Books& books() { return lifetime::immortal<Books>(); }
-
-// Unlike charge_more it does not recover, so that one recovery covers both the budget and the system.
-void charge_once(const Heap::Hold& hold, uint64_t bytes) {
-  lifetime::refresh_container_budget(hold.space, bytes);
-  lifetime::transact([&](lifetime::Transaction& transaction) {
-    lifetime::Node& node = transaction.open_object(hold.object);
-    lifetime::charge(transaction, node.scope(), hold.space, bytes);
-    node.bytes += bytes;
-  });
-}
 
 void explain(Failure& refusal, uint64_t wanted) {
   for (const lifetime::Entry& entry : refusal.report.entries) {
@@ -149,7 +138,8 @@ void Heap::charged(Space space, uint64_t bytes, Take take) {
     while (!held) {
       try {
         held = hold(space);
-        charge_once(*held, bytes);
+        // One recovery covers both the budget and the system.
+        lifetime::charge_once(held->object, space, bytes);
       } catch (const Failure& failure) {
         if (failure.status != TENURE_CLOSED) throw;
         held.reset();
@@ -160,10 +150,7 @@ void Heap::charged(Space space, uint64_t bytes, Take take) {
     try {
       take(held);
     } catch (const std::exception& error) {
-      lifetime::transact([&](lifetime::Transaction& transaction) {
-        lifetime::forget_peak(transaction, transaction.find(held->object)->scope(), space, bytes);
-      });
-      lifetime::charge_less(held->object, bytes);
+      lifetime::cancel_charge(held->object, bytes);
       const auto* refusal = dynamic_cast<const backend::Error*>(&error);
       if (refusal && refusal->fault == backend::Fault::kOutOfMemory) throw Shortage{scope_, space, bytes};
       throw;

@@ -55,7 +55,16 @@ class PinnedBackend final : public CudaBackend {
   PinnedBackend() : CudaBackend(plain_traits(Space::pinned(), 64)) { CudaDevice::get(0); }
   uint64_t capacity() override { return host_capacity(); }
   std::optional<uint64_t> free_bytes() noexcept override { return host_free_bytes(); }
-  void check_usable() const override { cuda::driver(); }
+
+  // A reset frees the pinned memory of that context, and the pool would still hand it out.
+  void check_usable() const override {
+    for (int ordinal = 0; ordinal < CudaDevice::count(); ++ordinal) {
+      if (!CudaDevice::get(ordinal).reset_under_holds()) continue;
+      throw Error(Fault::kDeviceLost, Space::cuda(ordinal).name() +
+                                          " was reset, which frees its pinned memory: close what tenure has there, "
+                                          "and purge");
+    }
+  }
 
  private:
   // Any context will do, and a new one would cost its device hundreds of megabytes.

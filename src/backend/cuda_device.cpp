@@ -15,10 +15,14 @@ std::vector<DeviceInfo> list_devices() {
 CudaDevice::Hold::Hold(CudaDevice& device) : device_(&device) {
   device.check_usable();
   const std::lock_guard lock(device.mutex_);
+  if (device.context_ && !device.holds_ && device.was_reset()) device.drop_context();
   if (!device.context_) {
     cuda::Context context = nullptr;
     device.check(device.driver_.retain_context(&context, device.handle_), "start its context");
     device.context_ = context;
+    unsigned long long id = 0;
+    const bool known = device.driver_.get_context_id && device.driver_.get_context_id(context, &id) == cuda::kSuccess;
+    device.context_id_ = known ? std::optional(id) : std::nullopt;
   }
   ++device.holds_;
 }
@@ -30,6 +34,7 @@ CudaDevice::Hold::~Hold() {
 }
 
 CudaDevice::Call::Call(CudaDevice& device) : hold_(device) {
+  if (device.was_reset()) check(cuda::kContextDestroyed, "use its context");
   check(device.driver_.push_context(hold_.context()), "make its context current");
   device.driver_.exchange_capture_mode(&mode_);
 }
@@ -100,8 +105,9 @@ void CudaDevice::check_usable() const {
   if (usable()) return;
   cuda::driver();  // throws in a forked child
   if (cuda::exiting()) throw Error(Fault::kDeviceLost, space().name() + " cannot be used: the process is exiting");
-  throw Error(Fault::kDeviceLost, strf("{} was lost to {}; only a new process can use it again", space().name(),
-                                       driver_.describe(lost_by_)));
+  const std::string cause = lost_by_ == cuda::kContextDestroyed ? "a reset of its context" : driver_.describe(lost_by_);
+  throw Error(Fault::kDeviceLost,
+              strf("{} was lost to {}; only a new process can use it again", space().name(), cause));
 }
 
 void CudaDevice::check(cuda::Result result, const char* action) const {
@@ -120,12 +126,34 @@ bool CudaDevice::holds_context() const {
   return context_ != nullptr;
 }
 
+bool CudaDevice::was_reset() const {
+  if (!context_id_) return false;
+  unsigned long long id = 0;
+  const cuda::Result result = driver_.get_context_id(context_, &id);
+  return result == cuda::kContextDestroyed || (result == cuda::kSuccess && id != context_id_);
+}
+
+bool CudaDevice::reset_under_holds() const {
+  if (cuda::forked() || cuda::exiting()) return false;
+  const std::lock_guard lock(mutex_);
+  return holds_ && was_reset();
+}
+
+void CudaDevice::synchronize() {
+  const Call call(*this);
+  call.check(call->synchronize_context(), "wait for its work");
+}
+
 bool CudaDevice::release_context() {
   if (cuda::forked() || cuda::exiting()) return true;
   const std::lock_guard lock(mutex_);
   if (holds_) return false;
-  if (!context_) return true;
-  const bool current = !lost() && driver_.push_context(context_) == cuda::kSuccess;
+  if (context_) drop_context();
+  return true;
+}
+
+void CudaDevice::drop_context() {
+  const bool current = !lost() && !was_reset() && driver_.push_context(context_) == cuda::kSuccess;
   for (auto& events : spare_events_) {
     if (current) std::ranges::for_each(events, driver_.destroy_event);
     events.clear();
@@ -133,7 +161,6 @@ bool CudaDevice::release_context() {
   if (current) driver_.pop_context(&context_);
   driver_.release_context(handle_);
   context_ = nullptr;
-  return true;
 }
 
 cuda::EventHandle CudaDevice::take_event(const Call& call, bool timed) {

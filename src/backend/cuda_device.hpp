@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -76,6 +77,10 @@ class CudaDevice {
   void check_usable() const;
 
   bool holds_context() const;
+  // Another library has reset the context while tenure has something in it. Never true before CUDA 12.
+  bool reset_under_holds() const;
+  // Waits for all work in the context, whoever queued it. It ends any graph capture there with an error.
+  void synchronize();
   // Drops tenure's reference to the context; other libraries keep theirs. The next use takes it again.
   // False while memory, a stream, an event or a call holds it.
   bool release_context();
@@ -87,6 +92,9 @@ class CudaDevice {
  private:
   explicit CudaDevice(int ordinal);
   void check(cuda::Result result, const char* action) const;
+  // With the lock or a hold. After a reset every stream and event dangles, and the driver would crash on it.
+  bool was_reset() const;
+  void drop_context();
 
   const cuda::Driver& driver_;
   const int ordinal_;
@@ -95,6 +103,7 @@ class CudaDevice {
 
   mutable std::mutex mutex_;
   cuda::Context context_ = nullptr;
+  std::optional<unsigned long long> context_id_;
   size_t holds_ = 0;
   std::vector<cuda::EventHandle> spare_events_[2];  // untimed and timed
 };

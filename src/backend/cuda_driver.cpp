@@ -44,9 +44,11 @@ Driver load() {
   in_use = true;
   Result result = loaded.init(0);
   if (result == kSuccess) result = loaded.get_device_count(&loaded.device_count);
+  if (result != kSuccess) in_use = false;
+  if (result == kStubLibrary) refuse("libcuda.so.1 is the toolkit's stub");
   if (result != kSuccess && result != kNoDevice) {
-    in_use = false;
-    refuse(result == kStubLibrary ? "libcuda.so.1 is the toolkit's stub" : "cuInit gave " + loaded.describe(result));
+    refuse("cuInit gave " + loaded.describe(result) +
+           (result == kNotInitialized ? ", as it does in a child forked after its parent had started CUDA" : ""));
   }
   loaded.get_version(&loaded.version);
   // Registered after the driver's own handlers, so it runs before them.
@@ -70,6 +72,7 @@ const Driver& driver() {
   return loaded;
 }
 
+bool started() { return in_use; }
 bool forked() { return is_forked.load(std::memory_order_relaxed); }
 bool exiting() { return is_exiting.load(std::memory_order_relaxed); }
 

@@ -21,10 +21,13 @@ using Allocation = unsigned long long;
 enum Result : unsigned {
   kSuccess = 0,
   kOutOfMemory = 2,
+  kNotInitialized = 3,
   kDeinitialized = 4,
   kStubLibrary = 34,
   kNoDevice = 100,
   kNotReady = 600,
+  kContextDestroyed = 709,
+  kDefaultStreamShut = 906,  // while a stream that waits for it is being captured
 };
 // After one of these, only a new process can use the device.
 inline constexpr unsigned kStickyErrors[] = {214, 220, 226, 700, 702, 709, 710, 714,
@@ -72,6 +75,7 @@ struct Access {
   X(release_context, cuDevicePrimaryCtxRelease_v2, (int))                                                   \
   X(push_context, cuCtxPushCurrent_v2, (Context))                                                           \
   X(pop_context, cuCtxPopCurrent_v2, (Context*))                                                            \
+  X(synchronize_context, cuCtxSynchronize, ())                                                              \
   X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (CaptureMode*))                               \
   X(get_memory_info, cuMemGetInfo_v2, (size_t*, size_t*))                                                   \
   X(allocate, cuMemAlloc_v2, (Pointer*, size_t))                                                            \
@@ -93,6 +97,7 @@ struct Access {
   X(copy_between, cuMemcpyPeerAsync, (Pointer, Context, Pointer, Context, size_t, StreamHandle))            \
   X(create_stream, cuStreamCreate, (StreamHandle*, unsigned))                                               \
   X(destroy_stream, cuStreamDestroy_v2, (StreamHandle))                                                     \
+  X(get_stream_context, cuStreamGetCtx, (StreamHandle, Context*))                                           \
   X(synchronize_stream, cuStreamSynchronize, (StreamHandle))                                                \
   X(wait_for_event, cuStreamWaitEvent, (StreamHandle, EventHandle, unsigned))                               \
   X(get_capture_status, cuStreamIsCapturing, (StreamHandle, CaptureStatus*))                                \
@@ -104,7 +109,9 @@ struct Access {
   X(get_elapsed_time, cuEventElapsedTime, (float*, EventHandle, EventHandle))
 
 // Null before CUDA 12.
-#define TENURE_CUDA_OPTIONAL(X) X(get_stream_id, cuStreamGetId, (StreamHandle, unsigned long long*))
+#define TENURE_CUDA_OPTIONAL(X)                                 \
+  X(get_context_id, cuCtxGetId, (Context, unsigned long long*)) \
+  X(get_stream_id, cuStreamGetId, (StreamHandle, unsigned long long*))
 
 struct Driver {
   // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
@@ -123,6 +130,8 @@ struct Driver {
 // Loads and starts libcuda.so.1 at the first call. Throws Error if there is none, or if `forked()`.
 const Driver& driver();
 
+// tenure has started the driver, and there is a device.
+bool started();
 // This process is a fork of one in which tenure had started CUDA. It must make no driver call.
 bool forked();
 // The process is exiting, and the driver may be gone.

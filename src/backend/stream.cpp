@@ -2,9 +2,27 @@
 
 #include <unistd.h>
 
+#include "backend/error.hpp"
+
 namespace tenure::backend {
 
 using Call = CudaDevice::Call;
+
+Stream Stream::default_of(CudaDevice& device) {
+  const Stream stream{&device};
+  if (stream.identity()) return stream;
+  throw Error(Fault::kBusy, "a call without a stream would ruin the graph capture on " + device.space().name() +
+                                ": name a stream, or capture on a non-blocking one");
+}
+
+void Stream::check_context() const {
+  if (!identity()) return;  // asking would ruin the capture
+  const CudaDevice::Hold hold(*device);
+  const Call call(*device);
+  cuda::Context context = nullptr;
+  if (call->get_stream_context(handle, &context) != cuda::kSuccess || context == hold.context()) return;
+  throw Error(Fault::kBadArgument, "the stream does not belong to the primary context of " + device->space().name());
+}
 
 void Stream::synchronize() const {
   const Call call(*device);
@@ -19,7 +37,9 @@ void Stream::wait_for(const Event& event) const {
 std::optional<uint64_t> Stream::identity() const {
   const Call call(*device);
   cuda::CaptureStatus status = cuda::kNotCapturing;
-  call.check(call->get_capture_status(handle, &status), "use the stream");
+  const cuda::Result result = call->get_capture_status(handle, &status);
+  if (result == cuda::kDefaultStreamShut) return std::nullopt;
+  call.check(result, "use the stream");
   if (status != cuda::kNotCapturing) return std::nullopt;
   // One handle stands for the default stream of each thread. Real handles are even.
   if (!call->get_stream_id) {

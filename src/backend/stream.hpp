@@ -15,12 +15,18 @@ struct Stream {
   CudaDevice* device = nullptr;
   cuda::StreamHandle handle = nullptr;
 
+  // For work that blocks. Throws Fault::kBusy while using it would ruin a graph capture.
+  static Stream default_of(CudaDevice& device);
+
+  // Throws if the driver says that it is another context's, where its work could not be followed.
+  void check_context() const;
   void synchronize() const;
   // Work queued from now on starts after `event`, which may be another device's.
   void wait_for(const Event& event) const;
 
   // Tells this stream from all others of its device, even from a later one with the same handle (CUDA 12 on).
-  // Nothing while it is being captured into a graph, when its work does not run at all.
+  // Nothing while it is being captured into a graph, when its work does not run at all; nor for the default
+  // stream while a capture shuts that.
   std::optional<uint64_t> identity() const;
 
   bool operator==(const Stream&) const = default;

@@ -17,7 +17,7 @@ void prepare_host_work(Space target, Space source, const std::optional<Stream>& 
 
 Stream stream_for(Space target, Space source, const std::optional<Stream>& stream) {
   const Space space = target.on_device() ? target : source;
-  if (!stream) return {&CudaDevice::get(space.device)};
+  if (!stream) return Stream::default_of(CudaDevice::get(space.device));
   const Space owner = stream->device->space();
   if (owner == target || owner == source) return *stream;
   throw Error(Fault::kBadArgument, strf("the stream belongs to {}, but the memory to {}", owner.name(), space.name()));

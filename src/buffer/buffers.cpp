@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "buffer/operand.hpp"
+#include "buffer/pending.hpp"
 #include "buffer/workspace.hpp"
 
 namespace tenure::buffer {
@@ -17,11 +18,7 @@ class Wrapped final : public Storage {
         address_(spec.address),
         destructor_(destructor) {}
 
-  void destroy() override {
-    if (const int code = destructor_ ? destructor_(address_, context) : 0) {
-      fail(TENURE_DESTRUCTOR_FAILED, strf("it returned {}", code));
-    }
-  }
+  void destroy() override { lifetime::call_destructor(destructor_, address_, context); }
 
  private:
   void* address_;
@@ -117,17 +114,28 @@ Handle wrap(const ObjectSpec& spec, tenure_destructor destructor, void* context,
   return lifetime::create(spec, std::move(payload));
 }
 
-lifetime::Lease lease(Handle object, uint32_t access, uint32_t side, Handle stream, StackId site) {
+lifetime::Lease lease(Handle object, uint32_t access, uint32_t side, Handle stream, StackId site, uint64_t flags) {
   if (access > TENURE_OVERWRITE) fail(TENURE_INVALID_ARGUMENT, "the access is not READ, READ_WRITE or OVERWRITE");
   if (side > TENURE_DEVICE_SIDE) fail(TENURE_INVALID_ARGUMENT, "the side is not OWN_SIDE, HOST_SIDE or DEVICE_SIDE");
+  if (flags & ~uint64_t{TENURE_AFTER_QUEUED_WORK})
+    fail(TENURE_INVALID_ARGUMENT, "the lease's options have an unknown flag");
   const auto variant = static_cast<uint8_t>(side | (access == TENURE_OVERWRITE ? kOverwrites : 0));
+  const QueuePtr queue = queue_of(stream);
   const auto [made, watcher] =
-      StreamLease::take(object, {.site = site, .writes = access != TENURE_READ, .variant = variant}, queue_of(stream));
-  if (side == TENURE_OWN_SIDE || (side == TENURE_DEVICE_SIDE) == on_device(made.space)) return made;
-  if (watcher) watcher->ends_at(nullptr);
-  const KeepAlive refused(made);
-  fail(TENURE_INVALID_ARGUMENT, strf("{} is in {} memory and is no mirror, so it has no {} side", label_of(object),
-                                     name_of(made.space), side == TENURE_HOST_SIDE ? "host" : "device"));
+      StreamLease::take(object, {.site = site, .writes = access != TENURE_READ, .variant = variant}, queue);
+  try {
+    if (side != TENURE_OWN_SIDE && (side == TENURE_DEVICE_SIDE) != on_device(made.space)) {
+      fail(TENURE_INVALID_ARGUMENT, strf("{} is in {} memory and is no mirror, so it has no {} side", label_of(object),
+                                         name_of(made.space), side == TENURE_HOST_SIDE ? "host" : "device"));
+    }
+    if (flags & TENURE_AFTER_QUEUED_WORK)
+      order_after_work_on({backend::to_address(made.address), made.bytes}, queue.get());
+    return made;
+  } catch (...) {
+    if (watcher) watcher->ends_at(nullptr);
+    const KeepAlive refused(made);
+    throw;
+  }
 }
 
 tenure_buffer_info inspect(Handle buffer) {

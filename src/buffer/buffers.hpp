@@ -16,7 +16,7 @@ Handle allocate_from_pool(ObjectSpec spec, uint64_t alignment, uint32_t flags, Q
 Handle view(ObjectSpec spec, Handle base, uint64_t offset, uint64_t bytes);
 Handle wrap(const ObjectSpec& spec, tenure_destructor destructor, void* context, tenure_executor executor);
 
-lifetime::Lease lease(Handle object, uint32_t access, uint32_t side, Handle stream, StackId site);
+lifetime::Lease lease(Handle object, uint32_t access, uint32_t side, Handle stream, StackId site, uint64_t flags = 0);
 
 // Leaves `size` zero.
 tenure_buffer_info inspect(Handle buffer);
@@ -42,6 +42,7 @@ void restore(Handle buffer);
 // Every space, without one.
 uint64_t purge(std::optional<Space> space);
 void release_context(Space device);
+void release_graph_memory();
 uint32_t device_count();
 // Leaves `size` zero.
 tenure_space_figures figures_of(Space space);

@@ -8,8 +8,6 @@
 namespace tenure::buffer {
 namespace {
 
-constexpr uint64_t kLargestAlignment = 2 * kMiB;
-
 void require_space(Space space) {
   if (on_device(space)) device_of(space);
   if (space == Space::kPinned) backend::cuda::driver();
@@ -23,7 +21,7 @@ std::optional<uint64_t> try_collect(Handle buffer) {
   std::unique_ptr<Storage> made;
   if (!storage) {
     // What alignment was asked for is not kept, but it was at most that of the address.
-    const uint64_t alignment = std::min(subject.address() & -subject.address(), kLargestAlignment);
+    const uint64_t alignment = std::min(subject.address() & -subject.address(), lifetime::kMaxAlignment);
     made = std::make_unique<Storage>(Storage::Spec{subject.space(), subject.capacity(), alignment}, subject.address());
   }
   auto* claimed = static_cast<Storage*>(lifetime::claim(buffer, std::move(made)));
@@ -56,6 +54,16 @@ void release_context(Space device) {
   finish_work_on(gpu);
   lifetime::drain_reaper();
   pool::release_context(gpu.space().device);
+}
+
+void release_graph_memory() {
+  // A graph's last run, or what its stream had before the capture, may still be under way.
+  for (int ordinal = 0; backend::cuda::started() && ordinal < backend::CudaDevice::count(); ++ordinal) {
+    backend::CudaDevice& device = backend::CudaDevice::get(ordinal);
+    if (device.holds_context() && !device.lost()) device.synchronize();
+  }
+  finish_graph_leases();
+  pool::release_graph_blocks();
 }
 
 uint32_t device_count() {

@@ -21,11 +21,21 @@ struct Waiter {
   Mark mark;  // null once it is passed
   Handle lease = Handle::kNull;
   Handle object = Handle::kNull;
+  Extent memory;
   std::function<void()> note;
   uint64_t number = 0;
 };
 
 void drain(bool wait);
+
+void finish_leases(const std::vector<Handle>& leases) {
+  for (const Handle lease : leases) {
+    try {
+      lifetime::finish_lease(lease);
+    } catch (const lifetime::Failure&) {  // a destructor's, which is recorded
+    }
+  }
+}
 
 class Waiters {
  public:
@@ -56,12 +66,7 @@ class Waiters {
       if (last) last_passed.emplace_back(queue, last);
     }
     lock.unlock();
-    for (const Handle lease : leases) {
-      try {
-        lifetime::finish_lease(lease);
-      } catch (const lifetime::Failure&) {  // a destructor's, which is recorded
-      }
-    }
+    finish_leases(leases);
     lock.lock();
     for (const auto& [queue, last] : last_passed) {
       const auto found = by_queue_.find(queue);
@@ -88,6 +93,28 @@ class Waiters {
       } catch (const backend::Error&) {  // a lost device's work counts as done
       }
     }
+  }
+
+  // The newest of each queue.
+  std::vector<Mark> marks_on(Extent memory) {
+    std::vector<Mark> marks;
+    const std::lock_guard lock(mutex_);
+    for (const auto& [queue, waiters] : by_queue_) {
+      const auto last = std::find_if(waiters.rbegin(), waiters.rend(),
+                                     [&](const Waiter& waiter) { return waiter.memory.overlaps(memory); });
+      if (last != waiters.rend() && last->mark) marks.push_back(last->mark);
+    }
+    return marks;
+  }
+
+  void add_graph_lease(Handle lease) {
+    const std::lock_guard lock(mutex_);
+    graph_leases_.push_back(lease);
+  }
+
+  std::vector<Handle> take_graph_leases() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(graph_leases_, {});
   }
 
  private:
@@ -131,6 +158,7 @@ class Waiters {
 
   std::mutex mutex_;
   std::map<uint64_t, std::deque<Waiter>> by_queue_;
+  std::vector<Handle> graph_leases_;
   uint64_t added_ = 0;
   bool watching_ = false;
   std::atomic<bool> posted_{false};
@@ -148,9 +176,19 @@ void drain(bool wait) {
 
 }  // namespace
 
-void finish_lease_after(const Queue& queue, Mark mark, Handle lease, Handle object) {
-  Waiters::get().add(queue, {.mark = std::move(mark), .lease = lease, .object = object});
+void finish_lease_after(const Queue& queue, Mark mark, Handle lease, Handle object, Extent memory) {
+  Waiters::get().add(queue, {.mark = std::move(mark), .lease = lease, .object = object, .memory = memory});
 }
+
+void order_after_work_on(Extent memory, const Queue* queue) {
+  for (const Mark& mark : Waiters::get().marks_on(memory)) {
+    if (!mark->done()) queue ? queue->stream().wait_for(*mark) : mark->wait();
+  }
+}
+
+void keep_lease_for_graphs(Handle lease) { Waiters::get().add_graph_lease(lease); }
+
+void finish_graph_leases() { finish_leases(Waiters::get().take_graph_leases()); }
 
 void note_after(const Queue& queue, Mark mark, std::function<void()> note) {
   Waiters::get().add(queue, {.mark = std::move(mark), .note = std::move(note)});

@@ -41,9 +41,7 @@ class ForeignChunk final : public lifetime::Payload {
 
   void* acquire() override { return pointer_ = type_.allocate(bytes_, type_.context); }
   void destroy() override {
-    if (const int code = pointer_ ? type_.destroy(pointer_, type_.context) : 0) {
-      lifetime::fail(TENURE_DESTRUCTOR_FAILED, strf("it returned {}", code));
-    }
+    if (pointer_) lifetime::call_destructor(type_.destroy, pointer_, type_.context);
   }
 
  private:

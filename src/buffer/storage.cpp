@@ -17,16 +17,16 @@ Side side_of(const lifetime::LeaseRequest& request) { return static_cast<Side>(r
 Address take_charged(Handle object, Space space, uint64_t bytes, uint64_t alignment, uint32_t flags,
                      const Queue* queue) {
   return lifetime::with_recovery([&] {
-    lifetime::charge_more(object, bytes, true);
+    lifetime::charge_once(object, space, bytes, true);
     Address block = 0;
     try {
       block = take_block(space, bytes, alignment, flags, stream_of(queue));
     } catch (...) {
-      lifetime::charge_less(object, bytes);
+      lifetime::cancel_charge(object, bytes);
       throw;
     }
     if (block) return block;
-    lifetime::charge_less(object, bytes);
+    lifetime::cancel_charge(object, bytes);
     throw lifetime::Shortage{object, space, bytes};
   });
 }

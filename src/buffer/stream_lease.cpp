@@ -1,6 +1,5 @@
 #include "buffer/stream_lease.hpp"
 
-#include "buffer/pending.hpp"
 #include "buffer/storage.hpp"
 
 namespace tenure::buffer {
@@ -11,6 +10,8 @@ StreamLease::Made StreamLease::take(Handle object, lifetime::LeaseRequest reques
   auto watcher = std::make_unique<StreamLease>(object, std::move(queue));
   request.watcher = watcher.get();
   const lifetime::Lease lease = lifetime::lease(object, request);
+  const auto* window = dynamic_cast<Window*>(lease.payload);
+  watcher->memory_ = {backend::to_address(lease.address), window ? window->capacity : lease.bytes};
   return {lease, watcher.release()};
 }
 
@@ -37,10 +38,16 @@ bool StreamLease::end_lease(const lifetime::LeaseRequest& request, Handle lease,
   const Mark end = end_.value_or(nullptr);
   const auto* window = dynamic_cast<Window*>(payload);
   if (window && request.accesses) window->end_lease_at(request, queue_.get(), end);
-  if (!known) return false;
+  if (!known) {
+    try {
+      keep_lease_for_graphs(lease);
+    } catch (const std::bad_alloc&) {  // then it lasts for good
+    }
+    return false;
+  }
   if (!end || (window && window->storage && window->storage->lives_on(*queue_)) || end->done()) return true;
   try {
-    finish_lease_after(*queue_, end, lease, object_);
+    finish_lease_after(*queue_, end, lease, object_, memory_);
     return false;
   } catch (const std::bad_alloc&) {
     backend::call_if_usable(end->device(), [&](const auto&) { end->wait(); });

@@ -1,7 +1,7 @@
 // Makes a lease on any object last until its stream's work has ended.
 #pragma once
 
-#include "buffer/streams.hpp"
+#include "buffer/pending.hpp"
 
 namespace tenure::buffer {
 
@@ -29,6 +29,7 @@ class StreamLease final : public lifetime::LeaseWatcher {
   bool find_end() noexcept;
 
   Handle object_;
+  Extent memory_;
   QueuePtr queue_;
   std::optional<Mark> end_;
 };

@@ -32,13 +32,14 @@ Queue::Queue(backend::CudaDevice& device, void* foreign)
   if (backend::to_address(foreign) == backend::cuda::kPerThreadStream) {
     fail(TENURE_INVALID_ARGUMENT, "the per-thread default stream cannot be wrapped: a handle belongs to no thread");
   }
+  stream_.check_context();
 }
 
 void Queue::refuse_if_captured() const {
   if (!stream_.identity()) {
     fail(TENURE_BUSY,
-         "the stream is being captured into a graph: use a lease that names no stream, and keep it as long as the "
-         "graph");
+         "the stream is being captured into a graph, or is the default stream and would ruin a capture: use a lease "
+         "that names no stream, and keep it as long as the graph");
   }
 }
 

@@ -25,9 +25,9 @@ Mark transfer(backend::Location target, backend::Location source, uint64_t bytes
     backend::copy(target, source, bytes, stream_of(queue));
     return nullptr;
   }
-  const backend::Stream stream =
-      queue ? queue->stream()
-            : backend::Stream{&backend::CudaDevice::get((target.space.on_device() ? target : source).space.device)};
+  const backend::Stream stream = queue ? queue->stream()
+                                       : backend::Stream::default_of(backend::CudaDevice::get(
+                                             (target.space.on_device() ? target : source).space.device));
   const Mark start = std::make_shared<backend::Event>(stream, true);
   backend::copy(target, source, bytes, stream);
   each_meter(target.space, source.space, [&](Meter& meter) {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "capi/struct_sizes.hpp"
 #include "lifetime/types.hpp"
 
 namespace tenure::capi {
@@ -66,10 +67,15 @@ T read_struct(const T* given) {
   return copy;
 }
 
-// A struct that the call will fill. `first_size` is its size in the first release that had it.
+// A struct that the call will fill. What a newer header has added to it becomes zero.
 template <class T>
-T& writable_struct(T* given, const char* parameter, size_t first_size) {
-  if (required(given, parameter).size < first_size || given->size > kMaxStructSize) refuse_struct(given->size);
+T& writable_struct(T* given, const char* parameter) {
+  static_assert(sizeof(T) == kFirstSize<T>, "it has grown: write only as much of it as the caller's `size` says");
+  const uint32_t size = required(given, parameter).size;
+  if (size != sizeof(T)) [[unlikely]] {
+    if (size < kFirstSize<T> || size > kMaxStructSize) refuse_struct(size);
+    std::memset(reinterpret_cast<char*>(given) + sizeof(T), 0, size - sizeof(T));
+  }
   return *given;
 }
 

@@ -14,7 +14,7 @@ namespace {
 template <class T, class Find>
 tenure_status filling(T* given, const char* parameter, Find find) {
   return guarded([&] {
-    T& result = writable_struct(given, parameter, sizeof(T));
+    T& result = writable_struct(given, parameter);
     const uint32_t size = result.size;
     result = {size};
     result = find();
@@ -107,7 +107,7 @@ tenure_status tenure_lease_with(tenure_handle object, const tenure_lease_options
   return filling(lease, "the place for the lease", [&] {
     const tenure_lease_options options = read_struct(given);
     const lifetime::Lease made = buffer::lease(handle_of(object), options.access, options.side,
-                                               handle_of(options.stream), site_of(options.site, caller));
+                                               handle_of(options.stream), site_of(options.site, caller), options.flags);
     return tenure_lease{0, static_cast<tenure_space>(made.space), static_cast<tenure_handle>(made.handle), made.address,
                         made.bytes};
   });
@@ -182,6 +182,8 @@ tenure_status tenure_purge(tenure_space space, uint64_t* released_bytes) {
 tenure_status tenure_release_context(tenure_space device) {
   return guarded([&] { buffer::release_context(space_of(device)); });
 }
+
+tenure_status tenure_release_graph_memory() { return guarded(buffer::release_graph_memory); }
 
 tenure_status tenure_space_inspect(tenure_space space, tenure_space_figures* figures) {
   return filling(figures, "the place for the space's figures", [&] { return buffer::figures_of(space_of(space)); });

@@ -52,7 +52,7 @@ tenure_status tenure_set_budget(tenure_handle scope, tenure_space space, uint64_
 
 tenure_status tenure_scope_usage(tenure_handle scope, tenure_space space, tenure_usage* usage) {
   return guarded([&] {
-    tenure_usage& result = writable_struct(usage, "the place for the usage", sizeof *usage);
+    tenure_usage& result = writable_struct(usage, "the place for the usage");
     if (handle_of(scope) == lifetime::process_scope()) settle_malloc();
     const lifetime::Usage found = lifetime::usage(handle_of(scope), space_of(space));
     result = {result.size, found.live_count, found.live_bytes, found.peak_bytes, found.limit_bytes};
@@ -92,7 +92,10 @@ tenure_status tenure_adopt(tenure_handle owner, void* pointer, const char* type,
                          .address = pointer,
                          .reservation = handle_of(options.reservation)},
                         destructor, options.context, options.executor);
-    if (const auto tell_agent = process_recorder().on_adoption.load()) tell_agent(pointer);
+    if (const auto tell_agent = process_recorder().on_adoption.load()) {
+      // Without a size of its own, the object would only hide the one that the agent has.
+      tell_agent(options.engine_pointer && options.bytes ? options.engine_pointer : pointer);
+    }
     return adopted;
   });
 }
@@ -116,7 +119,7 @@ tenure_status tenure_unretain(tenure_handle holder, tenure_handle target) {
 tenure_status tenure_lease_acquire(tenure_handle object, uint32_t access, tenure_site site, tenure_lease* lease) {
   const void* caller = __builtin_return_address(0);
   return guarded([&]() __attribute__((always_inline)) {
-    tenure_lease& result = writable_struct(lease, "the place for the lease", sizeof *lease);
+    tenure_lease& result = writable_struct(lease, "the place for the lease");
     const auto give = [&](const lifetime::Lease& made) {
       result.space = static_cast<tenure_space>(made.space);
       result.handle = static_cast<tenure_handle>(made.handle);
@@ -144,8 +147,8 @@ tenure_status tenure_unload(tenure_handle handle, uint32_t timeout_ms) {
   return guarded([&] { lifetime::unload(handle_of(handle), std::chrono::milliseconds(timeout_ms)); });
 }
 
-tenure_status tenure_collected(tenure_handle handle) {
-  return guarded([&] { lifetime::collected(handle_of(handle)); });
+tenure_status tenure_abandon(tenure_handle handle) {
+  return guarded([&] { lifetime::abandon(handle_of(handle)); });
 }
 
 tenure_status tenure_drain() { return guarded(lifetime::drain_reaper); }

@@ -35,9 +35,6 @@ namespace tenure::capi {
 namespace {
 
 constexpr uint64_t kDefaultAlignment = 64;
-constexpr uint64_t kMaxAlignment = 2 * kMiB;
-constexpr size_t kFirstNeedSize = offsetof(tenure_plan_need, refused_bytes) + sizeof(uint64_t);
-constexpr size_t kFirstPlaceSize = offsetof(tenure_plan_place, buffer) + sizeof(tenure_handle);
 
 void require(bool condition, const char* fault) {
   if (!condition) throw InputError(fault);
@@ -51,8 +48,7 @@ uint32_t type_of(const tenure_plan& plan, uint32_t slot) {
 }
 
 uint64_t alignment_of(uint64_t given) {
-  require(given == 0 || (std::has_single_bit(given) && given <= kMaxAlignment),
-          "an alignment must be a power of two up to 2 MiB");
+  lifetime::check_alignment(given);
   return given ? given : kDefaultAlignment;
 }
 
@@ -193,7 +189,7 @@ tenure_status tenure_plan_solve(tenure_plan* plan, const tenure_plan_options* op
 tenure_status tenure_plan_get_need(const tenure_plan* plan, uint32_t slot, tenure_plan_need* given) {
   return guarded([&] {
     const tenure_plan::Solved& solved = solution(plan);
-    tenure_plan_need& need = writable_struct(given, "the place for the need", kFirstNeedSize);
+    tenure_plan_need& need = writable_struct(given, "the place for the need");
     const uint32_t type = type_of(*plan, slot);
     const plan::SpacePlan& space = solved.plan.spaces[type];
     const buffer::Attempt* attempt = solved.attempts.empty() ? nullptr : &solved.attempts[type];
@@ -216,7 +212,7 @@ tenure_status tenure_plan_get_need(const tenure_plan* plan, uint32_t slot, tenur
 tenure_status tenure_plan_get_place(const tenure_plan* plan, uint32_t index, tenure_plan_place* given) {
   return guarded([&] {
     const tenure_plan::Solved& solved = solution(plan);
-    tenure_plan_place& place = writable_struct(given, "the place for the answer", kFirstPlaceSize);
+    tenure_plan_place& place = writable_struct(given, "the place for the answer");
     if (index >= plan->nodes.size() + plan->problem.buffers().size()) {
       throw InputError(strf("the plan has no buffer or node {}", index));
     }

@@ -8,7 +8,6 @@
 #include "base/text.hpp"
 #include "capi/boundary.hpp"
 #include "capi/pool.hpp"
-#include "lifetime/budget.hpp"
 #include "lifetime/exhaustion.hpp"
 #include "lifetime/lifetime.hpp"
 #include "pool/malloc.hpp"
@@ -31,15 +30,8 @@ class BudgetGate final : public pool::Gate {
   }
 
   bool try_charge(uint64_t bytes) override {
-    const Handle object = open_object();
-    lifetime::refresh_container_budget(lifetime::Space::kHost, bytes);
     try {
-      lifetime::transact([&](lifetime::Transaction& transaction) {
-        lifetime::Node* node = transaction.find(object);
-        if (!node) lifetime::Transaction::refuse(object, node);
-        lifetime::charge(transaction, node->scope(), node->space, bytes);
-        node->bytes += bytes;
-      });
+      lifetime::charge_once(open_object(), lifetime::Space::kHost, bytes);
     } catch (const lifetime::Shortage&) {
       return false;
     }

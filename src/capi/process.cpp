@@ -63,6 +63,7 @@ uint64_t word_of(const void* pointer) { return reinterpret_cast<uintptr_t>(point
 
 Frame frame_from(const tenure_frame& given) {
   if (given.language > TENURE_PYTHON) lifetime::fail(TENURE_INVALID_ARGUMENT, "a frame has an unknown language");
+  if (given.reserved) lifetime::fail(TENURE_INVALID_ARGUMENT, "a frame's `reserved` is not zero");
   return {static_cast<Language>(given.language), std::string(text_of(given.function)), std::string(text_of(given.file)),
           given.line};
 }

@@ -34,9 +34,7 @@ class Adopted final : public Payload {
   void destroy() override {
     // First, because another object may get the address as soon as the destructor frees it.
     forget();
-    if (const int code = destructor_ ? destructor_(pointer_, context) : 0) {
-      fail(TENURE_DESTRUCTOR_FAILED, strf("it returned {}", code));
-    }
+    call_destructor(destructor_, pointer_, context);
   }
 
  private:
@@ -54,6 +52,12 @@ class Adopted final : public Payload {
 };
 
 }  // namespace
+
+void call_destructor(tenure_destructor destructor, void* pointer, void* context) {
+  if (const int code = destructor ? destructor(pointer, context) : 0) {
+    fail(TENURE_DESTRUCTOR_FAILED, strf("it returned {}", code));
+  }
+}
 
 Handle adopt(const ObjectSpec& spec, tenure_destructor destructor, void* context, tenure_executor executor) {
   if (!spec.address) fail(TENURE_INVALID_ARGUMENT, "the pointer to adopt is null");

@@ -125,7 +125,7 @@ void run_destructor(Handle object) {
   Doomed().run_posted(*posted);
 }
 
-void collected(Handle handle) {
+void abandon(Handle handle) {
   if (state_of(handle) != TENURE_STATE_OPEN) return;
   if (kind_of(handle) == Hold::kKind) {
     post_to_reaper([handle] { release(handle); });

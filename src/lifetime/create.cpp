@@ -12,7 +12,6 @@ namespace tenure::lifetime {
 namespace {
 
 constexpr uint64_t kMinAlignment = 64;
-constexpr uint64_t kMaxAlignment = 2 * kMiB;
 
 [[noreturn, gnu::cold]] void refuse_size(uint64_t bytes) {
   fail(TENURE_INVALID_ARGUMENT, strf("{} is more than the 2^56 that an object can have", plural(bytes, "byte")));
@@ -161,6 +160,17 @@ Node& resizable(Transaction& transaction, Handle object) {
   return *node;
 }
 
+void take_back(Handle object, uint64_t bytes, bool from_peaks) {
+  transact([&](Transaction& transaction) {
+    Node& node = resizable(transaction, object);
+    if (bytes > node.bytes) fail(TENURE_INVALID_ARGUMENT, label(node) + " was charged less than that");
+    lock_for_refund(transaction, node.scope(), node.space, bytes);
+    if (from_peaks) forget_peak(transaction, node.scope(), node.space, bytes);
+    refund(node.scope(), node.space, bytes);
+    node.bytes -= bytes;
+  });
+}
+
 }  // namespace
 
 Scope& root_scope() {
@@ -232,28 +242,24 @@ Handle reserve(Handle owner, Space space, uint64_t bytes, StackId site) {
                        asker_of(spec));
 }
 
-void charge_more(Handle object, uint64_t bytes, bool even_if_held) {
+void charge_once(Handle object, Space space, uint64_t bytes, bool even_if_held) {
   if (bytes > kMaxObjectBytes) refuse_size(bytes);
-  refresh_container_budget(Space::kHost, bytes);
-  with_recovery([&] {
-    transact([&](Transaction& transaction) {
-      Node& node = resizable(transaction, object);
-      if (node.state != State::kOpen && !even_if_held) Transaction::refuse(object, &node);
-      charge(transaction, node.scope(), node.space, bytes);
-      node.bytes += bytes;
-    });
+  refresh_container_budget(space, bytes);
+  transact([&](Transaction& transaction) {
+    Node& node = resizable(transaction, object);
+    if (!is_usable(node) && !even_if_held) Transaction::refuse(object, &node);
+    charge(transaction, node.scope(), node.space, bytes);
+    node.bytes += bytes;
   });
 }
 
-void charge_less(Handle object, uint64_t bytes) {
-  transact([&](Transaction& transaction) {
-    Node& node = resizable(transaction, object);
-    if (bytes > node.bytes) fail(TENURE_INVALID_ARGUMENT, label(node) + " was charged less than that");
-    lock_for_refund(transaction, node.scope(), node.space, bytes);
-    refund(node.scope(), node.space, bytes);
-    node.bytes -= bytes;
-  });
+void charge_more(Handle object, uint64_t bytes) {
+  with_recovery([&] { charge_once(object, Space::kHost, bytes); });
 }
+
+void charge_less(Handle object, uint64_t bytes) { take_back(object, bytes, false); }
+
+void cancel_charge(Handle object, uint64_t bytes) { take_back(object, bytes, true); }
 
 Payload* claim(Handle object, std::unique_ptr<Payload> payload) {
   return transact([&](Transaction& transaction) -> Payload* {

@@ -36,6 +36,7 @@ struct ObjectSpec {
   bool keeper = false;  // it looks after its scope, as for a workspace: `close_members` spares it and its parts
 };
 
+inline constexpr uint64_t kMaxAlignment = uint64_t{2} << 20;
 void check_alignment(uint64_t alignment);
 // A plain buffer, from the allocator of its space.
 Handle allocate(const ObjectSpec& spec, uint64_t alignment = 0, uint32_t flags = 0);
@@ -48,8 +49,12 @@ Handle reserve(Handle owner, Space space, uint64_t bytes, StackId site = StackId
 // Change what an object from `create` is charged; `charge_more` recovers and reports as an allocation does. An
 // allocator that hands out its own blocks keeps one such object, and calls these in large steps. Refunds work while it
 // is held.
-void charge_more(Handle object, uint64_t bytes, bool even_if_held = false);
+void charge_more(Handle object, uint64_t bytes);
 void charge_less(Handle object, uint64_t bytes);
+// For a caller with a recovery of its own. `charge_once` throws Shortage. `cancel_charge` is for when the system then
+// refused the memory: it leaves no trace in the peaks.
+void charge_once(Handle object, Space space, uint64_t bytes, bool even_if_held = false);
+void cancel_charge(Handle object, uint64_t bytes);
 
 // Null if anything but the caller's one lease holds the object. Otherwise it returns its payload; a
 // plain buffer gets `payload`, which takes over its block.
@@ -75,7 +80,7 @@ tenure_status close(Handle handle);
 tenure_status close_members(Handle owner);
 void unload(Handle handle, Duration timeout);
 void run_destructor(Handle object);
-void collected(Handle handle);
+void abandon(Handle handle);
 
 Report why(Handle handle);
 Report list(Handle owner);

@@ -59,4 +59,7 @@ class Payload {
   void* context = nullptr;
 };
 
+// For Payload::destroy. The destructor may be null.
+void call_destructor(tenure_destructor destructor, void* pointer, void* context);
+
 }  // namespace tenure::lifetime

@@ -124,6 +124,10 @@ uint64_t trim_all() {
   return released;
 }
 
+void release_graph_blocks() {
+  for (Pool* pool : Pools::get().all()) pool->release_graph_blocks();
+}
+
 void release_context(int ordinal) {
   backend::CudaDevice& device = backend::CudaDevice::get(ordinal);
   if (device.release_context()) return;

@@ -30,6 +30,9 @@ std::vector<SpaceUsage> usage_by_space();
 uint64_t trim(Space space);
 uint64_t trim_all();
 
+// Pool::release_graph_blocks, in every space.
+void release_graph_blocks();
+
 // Waits for the device's freed blocks, trims, and drops tenure's hold on its context. The next use takes it again.
 // Throws Fault::kBusy while tenure has memory, streams or events there.
 void release_context(int device);

@@ -24,6 +24,7 @@ constexpr NewerForm kSecondForms[] = {
     {"cuCtxPopCurrent", 4000},
     {"cuCtxPushCurrent", 4000},
     {"cuDevicePrimaryCtxRelease", 11000},
+    {"cuDevicePrimaryCtxReset", 11000},
     {"cuDeviceTotalMem", 3020},
     {"cuEventDestroy", 4000},
     {"cuEventElapsedTime", 12080},

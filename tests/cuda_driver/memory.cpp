@@ -44,6 +44,13 @@ CUresult allocate(CUdeviceptr* address, size_t bytes, Kind kind, int device = cu
   return CUDA_SUCCESS;
 }
 
+// A pool's memory belongs to no context, and outlives a reset.
+CUresult allocate_from_pool(CUdeviceptr* address, size_t bytes, int device) {
+  const CUresult result = allocate(address, bytes, Kind::kPlain, device);
+  if (result == CUDA_SUCCESS) state().mappings.at(*address).context = kHost;
+  return result;
+}
+
 CUresult allocate_pinned(void** pointer, size_t bytes) {
   CUdeviceptr address = 0;
   const CUresult result = allocate(&address, bytes, Kind::kPinned);
@@ -140,6 +147,16 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  ENTER(kInit);
+  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  const Mapping* mapping = mapping_at(address);
+  if (!mapping) return CUDA_ERROR_INVALID_VALUE;
+  *static_cast<int*>(value) =
+      mapping->memory && mapping->memory->device != kHost ? mapping->memory->device : mapping->context;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   ENTER(kNoCapture);
   return allocate(address, bytes, Kind::kPlain);
@@ -167,14 +184,14 @@ CUresult cuMemFree(CUdeviceptr address) {
 CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream stream) {
   ENTER(kContext);
   REQUIRE(queue_of(stream));
-  return allocate(address, bytes, Kind::kPlain, queue_of(stream)->device);
+  return allocate_from_pool(address, bytes, queue_of(stream)->device);
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool pool, CUstream stream) {
   ENTER(kContext);
   const int device = static_cast<int>(reinterpret_cast<intptr_t>(pool)) - 1;
   REQUIRE(queue_of(stream) && is_device(device));
-  return allocate(address, bytes, Kind::kPlain, device);
+  return allocate_from_pool(address, bytes, device);
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {

@@ -32,8 +32,6 @@ State& make_state() {
   return made;
 }
 
-CUcontext context_of(int device) { return reinterpret_cast<CUcontext>(&state().devices[device]); }
-
 CUresult injected_fault(const std::string& function) {
   const auto found = state().faults.find(function);
   if (found == state().faults.end() || found->second.successes-- > 0) return CUDA_SUCCESS;
@@ -49,7 +47,7 @@ CUresult refusal_for(Needs needs) {
   if (needs >= Needs::kInit && !state().started_by) return violation(CUDA_ERROR_NOT_INITIALIZED);
   if (needs < Needs::kContext) return CUDA_SUCCESS;
   if (!is_device(current_device())) return violation(CUDA_ERROR_INVALID_CONTEXT);
-  if (state().devices[current_device()].references == 0) return violation(CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  if (state().devices[current_device()].context_id == 0) return violation(CUDA_ERROR_CONTEXT_IS_DESTROYED);
   if (needs == Needs::kNoCapture && capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL) {
     for (const auto& queue : state().queues) {
       if (!queue->global_capture) continue;
@@ -58,6 +56,14 @@ CUresult refusal_for(Needs needs) {
     }
   }
   return device_status();
+}
+
+void reset(int device) {
+  finish_work_of(device);
+  free_memory_of(device);
+  std::erase_if(state().streams, [&](const auto& stream) { return stream.second->device == device; });
+  std::erase_if(state().events, [&](const auto& event) { return event.second.device == device; });
+  state().devices[device].context_id = 0;
 }
 
 template <class Body>
@@ -88,6 +94,8 @@ CUresult violation(CUresult error) {
 bool is_device(int device) { return device >= 0 && device < static_cast<int>(state().devices.size()); }
 int current_device() { return context_depth ? device_of(context_stack[context_depth - 1]) : kHost; }
 CUresult device_status() { return state().devices[current_device()].lost; }
+
+CUcontext context_of(int device) { return reinterpret_cast<CUcontext>(&state().devices[device]); }
 
 int device_of(CUcontext context) {
   for (int device = 0; is_device(device); ++device) {
@@ -168,6 +176,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   REQUIRE(is_device(device));
   if (state().devices[device].lost != CUDA_SUCCESS) return state().devices[device].lost;
   ++state().devices[device].references;
+  if (!state().devices[device].context_id) state().devices[device].context_id = ++state().last_id;
   *context = context_of(device);
   return CUDA_SUCCESS;
 }
@@ -175,12 +184,31 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   ENTER(kInit);
   REQUIRE(is_device(device) && state().devices[device].references > 0);
-  if (--state().devices[device].references > 0) return CUDA_SUCCESS;
-  finish_work_of(device);
-  free_memory_of(device);
-  std::erase_if(state().streams, [&](const auto& stream) { return stream.second->device == device; });
-  std::erase_if(state().events, [&](const auto& event) { return event.second.device == device; });
+  if (--state().devices[device].references == 0) reset(device);
   return CUDA_SUCCESS;
+}
+
+// The references stay, and the next retain starts a new context under the same handle.
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  ENTER(kInit);
+  REQUIRE(is_device(device));
+  reset(device);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  ENTER(kInit);
+  REQUIRE(is_device(device));
+  *flags = 0;
+  *active = state().devices[device].context_id != 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  ENTER(kInit);
+  REQUIRE(is_device(device_of(context)));
+  *id = state().devices[device_of(context)].context_id;
+  return *id ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {

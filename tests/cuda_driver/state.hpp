@@ -74,6 +74,7 @@ struct Device {
   bool can_map = true;
   uint64_t used = 0;
   int references = 0;
+  uint64_t context_id = 0;  // zero while the primary context is inactive
   CUresult lost = CUDA_SUCCESS;
   std::shared_ptr<Queue> default_queue;
 };
@@ -134,6 +135,7 @@ CUresult violation(CUresult error);
 bool is_device(int device);
 // The device of the thread's context, or kHost.
 int current_device();
+CUcontext context_of(int device);
 int device_of(CUcontext context);
 // The outcome of a call that waited for the current device.
 CUresult device_status();
@@ -151,5 +153,7 @@ bool step(Queue& queue);
 void run_until(const Point& point);
 Point end_of(const std::shared_ptr<Queue>& queue);
 void finish_work_of(int device);
+// Spoils the captures on a device, or those of its blocking streams. False if there were none.
+bool ruin_captures(int device, bool only_blocking);
 
 }  // namespace test_cuda

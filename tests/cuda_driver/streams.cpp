@@ -22,10 +22,24 @@ Handle unused_handle(const std::map<Handle, Value>& taken) {
   return reinterpret_cast<Handle>(number);
 }
 
+// The default stream waits for every blocking one, and so cannot be used while one of them is captured.
+bool is_shut(const std::shared_ptr<Queue>& queue) {
+  return queue == state().devices[queue->device].default_queue &&
+         std::ranges::any_of(state().queues, [&](const auto& other) {
+           return other->device == queue->device && other->blocking && other->capture;
+         });
+}
+
+CUresult use_of_shut(const Queue& queue) {
+  ruin_captures(queue.device, true);
+  return violation(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+}
+
 CUresult synchronize(CUstream stream) {
   const auto queue = queue_of(stream);
   if (!queue) return violation(CUDA_ERROR_INVALID_HANDLE);
   if (queue->capture) return violation(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  if (is_shut(queue)) return use_of_shut(*queue);
   run_until(end_of(queue));
   return device_status();
 }
@@ -112,6 +126,7 @@ CUresult enqueue(CUstream stream, std::function<bool()> run, std::vector<Point> 
   const auto queue = queue_of(stream);
   if (!queue) return violation(CUDA_ERROR_INVALID_HANDLE);
   if (queue->capture) return CUDA_SUCCESS;
+  if (is_shut(queue)) return use_of_shut(*queue);
   const auto& default_queue = state().devices[queue->device].default_queue;
   for (const auto& other : state().queues) {
     const bool ordered = other->device == queue->device && other->blocking && queue->blocking;
@@ -138,6 +153,16 @@ void run_until(const Point& point) {
   }
 }
 
+bool ruin_captures(int device, bool only_blocking) {
+  bool any = false;
+  for (const auto& queue : state().queues) {
+    if (queue->device != device || !queue->capture || (only_blocking && !queue->blocking)) continue;
+    queue->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+    any = true;
+  }
+  return any;
+}
+
 void finish_work_of(int device) {
   for (const auto& queue : state().queues) {
     if (queue->device == device) run_until(end_of(queue));
@@ -154,6 +179,7 @@ using namespace test_cuda;
 
 CUresult cuCtxSynchronize() {
   ENTER(kNoCapture);
+  if (ruin_captures(current_device(), false)) return violation(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   finish_work_of(current_device());
   return device_status();
 }
@@ -174,7 +200,15 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
   ENTER(kContext);
   FIND_QUEUE;
+  REQUIRE(!queue->capture);
   *id = queue->id;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  ENTER(kContext);
+  FIND_QUEUE;
+  *context = context_of(queue->device);
   return CUDA_SUCCESS;
 }
 
@@ -218,7 +252,7 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   ENTER(kContext);
   FIND_QUEUE;
   *status = queue->capture;
-  return CUDA_SUCCESS;
+  return is_shut(queue) ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT : CUDA_SUCCESS;
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {

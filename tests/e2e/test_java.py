@@ -129,6 +129,28 @@ def test_a_forgotten_tensor_is_closed_by_its_scope(command, models, tmp_path):
     assert (watched.report["verdict"], watched.report["findings"]) == ("steady", [])
 
 
+def test_adopted_values_count_once_under_tenure_run(command, tmp_path):
+    source = tmp_path / "Both.java"
+    source.write_text(
+        """import ai.onnxruntime.*;
+        public class Both {
+          public static void main(String[] args) throws Exception {
+            OrtEnvironment environment = OrtEnvironment.getEnvironment();
+            for (int count = 0; count < 10; count++) {
+              OnnxTensor tensor = OnnxTensor.createTensor(environment, new float[1024]);
+              if (count < 7) tenure.onnxruntime.Value.adopt(KEPT, tensor);
+            }
+            for (int count = 0; count < 8; count++, Thread.sleep(20)) tenure.Tenure.snapshot();
+          }
+          static final tenure.Scope KEPT = new tenure.Scope("kept");
+        }"""
+    )
+    (process,) = watch(tmp_path, *command(source)).report["processes"]
+    assert [(one["live_count"], one["live_bytes"]) for one in process["objects"] if one["type"] == "OrtValue"] == [
+        (10, 10 * 4096)
+    ]
+
+
 def test_closing_a_session_during_a_run(command, models):
     # What the engine does with a freed session is undefined: mostly it crashes.
     faulty = run(command("OrtFaulty", models, "busy"), succeeds=None)

@@ -39,7 +39,7 @@ void commit_faults(const char* folder) {
     model.allocate(2 << 20);  // the refusal
   } catch (const tenure::OutOfMemory&) {
   }
-  tenure_collected(Scope::process().allocate(512, {"orphan"}).detach());  // the orphan
+  tenure_abandon(Scope::process().allocate(512, {"orphan"}).detach());  // the orphan
   tenure_drain();
   tenure::snapshot();
   std::_Exit(0);  // so that only the call can have written it

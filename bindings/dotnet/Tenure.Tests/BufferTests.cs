@@ -135,7 +135,7 @@ internal static class BufferTests
     {
         NativeBuffer packed = Scope.Current.Allocate(100, options: new() { Encoded = true });
         packed.SetEncoding(10, 400, 7);
-        BufferInfo info = packed.Inspect();
+        BufferInfo info = packed.Info();
         Equal((10L, 100L, 400L, 7UL, true, false), (info.Length, info.Capacity, info.DecodedBytes, info.Encoding, info.IsEncoded, info.IsView));
     }
 
@@ -147,7 +147,7 @@ internal static class BufferTests
             Equal(CloseResult.Released, loop.Reset());
             loop.Allocate(1 << 20);
         }
-        WorkspaceInfo info = loop.Inspect();
+        WorkspaceInfo info = loop.Info();
         Equal((3L, 1L << 20, 0L), (info.Cycles, info.UsedBytes, info.SpilledBytes));
         True(Space.Host.Figures().WorkspaceBytes >= 1 << 20);
         using var strict = new Workspace("strict", new() { Size = "4K", Overflow = Overflow.Fail });

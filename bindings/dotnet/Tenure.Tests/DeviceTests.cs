@@ -38,9 +38,9 @@ internal static class DeviceTests
         mirror.Fill(7);
         long before = Device.Traffic(Direction.ToHost).Copies;
         Equal(7, mirror.WithReadOnlySpan<byte, int>(bytes => bytes[0]));
-        True(mirror.Inspect() is { IsMirrored: true, HostIsCurrent: true, DeviceIsCurrent: true });
+        True(mirror.Info() is { IsMirrored: true, HostIsCurrent: true, DeviceIsCurrent: true });
         mirror.WithSpan(bytes => Throws<BusyException>(() => mirror.Lease()));
-        True(mirror.Inspect() is { HostIsCurrent: true, DeviceIsCurrent: false });
+        True(mirror.Info() is { HostIsCurrent: true, DeviceIsCurrent: false });
         Equal(before + 1, Device.Traffic(Direction.ToHost).Copies);
     }
 
@@ -50,7 +50,8 @@ internal static class DeviceTests
         NativeBuffer buffer = Scope.Current.Allocate(8, options: new() { Space = Device });
         test_cuda_hold_streams(1);
         buffer.Fill(1, stream);
-        standard.Wait(stream);
+        standard.WaitFor(stream);
+        TenureRuntime.ReleaseGraphMemory();
         Equal(CloseResult.Held, buffer.Close());
         stream.Synchronize();
         test_cuda_hold_streams(0);

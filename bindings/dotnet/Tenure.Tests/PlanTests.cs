@@ -7,7 +7,7 @@ internal static class PlanTests
         using var plan = new Plan();
         plan.AddSlot(capacity: "1K");
         int[] buffers = { plan.AddBuffer(1024, 0, 2), plan.AddBuffer(1024, 1, 3), plan.AddBuffer(1024, 2, 4) };
-        plan.Solve();
+        True(!plan.Solve());
         True(plan.Need() is { Fit: Fit.ProvenNotToFit, RequiredBytes: 2048, LowerBoundBytes: 2048, IsOptimal: true, ReserveStatus: null });
         Equal(null, plan.Place(0).Chunk);
         using var arena = new Arena("compute");
@@ -29,7 +29,7 @@ internal static class PlanTests
         int half = plan.AddNode(new PlanNode(2048) { ViewOf = relu, ViewOffset = 2048, IsOutput = true });
         Throws<ArgumentException>(() => plan.AddNode(new PlanNode(1) { InPlace = new[] { input } }));
         Throws<InvalidArgumentException>(() => plan.AddNode(new PlanNode(1) { Sources = new[] { -1 } }));
-        plan.Solve(search: false);
+        True(plan.Solve(search: false));
         Equal((4096L, 2048L), (plan.Need().RequiredBytes, plan.Place(half).Offset));
     }
 

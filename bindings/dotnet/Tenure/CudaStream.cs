@@ -28,5 +28,5 @@ public sealed unsafe class CudaStream : NativeObject
     public void Synchronize() => Check(tenure_stream_synchronize(Handle));
 
     /// <summary>Its later work starts after the work that <paramref name="earlier"/> has now. It does not block.</summary>
-    public void Wait(CudaStream earlier) => Check(tenure_stream_wait(Handle, Arguments.Required(earlier).Handle), earlier);
+    public void WaitFor(CudaStream earlier) => Check(tenure_stream_wait(Handle, Arguments.Required(earlier).Handle), earlier);
 }

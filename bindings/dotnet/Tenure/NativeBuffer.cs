@@ -12,10 +12,10 @@ public sealed unsafe class NativeBuffer : NativeObject
 
     internal NativeBuffer(ulong handle, Owner owner) => Own(handle, owner);
 
-    public long Length => Inspect().Length;
-    public Space Space => Inspect().Space;
+    public long Length => Info().Length;
+    public Space Space => Info().Space;
 
-    public BufferInfo Inspect()
+    public BufferInfo Info()
     {
         RawBufferInfo raw = Sized<RawBufferInfo>();
         Check(tenure_buffer_inspect(Handle, &raw));

@@ -94,9 +94,9 @@ public sealed unsafe class Plan : IDisposable
         }
     }
 
-    /// <summary>Places everything, in one second unless told otherwise. A capacity that is not met is no failure: see Need.</summary>
+    /// <summary>Places everything, in one second unless told otherwise. True if every capacity is met; else see Need.</summary>
     /// <remarks>Without search it starts no thread and is repeatable. Zero threads means one on each core.</remarks>
-    public void Solve(TimeSpan? timeLimit = null, bool search = true, int threads = 0)
+    public bool Solve(TimeSpan? timeLimit = null, bool search = true, int threads = 0)
     {
         RawPlanOptions raw = Sized<RawPlanOptions>() with
         {
@@ -106,14 +106,13 @@ public sealed unsafe class Plan : IDisposable
         };
         using Turn turn = new(this);
         Errors.Check(tenure_plan_solve(plan, &raw));
+        return Enumerable.Range(0, allocators.Count).All(slot => NeedOf(slot).Fit == Fit.Fits);
     }
 
     public PlanNeed Need(int slot = 0)
     {
         using Turn turn = new(this);
-        RawPlanNeed raw = Sized<RawPlanNeed>();
-        Errors.Check(tenure_plan_get_need(plan, Arguments.Unsigned32(slot), &raw));
-        return new PlanNeed(raw);
+        return NeedOf(slot);
     }
 
     /// <summary>Where a buffer or node goes.</summary>
@@ -142,6 +141,13 @@ public sealed unsafe class Plan : IDisposable
 
     /// <summary>It leaves the arena alone.</summary>
     public void Dispose() => plan.Dispose();
+
+    private PlanNeed NeedOf(int slot)
+    {
+        RawPlanNeed raw = Sized<RawPlanNeed>();
+        Errors.Check(tenure_plan_get_need(plan, Arguments.Unsigned32(slot), &raw));
+        return new PlanNeed(raw);
+    }
 
     private static uint BitOf(int source, int[] sources) => Array.IndexOf(sources, source) is >= 0 and < 32 and int position
         ? 1u << position

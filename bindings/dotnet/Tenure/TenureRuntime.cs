@@ -22,6 +22,9 @@ public static unsafe class TenureRuntime
     /// <summary>Gives every space's cached memory back, and returns how many bytes that was.</summary>
     public static long Purge() => new Space(uint.MaxValue).Purge();
 
+    /// <summary>Frees what was kept because a CUDA graph may use it. Call it once all graphs are destroyed. It waits.</summary>
+    public static void ReleaseGraphMemory() => Errors.Check(tenure_release_graph_memory());
+
     /// <summary>Records this process for <c>tenure report</c>, as TENURE_RECORD=FOLDER does.</summary>
     public static void StartRecording(string folder)
     {

@@ -30,7 +30,7 @@ public sealed unsafe class Workspace : Scope
     /// <summary>Ends a cycle, and closes all that it owns. A buffer that is held keeps the old block alive.</summary>
     public CloseResult Reset() => (CloseResult)Check(tenure_workspace_reset(Handle));
 
-    public WorkspaceInfo Inspect()
+    public WorkspaceInfo Info()
     {
         RawWorkspaceInfo raw = Sized<RawWorkspaceInfo>();
         Check(tenure_workspace_inspect(Handle, &raw));

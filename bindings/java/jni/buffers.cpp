@@ -123,6 +123,7 @@ void add_management(Methods& methods) {
   methods.add("restore", [](JNIEnv*, Handle buffer) { check(tenure_restore(buffer)); });
   methods.add("purge", [](JNIEnv*, tenure_space space) { return result_of<uint64_t>(tenure_purge, space); });
   methods.add("releaseContext", [](JNIEnv*, tenure_space device) { check(tenure_release_context(device)); });
+  methods.add("releaseGraphMemory", [](JNIEnv*) { check(tenure_release_graph_memory()); });
   methods.add("inspectSpace", [](JNIEnv* env, tenure_space space) {
     const auto figures = result_of<tenure_space_figures>(tenure_space_inspect, space);
     return to_java(env, {figures.general_bytes, figures.workspace_bytes, figures.cached_bytes, figures.peak_bytes});

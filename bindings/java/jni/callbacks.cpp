@@ -93,10 +93,11 @@ tenure_handle keeping(JNIEnv* env, jobject object, Make make) {
 void add_callbacks(Methods& methods) {
   methods.add("adopt", [](JNIEnv* env, Handle owner, void* pointer, const Text& type, jobject adoption,
                           const Text& name, tenure_space space, uint64_t bytes, jboolean measured,
-                          jboolean has_executor, Handle reservation, tenure_site site) {
+                          jboolean has_executor, Handle reservation, void* engine_pointer, tenure_site site) {
     return keeping(env, adoption, [&](jobject kept) {
-      const tenure_adopt_options options{
-          sizeof options, site, name, space, measured, bytes, kept, has_executor ? post : nullptr, reservation};
+      const tenure_adopt_options options{sizeof options, site,          name, space,
+                                         measured,       bytes,         kept, has_executor ? post : nullptr,
+                                         reservation,    engine_pointer};
       return result_of(tenure_adopt, owner, pointer, type, destroy, &options);
     });
   });

@@ -16,7 +16,7 @@ void add_process(Methods& methods) {
   methods.add("record", [](JNIEnv*, const Text& folder) { check(tenure_record(folder)); });
   methods.add("snapshot", [](JNIEnv*) { check(tenure_snapshot()); });
   methods.add("trim", [](JNIEnv*) { tenure_trim(); });
-  methods.add("collected", [](JNIEnv*, tenure_handle handle) { check(tenure_collected(handle)); });
+  methods.add("abandon", [](JNIEnv*, tenure_handle handle) { check(tenure_abandon(handle)); });
   methods.add("drain", [](JNIEnv*) { check(tenure_drain()); });
 }
 

@@ -35,8 +35,9 @@ void add_plans(Methods& methods) {
   });
   methods.add("need", [](JNIEnv* env, tenure_plan* plan, uint32_t slot) {
     const auto need = result_of<tenure_plan_need>(tenure_plan_get_need, plan, slot);
-    return to_java(env, {need.space, need.first_slot, need.fit, need.optimal, need.chunk_count, need.required_bytes,
-                         need.lower_bound_bytes, need.reused_bytes, need.refused_bytes});
+    return to_java(env,
+                   {need.space, need.first_slot, need.fit, need.optimal, need.chunk_count, need.required_bytes,
+                    need.lower_bound_bytes, need.reused_bytes, need.refused_bytes, static_cast<uint64_t>(need.status)});
   });
   methods.add("place", [](JNIEnv* env, tenure_plan* plan, uint32_t index) {
     const auto place = result_of<tenure_plan_place>(tenure_plan_get_place, plan, index);

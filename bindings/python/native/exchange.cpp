@@ -36,6 +36,17 @@ nb::object export_array(uintptr_t address, const std::vector<size_t>& shape, Dty
       .cast(nb::rv_policy::reference);
 }
 
+// Only the versioned struct has flags.
+void mark_copied(const nb::capsule& capsule) {
+  struct Head {
+    uint32_t major, minor;
+    void *context, *deleter;
+    uint64_t flags;
+  };
+  constexpr uint64_t kIsCopied = 2;
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned")) static_cast<Head*>(capsule.data())->flags |= kIsCopied;
+}
+
 // Consumes the capsule. The last item keeps the producer's memory alive.
 nb::tuple import_array(const nb::capsule& capsule) {
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") &&
@@ -68,6 +79,7 @@ void bind_exchange(nb::module_& module) {
 
   module.def("export_writable", export_array<>);
   module.def("export_read_only", export_array<nb::ro>);
+  module.def("mark_copied", mark_copied);
   module.def("import_array", import_array);
   module.def("address_of", [](nb::handle view) {
     if (!PyMemoryView_Check(view.ptr())) throw nb::type_error("expected a memoryview");

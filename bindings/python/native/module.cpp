@@ -86,7 +86,7 @@ void bind_core(nb::module_& module) {
   define_command(module, "seal", tenure_seal, Gil::kKeep);
   define_command(module, "set_budget", tenure_set_budget, Gil::kKeep);
   define_command(module, "retain", tenure_retain, Gil::kKeep);
-  define_command(module, "collected", tenure_collected, Gil::kKeep);
+  define_command(module, "abandon", tenure_abandon, Gil::kKeep);
   define_command(module, "unretain", tenure_unretain);
   define_command(module, "move", tenure_move);
   define_command(module, "lease_release", tenure_lease_release);
@@ -101,10 +101,11 @@ void bind_core(nb::module_& module) {
 }
 
 void bind_buffers(nb::module_& module) {
-  module.def("lease_with", [](tenure_handle object, uint32_t access, uint32_t side, tenure_handle stream) {
-    const tenure_lease_options options{sizeof options, here(), access, side, stream};
-    return ask(Gil::kRelease, tenure_lease_with, object, &options);
-  });
+  module.def("lease_with",
+             [](tenure_handle object, uint32_t access, uint32_t side, tenure_handle stream, uint64_t flags) {
+               const tenure_lease_options options{sizeof options, here(), access, side, stream, flags};
+               return ask(Gil::kRelease, tenure_lease_with, object, &options);
+             });
   module.def("workspace_create", [](tenure_handle owner, const nb::args& rest) {
     const tenure_workspace_options options{sizeof options, here(),         Field{rest[0]}, Field{rest[1]},
                                            Field{rest[2]}, Field{rest[3]}, Field{rest[4]}, Field{rest[5]}};
@@ -130,6 +131,7 @@ void bind_buffers(nb::module_& module) {
   define_command(module, "read", tenure_read);
   define_command(module, "workspace_reset", tenure_workspace_reset);
   define_command(module, "restore", tenure_restore);
+  define_command(module, "release_graph_memory", tenure_release_graph_memory);
   define_command(module, "release_context", tenure_release_context);
 }
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # DLPack's numbers for CUDA streams.
 _NO_STREAM, _DEFAULT_STREAM, _PER_THREAD_STREAM = -1, 1, 2
+# A consumer knows nothing of what tenure has queued, so the producer must order it.
+_AFTER_QUEUED_WORK = 1
 _MIRRORED = int(BufferFlags.MIRRORED)
 _READ, _READ_WRITE, _HOST, _DEVICE = (each.value for each in (Access.READ, Access.READ_WRITE, Side.HOST, Side.DEVICE))
 
@@ -43,7 +45,7 @@ class Exportable(_native.Exporter):
     def _leased(self, buffer: Buffer, device: Device, stream: int = 0) -> tuple[Any, Lease[int]]:
         """An array of the extension, and the lease that it has."""
         access, side = _READ if self._readonly else _READ_WRITE, _HOST if device == CPU else _DEVICE
-        lease: Lease[int] = Lease(_native.lease_with(buffer.handle, access, side, stream), None)
+        lease: Lease[int] = Lease(_native.lease_with(buffer.handle, access, side, stream, _AFTER_QUEUED_WORK), None)
         try:
             shape: tuple[int, ...]
             if self._layout is None:
@@ -62,12 +64,15 @@ class Exportable(_native.Exporter):
         with contextlib.ExitStack() as temporaries:
             if copy:
                 buffer = temporaries.enter_context(buffer.derive(buffer.nbytes, name="DLPack copy", space=space))
+                if BufferFlags.MIRRORED not in self._buffer.info().flags:  # which waits by itself
+                    Lease(_native.lease_with(self._buffer.handle, _READ, 0, 0, _AFTER_QUEUED_WORK), None).release()
                 buffer.copy_from(self._buffer)
             ordered = 0
-            if device != CPU and stream not in (_NO_STREAM, _PER_THREAD_STREAM):
+            if device != CPU and stream != _NO_STREAM:
                 # It is the process's, so that it stays open for as long as the lease.
                 process = buffer.borrow(_native.process_scope())
-                cuda_stream = 0 if stream is None or stream == _DEFAULT_STREAM else stream
+                # The default stream and a thread's own wait for each other.
+                cuda_stream = 0 if stream is None or stream in (_DEFAULT_STREAM, _PER_THREAD_STREAM) else stream
                 ordered = temporaries.enter_context(process.wrap_stream(cuda_stream, space)).handle
             array, lease = self._leased(buffer, device, ordered)
             lease._after_release = temporaries.pop_all().close
@@ -111,7 +116,10 @@ class Exportable(_native.Exporter):
             array = self._leased_with_temporaries(device, stream, bool(copy))
         else:
             array = self._leased(self._buffer, CPU)[0]
-        return array.__dlpack__(max_version=max_version)
+        capsule = array.__dlpack__(max_version=max_version)
+        if copy:
+            _native.mark_copied(capsule)
+        return capsule
 
 
 class Array(Exportable):

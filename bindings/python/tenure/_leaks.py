@@ -22,7 +22,7 @@ def on_abandoned(handle: int) -> None:
     found = Owner.borrow(handle).describe()
     if found.entries[0].state is not State.OPEN:
         return
-    _native.collected(handle)
+    _native.abandon(handle)
     for check in _checks:
         check._abandoned[handle] = found
     warnings.warn(f"unclosed {found}", ResourceWarning, stacklevel=2)

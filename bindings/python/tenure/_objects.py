@@ -255,7 +255,7 @@ class Object(Owner):
         self, access: Access = Access.READ_WRITE, *, side: Side = Side.OWN, stream: Stream | None = None
     ) -> Lease[Any]:
         """Keeps this alive, and gives its address. With a stream, it lasts until the work queued meanwhile ends."""
-        raw = _native.lease_with(self.handle, Access(access).value, Side(side).value, handle_or_zero(stream))
+        raw = _native.lease_with(self.handle, Access(access).value, Side(side).value, handle_or_zero(stream), 0)
         return Lease(raw, self._keeper)
 
     def retain(self, target: Object) -> None:

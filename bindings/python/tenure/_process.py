@@ -37,6 +37,11 @@ def release_context(device: str) -> None:
     _native.release_context(_native.space_parse(device))
 
 
+def release_graph_memory() -> None:
+    """Frees what was kept because a CUDA graph may use it. Call it once all graphs are destroyed. It waits."""
+    _native.release_graph_memory()
+
+
 def start_recording(folder: str | os.PathLike[str]) -> None:
     """Records this process for `tenure report`, as TENURE_RECORD=FOLDER does."""
     _native.record(os.fspath(folder))

@@ -45,6 +45,31 @@ with tenure.assert_no_leaks(), tenure.Scope("model", budget={"cuda:1": "1M"}) as
     other.synchronize()
     stream.synchronize()
     used.unload(60)
+
+    # The producer orders its queued work before the consumer's: on the host, on a stream, and for a copy.
+    source, pinned = model.allocate(4, space="cuda:1"), model.allocate(4, space="pinned")
+    source.fill(7, stream=stream)
+    pinned.copy_from(source, stream=stream)
+    assert numpy.from_dlpack(pinned).tolist() == [7] * 4
+    source.fill(8, stream=stream)
+    assert numpy.from_dlpack(source, device="cpu").tolist() == [8] * 4
+    for byte, (number, consumer) in enumerate([(other.cuda_stream, other), (2, model.wrap_stream(0, "cuda:1"))]):
+        source.fill(byte, stream=stream)
+        capsule = source.__dlpack__(stream=number)
+        pinned.copy_from(source, stream=consumer)
+        consumer.synchronize()
+        assert pinned.read() == bytes([byte] * 4)
+        del capsule
+        assert "waiting for queued work" in source.why()
+        consumer.synchronize()
+
+    contents = ctypes.pythonapi.PyCapsule_GetPointer
+    contents.argtypes, contents.restype = [ctypes.py_object, ctypes.c_char_p], ctypes.POINTER(ctypes.c_uint64)
+    for copy, flags in [(None, 0), (True, 2)]:
+        capsule = pinned.__dlpack__(max_version=(1, 1), copy=copy)
+        assert contents(capsule, b"dltensor_versioned")[3] == flags
+        del capsule
+    tenure.release_graph_memory()
     driver.test_cuda_reset()
 
     loop = tenure.Workspace("loop", owner=model, space="cuda:0", size="1K")

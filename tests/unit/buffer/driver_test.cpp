@@ -16,6 +16,35 @@ void* address_of(const Buffer& buffer, const Stream& stream = {}) {
   return buffer.lease(Side::kOwn, Access::kRead, stream).get();
 }
 
+// Another library's stream on cuda:0, and a capture on it.
+class ForeignStream {
+ public:
+  explicit ForeignStream(unsigned flags) {
+    cuDevicePrimaryCtxRetain(&context_, 0);
+    cuCtxPushCurrent(context_);
+    cuStreamCreate(&handle, flags);
+  }
+  ForeignStream(const ForeignStream&) = delete;
+  ~ForeignStream() {
+    cuStreamDestroy(handle);
+    cuCtxPopCurrent(&context_);
+    cuDevicePrimaryCtxRelease(0);
+  }
+
+  template <class Body>
+  void capture(Body body) {
+    CUgraph graph = nullptr;
+    ASSERT_EQ(cuStreamBeginCapture(handle, CU_STREAM_CAPTURE_MODE_GLOBAL), CUDA_SUCCESS);
+    body();
+    EXPECT_EQ(cuStreamEndCapture(handle, &graph), CUDA_SUCCESS);
+  }
+
+  CUstream handle = nullptr;
+
+ private:
+  CUcontext context_ = nullptr;
+};
+
 TEST_F(Driver, AStreamsLeaseEndsWithItsWorkAndNoOneGetsTheBlockSooner) {
   Stream stream(scope, kGpu);
   hold_streams(true);
@@ -171,24 +200,113 @@ TEST_F(Driver, WithoutEventsALeaseWaitsAtItsRelease) {
 }
 
 TEST_F(Driver, AStreamThatIsBeingCapturedIsRefused) {
-  const Stream stream(scope, kGpu);
-  auto* native = static_cast<CUstream>(stream.native());
+  ForeignStream foreign(CU_STREAM_NON_BLOCKING);
+  const Stream stream = Stream::wrap(scope, kGpu, foreign.handle);
   const Buffer buffer = make(kGpu, 64);
   const Workspace workspace(scope, "loop", {.space = kGpu, .stream = stream.handle()});
   workspace.allocate(64).detach();
   workspace.reset();
-  CUcontext context = nullptr;
-  CUgraph graph = nullptr;
-  cuDevicePrimaryCtxRetain(&context, 0);
-  cuCtxPushCurrent(context);
-  ASSERT_EQ(cuStreamBeginCapture(native, CU_STREAM_CAPTURE_MODE_GLOBAL), CUDA_SUCCESS);
-  EXPECT_REFUSED(buffer.fill(0, stream), TENURE_BUSY, "captured into a graph");
-  EXPECT_REFUSED(workspace.allocate(64), TENURE_BUSY, "captured into a graph");
-  EXPECT_REFUSED(workspace.reset(), TENURE_BUSY, "captured into a graph");
-  EXPECT_EQ(cuStreamEndCapture(native, &graph), CUDA_SUCCESS);
-  cuCtxPopCurrent(&context);
-  cuDevicePrimaryCtxRelease(0);
+  foreign.capture([&] {
+    EXPECT_REFUSED(buffer.fill(0, stream), TENURE_BUSY, "captured into a graph");
+    EXPECT_REFUSED(workspace.allocate(64), TENURE_BUSY, "captured into a graph");
+    EXPECT_REFUSED(workspace.reset(), TENURE_BUSY, "captured into a graph");
+    buffer.fill(0);
+  });
   workspace.allocate(64).fill(0, stream);
+}
+
+TEST_F(Driver, TheDefaultStreamIsLeftAloneWhileABlockingStreamIsCaptured) {
+  ForeignStream foreign(CU_STREAM_DEFAULT);
+  const Stream standard = Stream::wrap(scope, kGpu, nullptr);
+  const Stream own(scope, kGpu);
+  const Buffer buffer = make(kGpu, "old");
+  Lease lease = buffer.lease(Side::kOwn, Access::kRead, standard);
+  foreign.capture([&] {
+    EXPECT_REFUSED(buffer.write(0, "new", 3), TENURE_BUSY, "would ruin the graph capture on cuda:0");
+    EXPECT_REFUSED(buffer.fill(0), TENURE_BUSY, "would ruin");
+    EXPECT_REFUSED(make(kGpu, 8, TENURE_ZEROED), TENURE_BUSY, "would ruin");
+    EXPECT_REFUSED(buffer.fill(0, standard), TENURE_BUSY, "would ruin");
+    lease.release();
+    buffer.view(0, 1).fill('c', own);
+    own.synchronize();
+  });
+  EXPECT_EQ(contents(buffer), "cld");
+  release_graph_memory();
+}
+
+TEST_F(Driver, WhatAGraphMayUseIsKeptUntilItsMemoryIsReleased) {
+  ForeignStream foreign(CU_STREAM_NON_BLOCKING);
+  const Stream stream = Stream::wrap(scope, kGpu, foreign.handle);
+  purge();
+  const uint64_t used = test_cuda_used_bytes(0);
+  Buffer leased = make(kGpu, 8 * kMega);
+  Buffer ordered = scope.allocate(8 * kMega, {.space = kGpu, .stream = stream.handle()});
+  Lease lease = leased.lease(Side::kOwn, Access::kReadWrite, stream);
+  hold_streams(true);
+  ordered.fill(1, stream);
+  foreign.capture([&] {
+    lease.release();
+    ordered.close();
+  });
+  EXPECT_EQ(leased.close(), CloseResult::kHeld);
+  purge();
+  EXPECT_EQ(test_cuda_used_bytes(0), used + 16 * kMega);
+  release_graph_memory();
+  purge();
+  EXPECT_TRUE(leased.is_destroyed());
+  EXPECT_EQ(test_cuda_used_bytes(0), used);
+}
+
+TEST_F(Driver, AnotherDevicesStreamCannotBeWrapped) {
+  const Stream stream(scope, TENURE_CUDA(1));
+  EXPECT_REFUSED(Stream::wrap(scope, kGpu, stream.native()), TENURE_INVALID_ARGUMENT, "primary context of cuda:0");
+}
+
+TEST_F(Driver, ALeaseCanBeginAfterTheQueuedWorkOnItsBytes) {
+  const Stream producer(scope, kGpu);
+  const Stream consumer(scope, kGpu);
+  const Buffer device = make(kGpu, "abcd");
+  const Buffer host = make(TENURE_PINNED, "....");
+  const auto after_work = [](const Buffer& buffer, const Stream& stream) {
+    const tenure_lease_options options{
+        .size = sizeof options, .stream = stream.handle(), .flags = TENURE_AFTER_QUEUED_WORK};
+    return Lease(detail::filled<tenure_lease>(tenure_lease_with, buffer.handle(), &options));
+  };
+  hold_streams(true);
+  device.view(2, 2).fill('x', producer);
+  after_work(device.view(0, 2), {});
+  EXPECT_EQ(contents(device), "abcd") << "other bytes are not waited for";
+  after_work(device, consumer);
+  host.copy_from(device, consumer);
+  EXPECT_EQ(std::string(after_work(host, {}).get<char>(), 4), "abxx");
+}
+
+TEST(DriverFaults, AfterAnotherLibrarysResetNothingDanglingIsUsed) {
+  for (const bool started_again : {false, true}) {
+    in_new_process([=] {
+      const auto reset = [=] {
+        CUcontext context = nullptr;
+        cuDevicePrimaryCtxReset(0);
+        if (started_again) cuDevicePrimaryCtxRetain(&context, 0);
+      };
+      Scope scope("model");
+      Buffer(scope.allocate(64, {.space = kGpu})).write(0, "leaves events behind", 20);
+      purge();
+      reset();
+      // tenure had nothing there, so it starts afresh.
+      const Stream stream(scope, kGpu);
+      const Buffer buffer = scope.allocate(64, {.space = kGpu});
+      buffer.write(0, "x", 1);
+      scope.allocate(64, {.space = TENURE_PINNED}).close();
+      reset();
+      EXPECT_REFUSED(scope.allocate(64, {.space = TENURE_PINNED}), TENURE_DEVICE_LOST, "cuda:0 was reset");
+      EXPECT_REFUSED(buffer.fill(0, stream), TENURE_DEVICE_LOST, "a reset of its context");
+      scope.unload(std::chrono::seconds(20));
+      scope = Scope("next");
+      Buffer(scope.allocate(64, {.space = TENURE_PINNED})).fill(0);
+      EXPECT_EQ(test_cuda_violations(), 0);
+    });
+  }
 }
 
 TEST(DriverFaults, ALostDeviceRefusesWorkAndStillCloses) {

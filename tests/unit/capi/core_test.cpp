@@ -53,7 +53,7 @@ TEST(Core, BadHandlesGiveAStatusAndChangeNothing) {
     }
     EXPECT_EQ(tenure_close(handle), TENURE_INVALID_HANDLE);
     EXPECT_EQ(tenure_unload(handle, 0), TENURE_INVALID_HANDLE);
-    EXPECT_EQ(tenure_collected(handle), TENURE_INVALID_HANDLE);
+    EXPECT_EQ(tenure_abandon(handle), TENURE_INVALID_HANDLE);
     EXPECT_EQ(tenure_why(handle, &report), TENURE_INVALID_HANDLE);
     EXPECT_LT(tenure_lease_release(handle), 0);
   }
@@ -102,6 +102,13 @@ TEST(Core, StructsMayBeOlderOrNewer) {
   EXPECT_EQ(tenure_allocate(scope.handle(), 1, &options.known, &made), TENURE_INVALID_ARGUMENT);
   options.known = {.size = offsetof(tenure_buffer_options, alignment), .alignment = 3};
   EXPECT_EQ(tenure_allocate(scope.handle(), 1, &options.known, &made), TENURE_OK);
+
+  struct {
+    tenure_usage known;
+    uint64_t later;
+  } usage{{.size = sizeof usage}, 7};
+  EXPECT_EQ(tenure_scope_usage(scope.handle(), TENURE_HOST, &usage.known), TENURE_OK);
+  EXPECT_EQ(std::tuple(usage.known.size, usage.known.live_count, usage.later), std::tuple(sizeof usage, 2U, 0U));
 }
 
 TEST(Core, NamesAndSizes) {

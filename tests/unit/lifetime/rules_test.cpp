@@ -186,7 +186,7 @@ TEST_F(Rules, ACleanerClosesOnlyWhatTheProcessOwns) {
   const Handle orphan = buffer(process_scope(), 1);
   const Handle owned = buffer(top, 1);
   const Handle view = lease(orphan).handle;
-  for (const Handle handle : {orphan, owned, view}) collected(handle);
+  for (const Handle handle : {orphan, owned, view}) abandon(handle);
   drain_reaper();
   EXPECT_TRUE(gone(orphan));
   EXPECT_FALSE(gone(owned));

@@ -112,7 +112,7 @@ internal static class Collector
             {
                 Volatile.Write(ref lastLost, Environment.TickCount64);
             }
-            return tenure_collected((ulong)(long)handle) >= 0;
+            return tenure_abandon((ulong)(long)handle) >= 0;
         }
     }
 }

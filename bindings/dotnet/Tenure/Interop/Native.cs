@@ -47,7 +47,7 @@ internal static unsafe class Native
     [DllImport(Loader.Name)] public static extern int tenure_lease_release(ulong lease);
     [DllImport(Loader.Name)] public static extern int tenure_close(ulong handle);
     [DllImport(Loader.Name)] public static extern int tenure_unload(ulong handle, uint milliseconds);
-    [DllImport(Loader.Name)] public static extern int tenure_collected(ulong handle);
+    [DllImport(Loader.Name)] public static extern int tenure_abandon(ulong handle);
     [DllImport(Loader.Name)] public static extern int tenure_drain();
     [DllImport(Loader.Name)] public static extern int tenure_why(ulong handle, IntPtr* report);
     [DllImport(Loader.Name)] public static extern int tenure_list(ulong handle, IntPtr* report);
@@ -79,6 +79,7 @@ internal static unsafe class Native
     [DllImport(Loader.Name)] public static extern int tenure_restore(ulong buffer);
     [DllImport(Loader.Name)] public static extern int tenure_purge(uint space, ulong* releasedBytes);
     [DllImport(Loader.Name)] public static extern int tenure_release_context(uint device);
+    [DllImport(Loader.Name)] public static extern int tenure_release_graph_memory();
     [DllImport(Loader.Name)] public static extern int tenure_space_inspect(uint space, RawSpaceFigures* figures);
     [DllImport(Loader.Name)] public static extern int tenure_device_traffic(uint device, uint direction, RawTraffic* traffic);
 

@@ -7,7 +7,7 @@ internal unsafe struct RawFrame
 {
     public uint Size, Language;
     public byte* Function, File;
-    public uint Line;
+    public uint Line, Reserved;
 }
 
 internal struct RawEntry

@@ -14,6 +14,7 @@ import tenure.OutOfMemoryException;
 import tenure.Space;
 import tenure.Status;
 import tenure.Stream;
+import tenure.Tenure;
 
 /** Against the CUDA test driver. */
 class DeviceTest extends Fixture {
@@ -45,6 +46,11 @@ class DeviceTest extends Fixture {
     assertThrows(OutOfMemoryException.class, () -> top.allocate(1, new BufferOptions().space(GPU)));
     buffer.close();
     assertTrue(GPU.purge() > 0);
+    top.allocate(8, new BufferOptions().space(GPU)).close();
+    Tenure.releaseGraphMemory();
+    Tenure.drain();
+    assertTrue(Tenure.purge() > 0);
+    assertEquals(0, GPU.figures().cachedBytes());
   }
 
   @Test
@@ -54,7 +60,7 @@ class DeviceTest extends Fixture {
       host.unsafeBuffer().putInt(9);
       assertFails(Status.BUSY, mirror::lease);
     }
-    assertTrue(mirror.info().isHostCurrent() && !mirror.info().isDeviceCurrent());
+    assertTrue(mirror.info().hasHostSide() && mirror.info().isHostCurrent() && !mirror.info().isDeviceCurrent());
     mirror.lease(new LeaseOptions().deviceSide()).close();
     assertTrue(mirror.info().isDeviceCurrent() && !mirror.info().isHostCurrent());
     assertEquals(9, mirror.getInt(0));

@@ -1,6 +1,8 @@
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
@@ -21,8 +23,8 @@ class PlanTest extends Fixture {
     int early = plan.addBuffer(slot, "early", 4096, 0, 2);
     int late = plan.addBuffer(slot, "late", 4096, 2, 4);
     plan.addBuffer(slot, "always", 1024, 0, 4);
-    plan.solve();
-    assertEquals(new Plan.Need(Space.HOST, 0, Plan.Fit.FITS, true, 1, 5120, 5120, 0, 0), plan.need(slot));
+    assertTrue(plan.solve());
+    assertEquals(new Plan.Need(Space.HOST, 0, Plan.Fit.FITS, true, 1, 5120, 5120, 0, 0, null), plan.need(slot));
     assertNull(plan.place(early).buffer());
     plan.reserve(new Arena(top, "compute"));
     assertEquals(plan.place(early), plan.place(late));
@@ -46,11 +48,12 @@ class PlanTest extends Fixture {
   @Test
   void aRefusedPlanTellsWhatWasMissing() {
     plan.addBuffer(plan.addSlot(Space.HOST, 100, 0), "large", 4096, 0, 1);
-    plan.solve();
+    assertFalse(plan.solve());
     top.setBudget(100);
     assertThrows(OutOfMemoryException.class, () -> plan.reserve(new Arena(top, "compute")));
     assertEquals(Plan.Fit.PROVEN_NOT_TO_FIT, plan.need(0).fit());
     assertEquals(4096, plan.need(0).refusedBytes());
+    assertEquals(Status.OVER_BUDGET, plan.need(0).refusal());
   }
 
   @Test

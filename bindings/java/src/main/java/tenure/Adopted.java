@@ -18,11 +18,17 @@ public non-sealed class Adopted<T> extends Resource {
 
   /** For an integration's own types; otherwise see {@link Owner#adopt}. */
   protected Adopted(Owner owner, T object, String type, Destructor<? super T> destructor, AdoptOptions options) {
-    this(owner, new Adoption<>(object, destructor, options.executor), type, options);
+    this(owner, object, 0, type, destructor, options);
   }
 
-  private Adopted(Owner owner, Adoption<T> adoption, String type, AdoptOptions options) {
-    super(adoption.enter(owner, type, options), owner);
+  /** With the pointer that the engine knows the object by, so that {@code tenure run} counts its bytes only here. */
+  protected Adopted(
+      Owner owner, T object, long enginePointer, String type, Destructor<? super T> destructor, AdoptOptions options) {
+    this(owner, new Adoption<>(object, destructor, options.executor), type, options, enginePointer);
+  }
+
+  private Adopted(Owner owner, Adoption<T> adoption, String type, AdoptOptions options, long enginePointer) {
+    super(adoption.enter(owner, type, options, enginePointer), owner);
     this.adoption = adoption;
   }
 

@@ -42,14 +42,14 @@ final class Adoption<T> {
     return object;
   }
 
-  long enter(Owner owner, String type, AdoptOptions options) {
+  long enter(Owner owner, String type, AdoptOptions options, long enginePointer) {
     long standIn = STAND_INS.compute(new Identity(object), (key, known) -> known == null
         ? new StandIn(NEXT_POINTER.addAndGet(16), 1)
         : new StandIn(known.pointer, known.users + 1)).pointer;
     try {
       return Native.adopt(Objects.requireNonNull(owner), options.address == 0 ? standIn : options.address,
           Native.utf8(type), this, options.name, options.space.id, options.bytes, options.measured, executor != null,
-          options.reservation, options.hasSite ? Native.site() : Native.NO_SITE);
+          options.reservation, enginePointer, options.hasSite ? Native.site() : Native.NO_SITE);
     } catch (RuntimeException | Error failure) {
       leave();
       throw failure;

@@ -14,6 +14,7 @@ public final class Buffer extends Resource {
   public static final class Info {
     private static final int VIEW = 0x100;
     private static final int COLLECTED = 0x200;
+    private static final int HAS_HOST_SIDE = 0x400;
     private static final int HOST_IS_CURRENT = 0x800;
     private static final int DEVICE_IS_CURRENT = 0x1000;
 
@@ -57,6 +58,11 @@ public final class Buffer extends Resource {
 
     public boolean isMirrored() {
       return has(BufferOptions.MIRRORED);
+    }
+
+    /** For a mirror. */
+    public boolean hasHostSide() {
+      return has(HAS_HOST_SIDE);
     }
 
     /** For a mirror. */

@@ -62,7 +62,7 @@ final class Native {
   static native void record(byte[] folder);
   static native void snapshot();
   static native void trim();
-  static native void collected(long handle);
+  static native void abandon(long handle);
   static native void drain();
 
   static native void poolOnnxRuntime(Owner scope, long options);
@@ -79,7 +79,7 @@ final class Native {
       long alignment, Owner stream, int site);
   static native long reserve(Owner owner, int space, long bytes, int site);
   static native long adopt(Owner owner, long pointer, byte[] type, Object adoption, byte[] name, int space, long bytes,
-      boolean measured, boolean hasExecutor, Owner reservation, int site);
+      boolean measured, boolean hasExecutor, Owner reservation, long enginePointer, int site);
   static native void runDestructor(long object);
   static native long wrap(Owner owner, Object directBuffer, int site);
   static native void move(Owner moved, Owner owner);
@@ -127,6 +127,7 @@ final class Native {
   static native void waitFor(Owner stream, Owner earlier);
   static native long purge(int space);
   static native void releaseContext(int device);
+  static native void releaseGraphMemory();
   static native long[] inspectSpace(int space);
   static native long[] traffic(int device, int direction);
 

@@ -4,6 +4,7 @@ import java.lang.ref.Cleaner;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.function.LongFunction;
+import java.util.stream.IntStream;
 
 /**
  * Where each buffer of a computation goes, and how much every memory space needs.
@@ -19,9 +20,10 @@ public final class Plan implements AutoCloseable {
    *
    * @param optimal whether it is proven that no plan needs less
    * @param reusedBytes this and {@code refusedBytes} are from the latest {@link #reserve}, even if that failed
+   * @param refusal why that refused this slot, or null
    */
   public record Need(Space space, int firstSlot, Fit fit, boolean optimal, int chunkCount, long requiredBytes,
-      long lowerBoundBytes, long reusedBytes, long refusedBytes) {}
+      long lowerBoundBytes, long reusedBytes, long refusedBytes, Status refusal) {}
 
   /** An offset in a chunk. {@code buffer} is that chunk, or null until the plan is reserved. */
   public record Place(int firstSlot, int chunk, long offset, Buffer buffer) {}
@@ -86,6 +88,7 @@ public final class Plan implements AutoCloseable {
   private final Cleaner.Cleanable cleanable = SafetyNet.CLEANER.register(this, freeing(pointer));
   private boolean closed;
   private boolean inCall;
+  private int slotCount;
   private Arena arena;
 
   public Plan() {}
@@ -100,8 +103,11 @@ public final class Plan implements AutoCloseable {
 
   /** The search stops once the capacity is met, and no allocation is larger than a chunk. Zero means no limit. */
   public int addSlot(Space space, long capacityBytes, long maxChunkBytes) {
-    return call(plan -> Native.addSlot(
-        plan, space.id, Native.unsigned(capacityBytes, "a capacity"), Native.unsigned(maxChunkBytes, "a size")));
+    return call(plan -> {
+      Native.addSlot(
+          plan, space.id, Native.unsigned(capacityBytes, "a capacity"), Native.unsigned(maxChunkBytes, "a size"));
+      return slotCount++;
+    });
   }
 
   /** It lives from the step {@code lower} to just before {@code upper}. */
@@ -119,25 +125,26 @@ public final class Plan implements AutoCloseable {
         node.flags, node.viewOf, node.viewOffset));
   }
 
-  /** Searches for up to a second, on every core. A capacity that is not met is no failure: see {@link #need}. */
-  public void solve() {
-    solve(Duration.ofSeconds(1), 0);
+  /** Searches for up to a second, on every core. True if every capacity is met; else see {@link #need}. */
+  public boolean solve() {
+    return solve(Duration.ofSeconds(1), 0);
   }
 
   /** With no time, it uses the heuristic alone, which is repeatable. With no threads, it takes one for each core. */
-  public void solve(Duration timeLimit, int threads) {
+  public synchronized boolean solve(Duration timeLimit, int threads) {
     int millis = Native.millis(timeLimit);
     Native.unsigned(threads, "a count");
     call(plan -> {
       Native.solve(plan, millis > 0, millis, threads);
       return null;
     });
+    return IntStream.range(0, slotCount).allMatch(slot -> need(slot).fit() == Fit.FITS);
   }
 
   public Need need(int slot) {
     long[] fields = call(plan -> Native.need(plan, slot));
     return new Need(Space.of(fields[0]), (int) fields[1], Fit.values()[(int) fields[2]], fields[3] != 0,
-        (int) fields[4], fields[5], fields[6], fields[7], fields[8]);
+        (int) fields[4], fields[5], fields[6], fields[7], fields[8], fields[9] < 0 ? Status.of((int) fields[9]) : null);
   }
 
   /** Of a buffer or a node. */

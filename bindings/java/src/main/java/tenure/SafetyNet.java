@@ -33,7 +33,7 @@ final class SafetyNet extends PhantomReference<Object> implements Runnable {
   public void run() {
     // It leaves the set last, so that collect() cannot miss a handle that the cleaner is about to pass on.
     if (WAITING.contains(this)) {
-      Native.collected(handle);
+      Native.abandon(handle);
       WAITING.remove(this);
     }
   }

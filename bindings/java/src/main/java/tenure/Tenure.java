@@ -11,6 +11,8 @@ public final class Tenure {
     void run() throws E;
   }
 
+  private static final int ALL_SPACES = -1;
+
   private Tenure() {}
 
   /** Of the native library in use, such as "0.1.0". */
@@ -41,6 +43,21 @@ public final class Tenure {
   /** Gives all cached host memory back to the system now: the pool's and malloc's. */
   public static void trim() {
     Native.trim();
+  }
+
+  /** Gives the cached memory of every space back to the system or driver, and returns how many bytes that was. */
+  public static long purge() {
+    return Native.purge(ALL_SPACES);
+  }
+
+  /** Frees what was kept because a CUDA graph may use it. Call it once all graphs are destroyed. It waits. */
+  public static void releaseGraphMemory() {
+    Native.releaseGraphMemory();
+  }
+
+  /** Finishes now the closes that the collector and streams have queued for tenure's own thread. */
+  public static void drain() {
+    Native.drain();
   }
 
   /** Records this process for {@code tenure report}. Under {@code tenure run}, that recording goes on instead. */

@@ -15,7 +15,7 @@ import tenure.Owner;
 /** An OrtSession. Any number of threads may run it. */
 public final class Session extends Adopted<OrtSession> {
   private Session(Owner owner, OrtSession session, AdoptOptions options) {
-    super(owner, session, "OrtSession", OrtSession::close, options);
+    super(owner, session, Pointers.of(session), "OrtSession", OrtSession::close, options);
   }
 
   /** After a failure the session is still yours. Adopt its SessionOptions too, and let the session retain them. */

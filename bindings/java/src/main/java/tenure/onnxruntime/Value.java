@@ -21,7 +21,8 @@ public final class Value extends Adopted<OnnxValue> {
   private static final String TYPE = "OrtValue";
 
   Value(Owner owner, OnnxValue value, String name, Destructor<OnnxValue> destructor) {
-    super(owner, value, TYPE, destructor, new AdoptOptions().name(name).bytes(bytesOf(value)));
+    super(owner, value, value.isClosed() ? 0 : Pointers.of(value), TYPE, destructor,
+        new AdoptOptions().name(name).bytes(bytesOf(value)));
   }
 
   // Its bytes are the buffer's, and are counted there.
