@@ -166,3 +166,14 @@ def test_a_cuda_client_leaks_through_get_proc_address(tmp_path, form):
     assert devices["cuda:1"]["capacity_bytes"] == 256 * MIB
     assert devices["cuda:0"]["parts"]["driver_allocations"] >= 70 * MIB
     watched.assert_explained()
+
+
+def test_a_primary_context_takes_its_memory_with_it(tmp_path):
+    driver = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / "cuda-test-driver")}
+    watched = watch(tmp_path, PROGRAMS / "cuda_client", "contexts", options=("--interval", "20ms"), env=driver)
+    assert watched.status == 0
+    assert {(one["type"], one["space"]): one["live_count"] for one in watched.report["processes"][0]["objects"]} == {
+        **{("cuMemAllocAsync", f"cuda:{device}"): 1 for device in range(3)},
+        ("cuMemAlloc", "cuda:2"): 1,
+        ("cuMemHostAlloc", "pinned"): 1,
+    }

@@ -23,6 +23,24 @@ static void check(CUresult result) {
 
 #define CALL(name, ...) check(((__typeof__(name)*)find(#name, 0))(__VA_ARGS__))
 
+/* A context's memory goes with it, and a pool's does not. */
+static int end_contexts(void) {
+  CUcontext context;
+  CUdeviceptr block;
+  void* pinned;
+  for (int device = 0; device < 3; ++device) {
+    for (int reference = 0; reference <= device / 2; ++reference) CALL(cuDevicePrimaryCtxRetain, &context, device);
+    CALL(cuCtxSetCurrent, context);
+    CALL(cuMemAlloc, &block, kBlock);
+    CALL(cuMemAllocAsync, &block, kBlock, NULL);
+    CALL(cuMemHostAlloc, &pinned, kBlock, 0);
+  }
+  CALL(cuDevicePrimaryCtxReset, 0);
+  CALL(cuDevicePrimaryCtxRelease, 1);
+  CALL(cuDevicePrimaryCtxRelease, 2); /* not its last reference */
+  return usleep(300000);
+}
+
 int main(int count, char** arguments) {
   const int leaks = count > 1 && !strcmp(arguments[1], "leak");
   void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -32,6 +50,7 @@ int main(int count, char** arguments) {
   __typeof__(cuMemAllocAsync)* per_thread = (__typeof__(per_thread))find("cuMemAllocAsync", 2);
   CUcontext context;
   CALL(cuInit, 0);
+  if (count > 1 && !strcmp(arguments[1], "contexts")) return end_contexts();
   CALL(cuDevicePrimaryCtxRetain, &context, 1);
   CALL(cuCtxSetCurrent, context);
   const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,

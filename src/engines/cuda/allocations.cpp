@@ -2,10 +2,10 @@
 
 namespace tenure::engines::cuda {
 
-void Allocations::add(Pointer address, const Object& object, const void* context) {
+void Allocations::add(Pointer address, const Object& object, const void* context, int device) {
   made(reinterpret_cast<const void*>(address), object);
   const std::lock_guard lock(mutex_);
-  if (context) plain_[address] = {context, object.space};
+  if (context) plain_[address] = {context, device};
 }
 
 void Allocations::remove(Pointer address) {
@@ -14,21 +14,21 @@ void Allocations::remove(Pointer address) {
   plain_.erase(address);
 }
 
-template <class Filter>
-void Allocations::remove_where(Filter filter) {
+void Allocations::context_destroyed(const void* context) {
   const std::lock_guard lock(mutex_);
   std::erase_if(plain_, [&](const auto& entry) {
-    if (filter(entry.second)) releasing(reinterpret_cast<const void*>(entry.first));
-    return filter(entry.second);
+    if (entry.second.context == context) releasing(reinterpret_cast<const void*>(entry.first));
+    return entry.second.context == context;
   });
 }
 
-void Allocations::context_destroyed(const void* context) {
-  remove_where([&](const Plain& plain) { return plain.context == context; });
-}
-
-void Allocations::device_reset(const std::string& space) {
-  remove_where([&](const Plain& plain) { return plain.space == space; });
+std::vector<Pointer> Allocations::in_contexts_of(int device) {
+  std::vector<Pointer> addresses;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [address, plain] : plain_) {
+    if (plain.device == device) addresses.push_back(address);
+  }
+  return addresses;
 }
 
 void Allocations::created(Allocation handle, const Object& object) {

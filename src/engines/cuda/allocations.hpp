@@ -13,10 +13,11 @@ namespace tenure::engines::cuda {
 class Allocations final : public LockedSource {
  public:
   // `context` is null for memory that outlives its context.
-  void add(Pointer address, const Object& object, const void* context);
+  void add(Pointer address, const Object& object, const void* context, int device);
   void remove(Pointer address);
   void context_destroyed(const void* context);
-  void device_reset(const std::string& space);
+  // The addresses that belong to some context of the device, pinned ones too.
+  std::vector<Pointer> in_contexts_of(int device);
 
   // Physical memory lives until its handle is released and its last mapping is gone; ggml releases at once.
   void created(Allocation handle, const Object& object);
@@ -34,7 +35,7 @@ class Allocations final : public LockedSource {
  private:
   struct Plain {
     const void* context;
-    std::string space;
+    int device;
   };
   // Its own address is its key in the ledger, since the driver reuses handles.
   struct Physical {
@@ -45,9 +46,6 @@ class Allocations final : public LockedSource {
     Clock::time_point asked;
     record::Reading reading;
   };
-
-  template <class Filter>
-  void remove_where(Filter filter);
 
   std::map<Pointer, Plain> plain_;
   std::map<Allocation, std::shared_ptr<Physical>> handles_;

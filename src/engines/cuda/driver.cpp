@@ -14,6 +14,7 @@ namespace {
 constexpr char kGetDevice[] = "cuCtxGetDevice";
 constexpr char kGetContext[] = "cuCtxGetCurrent";
 constexpr char kGetUsage[] = "cuMemGetInfo_v2";
+constexpr char kGetPrimaryState[] = "cuDevicePrimaryCtxGetState";
 constexpr char kGetAttribute[] = "cuPointerGetAttribute";
 
 // Asks the driver that `neighbour` belongs to.
@@ -56,7 +57,7 @@ Result allocated(Function* original, Result result, const char* call, Kind kind,
     void* context = nullptr;
     if (kind != Kind::kStreamOrdered) ask<kGetContext>(original, &context);
     Allocations& allocations = source<Allocations>();
-    allocations.add(pointer, {call, here(), bytes, space}, context);
+    allocations.add(pointer, {call, here(), bytes, space}, context, device);
     // Only here: a call that may allocate synchronously is not inside a stream capture.
     size_t free = 0;
     size_t total = 0;
@@ -170,9 +171,22 @@ Result destroy_context(Result (*original)(void*), void* context) {
   return original(context);
 }
 
-Result reset_device(Result (*original)(int), int device) {
-  observe([&] { source<Allocations>().device_reset(device_space(device)); });
-  return original(device);
+// A reset or the last release frees the primary context's memory. The device may have other contexts, so the driver is
+// asked which addresses are gone.
+Result end_primary_context(Result (*original)(int), int device) {
+  const Result result = original(device);
+  if (result != 0) return result;
+  observe([&] {
+    unsigned flags = 0;
+    int active = 0;
+    if (ask<kGetPrimaryState>(original, device, &flags, &active) && active) return;
+    for (const Pointer address : source<Allocations>().in_contexts_of(device)) {
+      int owner = 0;
+      if (!ask<kGetAttribute>(original, &owner, kDeviceOrdinalAttribute, address))
+        source<Allocations>().remove(address);
+    }
+  });
+  return result;
 }
 
 // cuGetProcAddress takes a base name; the version and flags choose which symbol is meant.
@@ -181,9 +195,14 @@ void wrap_procedure(std::string name, void** function, int version, uint64_t fla
     std::string_view name;
     int since;
   };
-  constexpr Revision kSecondVersions[] = {
-      {"cuMemAlloc", 3020},   {"cuMemAllocPitch", 3020},          {"cuMemFree", 3020},        {"cuMemAllocHost", 3020},
-      {"cuCtxDestroy", 4000}, {"cuDevicePrimaryCtxReset", 11000}, {"cuGetProcAddress", 12000}};
+  constexpr Revision kSecondVersions[] = {{"cuMemAlloc", 3020},
+                                          {"cuMemAllocPitch", 3020},
+                                          {"cuMemFree", 3020},
+                                          {"cuMemAllocHost", 3020},
+                                          {"cuCtxDestroy", 4000},
+                                          {"cuDevicePrimaryCtxReset", 11000},
+                                          {"cuDevicePrimaryCtxRelease", 11000},
+                                          {"cuGetProcAddress", 12000}};
   const auto* revision = std::ranges::find(kSecondVersions, name, &Revision::name);
   if (revision != std::end(kSecondVersions) && version >= revision->since) name += "_v2";
   if (name.ends_with("Async") && flags & kPerThreadStreamFlag) name += "_ptsz";
@@ -235,7 +254,8 @@ constexpr Result (*kGetProcedureWithStatus)(Result (*)(const char*, void**, int,
        address, bytes, offset, handle, flags) \
   HOOK(cuMemUnmap, unmap, Result, (Pointer address, size_t bytes), address, bytes) \
   HOOK(cuCtxDestroy_v2, destroy_context, Result, (void* context), context) \
-  HOOK(cuDevicePrimaryCtxReset_v2, reset_device, Result, (int device), device) \
+  HOOK(cuDevicePrimaryCtxReset_v2, end_primary_context, Result, (int device), device) \
+  HOOK(cuDevicePrimaryCtxRelease_v2, end_primary_context, Result, (int device), device) \
   HOOK(cuGetProcAddress, kGetProcedure, Result, (const char* name, void** out, int version, uint64_t flags), \
        name, out, version, flags) \
   HOOK(cuGetProcAddress_v2, kGetProcedureWithStatus, Result, \
