@@ -14,4 +14,7 @@ constexpr bool is_adapter_type(std::string_view type) {
   return type == kOnnxRuntimeBlocks || type == kLlamaBlocks || type == kTorchBlocks;
 }
 
+// What Java's ManagerWatch enters for an array, whose bytes the agent may also count as an engine's object.
+inline constexpr std::string_view kWatchedArray = "NDArray";
+
 }  // namespace tenure::record

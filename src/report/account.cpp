@@ -18,6 +18,7 @@ constexpr size_t kTimelinePoints = 240;
 struct Claims {
   std::map<std::string_view, Reading> figures;
   uint64_t objects = 0;
+  uint64_t watched_arrays = 0;
   uint64_t used_in_caches = 0;
   uint64_t idle_in_caches = 0;
   uint64_t malloc_outside_engines = 0;
@@ -30,7 +31,10 @@ struct Claims {
     return found == figures.end() ? 0 : found->second.bytes;
   }
   // Objects mostly live inside the caches, so the two are not added. Those that lie in the pool count as the pool.
-  uint64_t engine_objects() const { return std::max(objects - std::min(objects, engines_in_pool), used_in_caches); }
+  uint64_t engine_objects() const {
+    const uint64_t all = std::max(objects, watched_arrays);
+    return std::max(all - std::min(all, engines_in_pool), used_in_caches);
+  }
 
   void add(const record::SeriesKey& key, const Reading& reading, bool from_engine) {
     const bool ours = key.origin == record::Origin::kLibrary;
@@ -45,6 +49,8 @@ struct Claims {
       return;
     } else if (record::is_adapter_type(key.type)) {
       engines_in_pool += reading.bytes;
+    } else if (ours && key.type == record::kWatchedArray) {
+      watched_arrays += reading.bytes;
     } else if (key.type == "malloc") {
       malloc_outside_engines += from_engine ? 0 : reading.bytes;
     } else if (is_driver_call(key.type)) {

@@ -137,7 +137,8 @@ bool is_seen_again(const Finding& lower, const Finding& upper) {
   // A binding may adopt an engine's object under a pointer of its own.
   if (lower.origin == record::Origin::kLibrary) {
     return lower.accuracy == record::Accuracy::kDeclared && !engine_of_type(upper.type).empty() &&
-           upper.origin == record::Origin::kAgent && lower.site && lower.site == upper.site;
+           upper.origin == record::Origin::kAgent &&
+           (lower.site ? lower.site == upper.site : lower.type == record::kWatchedArray && lower.space == upper.space);
   }
   if (level_of(lower) >= level_of(upper)) return false;
   if (lower.site && lower.site == upper.site) return true;

@@ -95,6 +95,20 @@ TEST(Verdict, NoiseIsNoLeakAndDoesNotHideOne) {
   EXPECT_EQ(missed, 0);
 }
 
+TEST(Verdict, AWatchedArrayAndItsEnginesStorageAreOneLeak) {
+  ProcessRecording process{.process = {.pid = 1}, .ending = Ending::kExited, .stacks = {{}}};
+  process.series = {Series({Subject::kObjects, "NDArray", "cuda:0", "DJL", {}, Accuracy::kDeclared, Origin::kLibrary}),
+                    Series({Subject::kObjects, "OrtValue", "cuda:0"}), Series({.type = kActivity})};
+  for (size_t sample = 0; sample < 60; ++sample) {
+    process.times.emplace_back(std::chrono::milliseconds(sample * 100));
+    for (Series& series : process.series) series.add_change(sample, {10, 1000});
+  }
+  const Report report = analyse({{process}, {}});
+  ASSERT_EQ(report.findings.size(), 1U);
+  EXPECT_EQ(report.findings[0].type, "OrtValue");
+  EXPECT_LE(report.processes[0].accounts.at(1).bytes, 60'000U);
+}
+
 TEST(Verdict, UnderTwoSecondsIsTooShort) {
   EXPECT_EQ(judge({[](double t) { return 100 * t; }, 1.9}).verdict, Verdict::kTooShort);
 }
