@@ -56,8 +56,10 @@ function ticks(low, high, count) {
 }
 
 function sizeTicks(highest) {
-  const unit = 1024 ** Math.floor(Math.log2(Math.max(highest, 1)) / 10);
-  return ticks(0, highest / unit, 6).map((value) => [value * unit, size(value * unit).replace(".0 ", " ")]);
+  // A unit that the axis has at least three of, so that the marks are whole numbers.
+  const power = clamp(Math.floor(Math.log2(highest / 3) / 10), 0, 6);
+  const name = power ? `${"KMGTPE"[power - 1]}iB` : "B";
+  return ticks(0, highest / 1024 ** power, 6).filter(Number.isInteger).map((value) => [value * 1024 ** power, `${value} ${name}`]);
 }
 
 const swatch = (colour) => html("span.swatch", { style: `background: var(--${colour})` });

@@ -10,7 +10,7 @@ function accountChart(account, seconds, range, choose) {
   const totals = seconds.map((_, at) => sum(account.parts.map((part) => part.bytes[at])));
   const highest = Math.max(1, ...totals) * 1.1;
   const span = seconds.at(-1) - seconds[0] || 1;
-  const x = (second) => left + ((second - seconds[0]) / span) * (width - left - 16);
+  const x = (second) => left + ((second - seconds[0]) / span) * (width - left - 24);
   const y = (bytes) => bottom - (bytes / highest) * (bottom - top);
 
   // What seldom changes lies at the bottom, so that what grows has a level floor.
@@ -29,7 +29,7 @@ function accountChart(account, seconds, range, choose) {
       svg("text", { x: left - 8, y: y(bytes) + 4, "text-anchor": "end" }, label),
     ]),
     ticks(seconds[0] / scale, seconds.at(-1) / scale, 8).map((value) =>
-      svg("text", { x: x(value * scale), y: height - 5, "text-anchor": "middle" }, `${value} ${unit}`)),
+      svg("text", { x: x(value * scale), y: height - 5, "text-anchor": "middle" }, `${value} ${value === 1 && unit === "days" ? "day" : unit}`)),
   ];
 
   const overlay = svg("g", {});
