@@ -18,7 +18,11 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
 
+# Otherwise CMake pads each search path with empty entries, which load libraries from the working directory.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 tenure_add_subdirectories(src)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF)
+include(cmake/Carried.cmake)
 if(NOT SKBUILD)
   add_subdirectory(bindings/java)
 endif()

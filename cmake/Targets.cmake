@@ -29,7 +29,7 @@ endfunction()
 # its own C++ runtime, and is never unloaded, because its threads and hooks outlive any dlclose.
 function(tenure_guest_library target exports)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib"
-                        LINK_DEPENDS "${exports}" INSTALL_RPATH "$ORIGIN")
+                        LINK_DEPENDS "${exports}")
   target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:-z,now)
   if(NOT TENURE_SANITIZE)
     target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--no-undefined)

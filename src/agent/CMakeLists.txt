@@ -3,6 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/operator_new/")
 add_library(tenure-agent SHARED ${sources})
 target_link_libraries(tenure-agent PRIVATE tenure tenure_engines)
 tenure_guest_library(tenure-agent "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(tenure-agent PROPERTIES INSTALL_RPATH "$ORIGIN")
 # An RPATH, unlike a RUNPATH, comes before the host's LD_LIBRARY_PATH, which may have another libtenure.
 target_link_options(tenure-agent PRIVATE LINKER:--disable-new-dtags)
 

@@ -1,4 +1,6 @@
 import os
+import platform
+import re
 import subprocess
 
 import pytest
@@ -39,3 +41,46 @@ def test_pkg_config_builds_a_c99_program(prefix, tmp_path):
     flags = output_of("pkg-config", "--cflags", "--libs", "tenure", PKG_CONFIG_PATH=str(description.parent)).split()
     output_of("cc", "-std=c99", *STRICT, EXAMPLES / "first_scope.c", *flags, "-o", tmp_path / "user")
     assert "held by a lease" in output_of(tmp_path / "user", LD_LIBRARY_PATH=str(description.parents[1]))
+
+
+def test_nothing_that_ships_loads_libraries_from_the_working_directory():
+    headers = output_of("objdump", "-p", BUILD / "bin/tenure", *BUILD.glob("lib/*.so"))
+    entries = ":".join(re.findall(r"R(?:UN)?PATH +(.*)", headers)).split(":")
+    assert [entry for entry in entries if not entry.startswith("$ORIGIN")] == []
+
+
+def test_a_build_on_debian_12_runs_on_ubuntu_22():
+    headers = output_of("objdump", "-p", BUILD / "bin/tenure", *BUILD.glob("lib/*.so"))
+    own = int(platform.libc_ver()[1].split(".")[1])
+    # From 2.38 on, glibc's headers themselves ask for newer symbols.
+    assert max(map(int, re.findall(r" GLIBC_2\.(\d+)", headers))) <= (35 if own < 38 else own)
+
+
+def package(kind, folder):
+    """What ./dev package makes, without the build, which other tests are using."""
+    script = f'root=$0; . "$root/scripts/setup.sh"; . "$root/scripts/package.sh"; packages=$1; make_packages {kind}'
+    output_of("bash", "-euo", "pipefail", "-c", script, ROOT, folder)
+    (made,) = folder.iterdir()
+    return made
+
+
+def test_the_tarball_needs_only_a_base_system(tmp_path):
+    output_of("tar", "-C", tmp_path, "-xf", package("tarball", tmp_path / "packages"))
+    (unpacked,) = tmp_path.glob("tenure-*")
+    folder = unpacked.rename(tmp_path / "any folder")
+    binaries = [folder / "bin/tenure", *folder.glob("lib/*.so")]
+    loaded = dict(re.findall(r"(\S+)\.so\S* => (.*)", output_of("ldd", *binaries)))
+    from_the_system = {name for name, path in loaded.items() if not path.startswith(str(folder))}
+    assert from_the_system <= {"libc", "libm", "libgcc_s", "libz"}
+    result = subprocess.run([binaries[0], "run", "--", "true"], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, "Verdict: too-short" in result.stderr) == (0, True), result.stderr
+
+
+def test_the_deb_depends_on_libraries_instead_of_carrying_them(tmp_path):
+    deb = package("deb", tmp_path)
+    depends = output_of("dpkg-deb", "--field", deb, "Depends")
+    assert all(name in depends for name in ("libc6 (>= ", "libdw1", "zlib1g")) and "-dev" not in depends
+    files = output_of("dpkg-deb", "--contents", deb)
+    for name in ("bin/tenure", "lib/libtenure-agent.so", "include/tenure/tenure.h", "completions/tenure"):
+        assert f"/{name}\n" in files
+    assert "libdw.so" not in files and "libcuda" not in files
