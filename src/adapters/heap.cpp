@@ -1,5 +1,7 @@
 #include "adapters/heap.hpp"
 
+#include <malloc.h>
+
 #include <set>
 #include <unordered_map>
 
@@ -59,6 +61,7 @@ struct Books final : record::Source {
   record::Recorder* recorder = nullptr;
   std::atomic<StackId (*)()> locate = nullptr;
   std::atomic<int> refusals = 0;
+  std::atomic<uint64_t> held_at_trim = 0;  // by the host's pool, when malloc was last trimmed
 };
 
 Books& books() { return lifetime::immortal<Books>(); }
@@ -72,6 +75,15 @@ void explain(Failure& refusal, uint64_t wanted) {
                 strf("; it needs a budget of at least {}", format_size(entry.bytes + wanted)));
   }
   if (books().refusals++ < kRefusalsFlushed && books().recorder->recording()) books().recorder->snapshot_now();
+}
+
+// Loading a model leaves much that is free in malloc, which the engine would have reused and the pool cannot. The steps
+// grow with the pool, so that there are few.
+void trim_malloc_if_grown(const pool::Pool& host) {
+  const uint64_t held = host.usage().held_bytes;
+  uint64_t before = books().held_at_trim;
+  if (held > before + std::max(8 * kMiB, before / 8) && books().held_at_trim.compare_exchange_strong(before, held))
+    malloc_trim(0);
 }
 
 uint64_t give_back(const Heap::Hold& hold, backend::Address address, void* stream_handle) {
@@ -101,6 +113,11 @@ Heap& Heap::of(const char* type, Handle scope) {
   Heap*& heap = books().heaps[{type, scope}];
   if (!heap) heap = new Heap(type, scope);
   return *heap;
+}
+
+void Heap::open() {
+  hold(Space::kHost);
+  books().held_at_trim = 0;  // a model is about to load
 }
 
 Handle Heap::make_object(Space space) const {
@@ -186,6 +203,7 @@ void* Heap::allocate(Space space, uint64_t bytes, bool long_lived, std::optional
       throw;
     }
   });
+  if (space == Space::kHost && bytes >= 256 * kKiB) trim_malloc_if_grown(pool);
   return block;
 }
 

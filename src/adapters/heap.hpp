@@ -27,7 +27,7 @@ class Heap {
   static Heap& of(const char* type, Handle scope);
 
   // Makes the host's object now, so that a scope that cannot have it is refused at once.
-  void open() { hold(Space::kHost); }
+  void open();
 
   // Throws a Failure, after the registry has tried to make room.
   void* allocate(Space space, uint64_t bytes, bool long_lived = false, std::optional<backend::Stream> stream = {});

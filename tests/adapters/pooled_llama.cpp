@@ -1,5 +1,7 @@
-// pooled_llama MODEL.gguf
+// pooled_llama MODEL.gguf [decode]
 #include <llama.h>
+
+#include <vector>
 
 #include "support.hpp"
 
@@ -27,12 +29,29 @@ void answer(const char* key, llama_model* model, uint32_t context_length) {
   llama_free(context);
 }
 
+// Logits for every token take more than a context reserves at first.
+void decode_without_room(llama_model* model, tenure::Scope& scope) {
+  llama_context_params settings = llama_context_default_params();
+  settings.n_ctx = 256;
+  settings.n_batch = settings.n_ubatch = 32;
+  settings.n_threads = settings.n_threads_batch = 1;
+  llama_context* context = llama_init_from_model(model, settings);
+  scope.set_budget(scope.usage().live_bytes + 16384);
+  std::vector<llama_token> tokens(32, 1);
+  std::vector<int8_t> wanted(32, 1);
+  llama_batch batch = llama_batch_get_one(tokens.data(), 32);
+  batch.logits = wanted.data();
+  show("all logits", std::to_string(llama_decode(context, batch)));
+  show("last logits", std::to_string(llama_decode(context, llama_batch_get_one(tokens.data(), 3))));
+  llama_free(context);
+}
+
 }  // namespace
 
-int main(int, char** arguments) {
+int main(int count, char** arguments) {
   llama_log_set([](ggml_log_level, const char*, void*) {}, nullptr);
   llama_backend_init();
-  const std::optional<tenure::Scope> scope = scope_if_wanted();
+  std::optional<tenure::Scope> scope = scope_if_wanted();
   if (scope) {
     llama_model* earlier = load(arguments[1]);
     tenure::pool_llama(*scope);
@@ -45,6 +64,7 @@ int main(int, char** arguments) {
   answer("large", model, 32768);
   answer("small", model, 256);
   show("peak", usage_of(scope).peak_bytes);
+  if (count > 2 && scope) decode_without_room(model, *scope);
   llama_model_free(model);
   show("left", usage_of(scope).live_bytes);
 }

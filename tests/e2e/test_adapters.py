@@ -140,6 +140,20 @@ def test_llama_survives_a_refusal_at_any_step(programs, mebibytes):
     assert (found["loaded"], found["left"]) == ("1", "0")
 
 
+def test_a_llama_context_decodes_again_after_a_refusal(programs):
+    found = run(((*programs["llama"][0], "decode"), {}), SCOPE_BUDGET=BUDGET)
+    assert (found["all logits"], found["last logits"], found["left"]) == ("-2", "0", "0")
+
+
+def test_dotnet_is_asked_to_collect_before_a_refusal(programs, tmp_path):
+    contexts = dotnet.build(SOURCES / "dotnet/Contexts.csproj")
+    command = dotnet.command(contexts, programs["llama"][0][1], "drop")
+    # The program drops 15 contexts, which do not all fit, and this keeps the collector from running by itself.
+    variables = {"LD_LIBRARY_PATH": str(CACHE / "conda/llama/lib"), "DOTNET_GCgen0size": "10000000"}
+    _, watched = run_watched(tmp_path, (command, variables), "--budget", "16M")
+    assert watched.findings("out-of-memory") == []
+
+
 @pytest.mark.parametrize("scenario", [("spike", 20), ("swap", 10)], ids=lambda scenario: scenario[0])
 def test_resident_memory_comes_back(dense, scenario, tmp_path):
     found, _ = run_watched(tmp_path, ((PROGRAMS / "pooled_onnxruntime", dense, scenario[0]), {}), "--pool")

@@ -1,4 +1,4 @@
-// Usage: Contexts MODEL leak|fixed [TOKENS]. With TOKENS it only generates, as fast as it can.
+// Usage: Contexts MODEL leak|fixed|drop [TOKENS]. With TOKENS it only generates, as fast as it can.
 using LlamaStory;
 
 namespace Contexts;
@@ -15,6 +15,11 @@ internal static class Program
         {
             Summarize(model, tokens);
             Answer(model, forget: arguments[1] == "leak" && round % 4 == 0);
+            if (arguments[1] == "drop" && round % 4 == 0)
+            {
+                // Only a collection frees it.
+                _ = Llama.Open(model);
+            }
             Thread.Sleep(arguments.Length > 2 ? 0 : 50);
         }
 
