@@ -166,7 +166,9 @@ def test_a_leak_in_the_pool_is_reported_and_counted_once(dense, tmp_path):
     assert (leak["type"], leak["site"]["line"]) == ("OrtValue", line_of(ORT_SOURCE, "// the run"))
     (process,) = watched.report["processes"]
     assert sum(process["parts"].values()) == process["resident_bytes"]
-    assert process["parts"]["tenure_pool"] > 8 * MIB > 4 * process["parts"]["engine_objects"]
+    assert process["scopes"][0]["peak_bytes"] >= leak["live_bytes"] > 8 * MIB
+    # The parts come from a survey that can be 1.5 seconds old.
+    assert process["parts"]["tenure_pool"] > 4 * MIB > 2 * process["parts"]["engine_objects"]
     assert "outside the pool" in " ".join(watched.stderr.split())
 
 
@@ -188,7 +190,7 @@ def test_sessions_with_custom_operators_or_no_options_are_pooled(default, scenar
 def test_an_older_engine_is_pooled(onnx_models, tmp_path):
     (library,) = (CACHE / "conda/onnxruntime-old/lib").glob("libonnxruntime.so.1.*")
     watched = watch(tmp_path, PROGRAMS / "ort_dlopen_client", onnx_models, "output", library, 16, options=("--pool",))
-    assert watched.report["processes"][0]["parts"]["tenure_pool"] >= watched.only_leak()["live_bytes"] > 0
+    assert watched.report["processes"][0]["scopes"][0]["peak_bytes"] >= watched.only_leak()["live_bytes"] > 0
 
 
 def test_the_examples_in_the_manual(tmp_path):
