@@ -142,5 +142,57 @@ TEST_F(RecordingTest, EndlessNewSitesAreFoldedTogetherAndLoseNoBytes) {
   EXPECT_EQ(got.notices.size(), 1U);
 }
 
+// Version 0.1.0 wrote this file, with every kind of record and field. Neither it nor these values may ever change.
+TEST_F(RecordingTest, AVersion1RecordingReadsAsItWasWritten) {
+  const ProcessRecording got = read(TENURE_FIXTURES "/version-1.tenure");
+  const ProcessInfo& process = got.process;
+  EXPECT_TRUE(process.pid == 4711 && process.parent_pid == 4700 && process.start_unix_ms == 1'700'000'000'000);
+  EXPECT_TRUE(process.host == "example" && process.tenure_version == "0.1.0");
+  EXPECT_EQ(process.command, (std::vector<std::string>{"java", "", "App"}));
+  EXPECT_EQ(got.ending, Ending::kExited);
+  EXPECT_EQ(got.notices, std::vector<std::string>{"Something could not be watched."});
+  EXPECT_EQ(got.frames,
+            (std::vector<Frame>{{.module = "/opt/example/libonnxruntime.so", .build_id = "0a1b", .address = 0x1234},
+                                {Language::kJava, "App.rerank", "App.java", 11},
+                                {Language::kCSharp, "App.Load", "App.cs", 22},
+                                {Language::kPython, "größe", "app.py", 33}}));
+  EXPECT_TRUE(got.stacks == (decltype(got.stacks){{}, {FrameId{0}, FrameId{1}}, {FrameId{2}, FrameId{3}}}));
+
+  using enum Subject;
+  using enum Accuracy;
+  const StackId one{1}, two{2};
+  const std::vector<Party> holders{{"retains", "buffer", "context", 64, one, 0}, {"leases", "lease", "", 0, two, 1}};
+  EXPECT_EQ(got.incidents,
+            (std::vector<Incident>{
+                {"held-after-close", "buffer", "weights", "cuda:1", "A detail.", 2, 4096, kDeclared, two, holders},
+                {.kind = kLiveModel, .type = "OrtSession", .name = "model.onnx", .stack = two}}));
+
+  ASSERT_EQ(got.times.size(), 12U);
+  for (uint64_t step = 0; step < 12; ++step) {
+    EXPECT_TRUE(got.times[step] == step * 500ms);
+    std::vector<Row> rows{
+        {{kObjects, "OrtValue", "host", "", one}, {10 * step, step * kMiB, step % 2, step % 2 * 100}},
+        {{kObjects, "buffer", "cuda:1", "server/model", two, kDeclared, Origin::kLibrary, true}, {2, 4096}},
+        {{kObjects, "malloc", "host", "", two, kSampled}, {1, (12 - step) * kMiB}},
+        {{kCache, "OrtSession", "host", "", two}, {1, 200 * kMiB, 0, 0, 20 * kMiB, 150 * kMiB}},
+        {{kScope, "", "pinned", "server", {}, kExact, Origin::kLibrary}, {3, 300, 0, 0, 0, 400, 8 * kGiB}},
+        {{kFigure, kActivity}, {.count = 50 * step}},
+        {{kFigure, kDeviceUsed, "cuda:1"}, {.bytes = 5 * kGiB, .used_bytes = kGiB, .limit_bytes = 8 * kGiB}}};
+    const auto figure = [&](const char* type, uint64_t mib) { rows.push_back({{kFigure, type}, {0, mib * kMiB}}); };
+    figure(kResident, 510);
+    figure(kSurveyedResident, 500);
+    figure(kMallocLive, 300);
+    uint64_t mib = 7;
+    for (const char* type : {kMallocFree, kPoolPages, kManagedHeap, kThreadStacks, kMappedFiles, kOtherMappings}) {
+      figure(type, mib--);
+    }
+    ASSERT_EQ(got.series.size(), rows.size());
+    for (size_t at = 0; at < rows.size(); ++at) {
+      EXPECT_EQ(got.series[at].key, rows[at].key) << "series " << at;
+      EXPECT_EQ(got.series[at].at(std::array{step})[0], rows[at].reading) << "series " << at << ", sample " << step;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tenure::record
