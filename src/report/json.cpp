@@ -1,8 +1,8 @@
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "report/formats.hpp"
+#include "report/wording.hpp"
 
 namespace tenure::report {
 namespace {
@@ -49,7 +49,7 @@ Json json_of(const Finding& finding) {
           {"live_count", finding.live_count},
           {"live_bytes", finding.live_bytes},
           {"borrowed_bytes", finding.borrowed_bytes},
-          {"bytes_per_second", std::llround(finding.bytes_per_second)},
+          {"bytes_per_second", whole(finding.bytes_per_second)},
           {"count_per_second", finding.count_per_second},
           {"accuracy", name_of(finding.accuracy)},
           {"site", json_of(finding.site)},
@@ -122,7 +122,7 @@ std::string render_json(const Report& report) {
                                            {"pid", process.pid},
                                            {"live_count", share.live_count},
                                            {"live_bytes", share.live_bytes},
-                                           {"bytes_per_second", std::llround(share.bytes_per_second)}});
+                                           {"bytes_per_second", whole(share.bytes_per_second)}});
     }
   }
   return dump({{"schema", 1},

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
+#include "report/wording.hpp"
 
 namespace tenure::report {
 namespace {
@@ -115,8 +116,7 @@ std::string whereabouts(const Finding& finding, const Report& report) {
 std::string describe(const Share& share, const Report& report) {
   std::string text = strf("process {}: {}", process_name(report.processes[share.process], report),
                           share.live_bytes ? format_size(share.live_bytes) : plural(share.live_count, "object"));
-  if (share.bytes_per_second >= 1)
-    text += strf(", {} more a second", format_size(static_cast<uint64_t>(share.bytes_per_second)));
+  if (share.bytes_per_second >= 1) text += strf(", {} more a second", format_size(whole(share.bytes_per_second)));
   return text;
 }
 

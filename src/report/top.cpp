@@ -65,7 +65,7 @@ std::string sparkline(const Row& row) {
 
 std::string rate(double bytes_per_second) {
   const double size = std::min(std::abs(bytes_per_second), 1e18);
-  return size < 1 ? "" : strf("{}{}/s", bytes_per_second < 0 ? "-" : "+", format_size(static_cast<uint64_t>(size)));
+  return size < 1 ? "" : strf("{}{}/s", bytes_per_second < 0 ? "-" : "+", format_size(whole(size)));
 }
 
 std::string cut(std::string_view text, size_t columns) {

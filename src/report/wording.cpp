@@ -30,14 +30,18 @@ std::string growth(const Finding& finding) {
   const auto [scale, unit] = objects == 0 || objects >= 1 ? std::pair(1.0, "a second")
                              : objects * 60 >= 1          ? std::pair(60.0, "a minute")
                                                           : std::pair(3600.0, "an hour");
-  const std::string size = format_size(static_cast<uint64_t>(finding.bytes_per_second * scale));
-  const std::string count = plural(static_cast<uint64_t>(std::llround(objects * scale)), "object");
+  const std::string size = format_size(whole(finding.bytes_per_second * scale));
+  const std::string count = plural(whole(objects * scale), "object");
   if (finding.accuracy == Accuracy::kSampled) return strf("Growing by about {} {}.", size, unit);
   if (finding.bytes_per_second == 0) return strf("Growing by {} {}.", count, unit);
   return strf("Growing by {}{} {}.", size, objects * scale >= 1 ? " and " + count : "", unit);
 }
 
 }  // namespace
+
+uint64_t whole(double rate) {
+  return rate < 0x1p63 ? static_cast<uint64_t>(std::round(std::max(rate, 0.0))) : INT64_MAX;
+}
 
 std::string explain_verdict(const Report& report) {
   Duration longest{};

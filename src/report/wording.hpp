@@ -7,6 +7,9 @@
 
 namespace tenure::report {
 
+// A rate, rounded. A damaged recording can give one that no integer holds.
+uint64_t whole(double rate);
+
 // What the verdict means for this run.
 std::string explain_verdict(const Report& report);
 

@@ -9,9 +9,9 @@ import pytest
 import sample_files as files
 from gguf_models import Shape
 from sample_files import FIGURE, FRAME, INCIDENTS, OBJECTS, PLACE, SERIES, STACK, define, field, message, record, rise
-from support import MIB, TENURE
+from support import MIB, ROOT, TENURE
 
-REPORT_FORMATS = ["text", "json"]
+REPORT_FORMATS = ["text", "json", "html", "pprof", "prometheus"]
 
 
 def limited(*arguments):
@@ -47,7 +47,7 @@ def damaged(data, chance):
     [
         ("a.tenure", files.recordings, ["report"], REPORT_FORMATS),
         ("a.gguf", files.gguf_headers, ["plan", "--device", "host=1G", "--device", "cuda:0=1M"], ["text", "json"]),
-        ("a.csv", files.buffer_lists, ["plan", "--time-limit", "5ms"], ["text", "json", "csv"]),
+        ("a.csv", files.buffer_lists, ["plan", "--time-limit", "5ms"], ["text", "json", "csv", "html"]),
     ],
     ids=["recording", "gguf", "csv"],
 )
@@ -132,7 +132,13 @@ def test_a_recording_built_to_be_costly(tmp_path, name):
     path = tmp_path / "a.tenure"
     path.write_bytes(files.RECORDING_START + make())
     assert expected in limited("report", path, "--format", "json")
+    if "damaged" not in expected:
+        limited("report", path, "--format", "html")
     path.unlink()
+
+
+def test_growth_past_64_bits_does_not_wrap():
+    assert "Growing by 8.0 EiB" in limited("report", ROOT / "tests/fuzz/cases/recording/growth-past-64-bits")
 
 
 def sparse(path, start, size):
