@@ -13,6 +13,7 @@ from support import CACHE, ROOT, line_of
 from watching import compile_java
 
 SERVICE = ROOT / "examples/embedding-service/EmbeddingService.java"
+LEAKING_MAIN = "int main(void) { for (int n = 0; n < 200 && malloc(1 << 20); ++n) usleep(20000); }"
 HELD = 'retained by buffer "context"'
 
 
@@ -54,6 +55,12 @@ def test_the_tarball(machine):
     machine.run(f"cp /packages/*.tar.gz . && {documented('tar')} && mv tenure-*/ /opt/tenure")
     assert_finds_the_leak(machine, "/opt/tenure/bin/tenure")
     assert (machine.folder / "opt/tenure/lib/tenure-startup-hook.dll").exists()
+
+    # Native lines come from the libdw that it carries.
+    source = machine.folder / "root/leak.c"
+    source.write_text("#include <stdlib.h>\n#include <unistd.h>\n" + LEAKING_MAIN)
+    subprocess.run(["cc", "-g", source, "-o", source.with_suffix("")], check=True)
+    assert "at main (leak.c:3)" in machine.run("/opt/tenure/bin/tenure run -- ./leak 2>&1")
 
 
 def test_the_deb(machine):
