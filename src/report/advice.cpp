@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "report/detectors.hpp"
+#include "report/owners.hpp"
 
 namespace tenure::report {
 namespace {
@@ -126,6 +127,18 @@ constexpr std::string_view kScopeAdvice =
 constexpr std::string_view kNoSiteAdvice =
     "Make these in a scope that ends with the request, or close each when it is no longer needed.";
 
+constexpr std::string_view kPoolAdvice = " With no change to the program, `tenure run --pool` gives it back too.";
+
+constexpr std::string_view kInsideEngineAdvice =
+    "The engine allocates this during the call. Release everything that the call returns. If you do, it may be a cache "
+    "that the engine keeps for each input shape: pad inputs to a few shapes and see whether the growth ends. With "
+    "PyTorch, ONEDNN_PRIMITIVE_CACHE_CAPACITY and LRU_CACHE_CAPACITY limit such caches.";
+
+bool is_engines_own_leak(const Finding& finding) {
+  return finding.kind == kLeak && (finding.type == "malloc" || finding.type == "mmap") &&
+         std::ranges::any_of(finding.stack, [](const Frame& frame) { return !engine_of_module(frame.module).empty(); });
+}
+
 Language language_of(const Finding& finding) {
   if (finding.site) return finding.site->language;
   const auto managed =
@@ -136,13 +149,14 @@ Language language_of(const Finding& finding) {
 }  // namespace
 
 std::string advice_for(const Finding& finding) {
+  if (is_engines_own_leak(finding)) return std::string(kInsideEngineAdvice);
   const Language language = language_of(finding);
   for (const Advice& advice : kAdvice) {
     if (advice.kind != finding.kind || !finding.type.starts_with(advice.type)) continue;
     if (advice.language.value_or(language) != language) continue;
     if (finding.kind == kLeak && finding.stack.empty() && advice.type.empty()) return std::string(kNoSiteAdvice);
     const bool scoped = finding.kind == kLeak && finding.origin == record::Origin::kLibrary;
-    return std::string(advice.text).append(scoped ? kScopeAdvice : "");
+    return std::string(advice.text).append(scoped ? kScopeAdvice : finding.kind == kEngineCache ? kPoolAdvice : "");
   }
   return {};
 }

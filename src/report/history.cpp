@@ -14,6 +14,7 @@ using record::Subject;
 
 constexpr double kBusyPoints = 240;
 constexpr size_t kExitPoints = 64;
+constexpr Duration kLastingLevel = std::chrono::milliseconds(1500);
 // Growth through this much work is a leak, however long the process idled afterwards.
 constexpr double kConvincingBusySeconds = 20;
 // Sampling sees one block in about 512 KiB, so a smaller rise can be chance.
@@ -69,9 +70,14 @@ size_t History::find_settled_sample() const {
     if (series.key.subject == Subject::kCache || &series == resident) watched.push_back(&series);
   }
   const std::vector<Reading> readings = sum_at(watched, exit_);
-  const auto usual = static_cast<double>(readings.front().bytes);
+  // A level that has lasted for a while is no exit: the program gave memory back, and went on.
+  const auto is_falling = [&](size_t at) {
+    size_t before = at;
+    while (before > 0 && recording_.times[exit_[at]] - recording_.times[exit_[before]] < kLastingLevel) --before;
+    return static_cast<double>(readings[at].bytes) < 0.95 * static_cast<double>(readings[before].bytes);
+  };
   size_t at = exit_.size() - (recording_.duration() < std::chrono::seconds(1) ? 1 : 2);
-  while (at > 0 && static_cast<double>(readings[at].bytes) < 0.95 * usual) --at;
+  while (at > 0 && is_falling(at)) --at;
   return exit_[at];
 }
 

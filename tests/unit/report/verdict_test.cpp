@@ -57,6 +57,19 @@ TEST(Verdict, LeaksOfEveryShape) {
       << "one growing object";
 }
 
+TEST(Account, LeavesOutTheFallAtExitButNotOneThatLasts) {
+  const auto resident_after_fall_at = [](size_t fall) {
+    ProcessRecording process{.process = {.pid = 1}, .ending = Ending::kExited, .stacks = {{}}};
+    for (int sample = 0; sample <= 600; ++sample) process.times.emplace_back(std::chrono::milliseconds(sample * 100));
+    process.series = {Series({.type = kResident})};
+    process.series[0].add_change(0, {.bytes = 900});
+    process.series[0].add_change(fall, Reading{.bytes = 500} - Reading{.bytes = 900});
+    return analyse({{process}, {}}).processes.at(0).resident_bytes;
+  };
+  EXPECT_EQ(resident_after_fall_at(595), 900U);
+  EXPECT_EQ(resident_after_fall_at(575), 500U);
+}
+
 TEST(Verdict, WhatIsNoLeak) {
   for (const double full : {0.5, 2.0, 3.0, 4.5}) {
     EXPECT_FALSE(leaks({[=](double t) { return 100 * std::min(t, full); }})) << "a cache, full at " << full;
