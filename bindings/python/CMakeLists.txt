@@ -19,6 +19,10 @@ set_target_properties(python_extension PROPERTIES OUTPUT_NAME _native LIBRARY_OU
 
 if(SKBUILD)
   install(TARGETS python_extension LIBRARY DESTINATION .)
+  file(GLOB notice "${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE")
+  if(notice)
+    install(FILES "${notice}" DESTINATION "${CMAKE_INSTALL_DOCDIR}/third-party" RENAME nanobind.txt)
+  endif()
 else()
   file(MAKE_DIRECTORY "${package}")
   file(GLOB modules CONFIGURE_DEPENDS tenure/*.py tenure/*.pyi tenure/py.typed)

@@ -137,7 +137,8 @@ Course History::course_of(std::span<const Series* const> series) const {
   size_t end = exit_.back();
   for (const size_t sample : exit_) {
     const Reading& then = reading_at(sample);
-    const bool fell = reading_at(exit_.back()).count < then.count / 2 + then.count % 2;
+    // Work in flight ends, and that is no clean-up.
+    const bool fell = old_count(then) > 0 && reading_at(exit_.back()).count < then.count / 2 + then.count % 2;
     if (fell && std::pair(then.count, then.bytes) >= std::pair(reading_at(end).count, reading_at(end).bytes)) {
       end = sample;
     }

@@ -22,7 +22,9 @@ void show_stack(Page& page, const Finding& finding) {
   auto site = finding.site ? std::ranges::find(finding.stack, *finding.site) : finding.stack.begin();
   if (site == finding.stack.end()) site = finding.stack.begin();
   page.line(3, "at " + describe(*site), finding.site ? kBold : kPlain);
-  if (site != finding.stack.begin()) page.line(6, "calling     " + describe(*(site - 1)), kFaint);
+  if (site != finding.stack.begin() && !(site - 1)->function.empty()) {
+    page.line(6, "calling     " + describe(*(site - 1)), kFaint);
+  }
   size_t shown = 0;
   for (auto caller = site + 1; caller != finding.stack.end() && shown < kMostCallers; ++caller) {
     if (finding.site && !is_users(*caller)) continue;

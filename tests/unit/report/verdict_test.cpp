@@ -70,6 +70,20 @@ TEST(Account, LeavesOutTheFallAtExitButNotOneThatLasts) {
   EXPECT_EQ(resident_after_fall_at(575), 500U);
 }
 
+TEST(Account, WorkInFlightBeforeExitIsNotListedAsLive) {
+  ProcessRecording process{.process = {.pid = 1}, .ending = Ending::kExited, .stacks = {{}}};
+  for (int sample = 0; sample <= 50; ++sample) process.times.emplace_back(std::chrono::milliseconds(sample * 100));
+  process.series = {Series({Subject::kObjects, "in flight"}), Series({Subject::kObjects, "freed at exit"})};
+  for (size_t at = 0; at < 2; ++at) {
+    const Reading held{.count = 3, .young_count = at == 0 ? 3U : 0U};
+    process.series[at].add_change(0, held);
+    process.series[at].add_change(50, Reading{} - held);
+  }
+  const std::vector<Holding> holdings = analyse({{process}, {}}).processes.at(0).holdings;
+  ASSERT_EQ(holdings.size(), 1U);
+  EXPECT_EQ(holdings[0].type, "freed at exit");
+}
+
 TEST(Verdict, WhatIsNoLeak) {
   for (const double full : {0.5, 2.0, 3.0, 4.5}) {
     EXPECT_FALSE(leaks({[=](double t) { return 100 * std::min(t, full); }})) << "a cache, full at " << full;
