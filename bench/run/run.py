@@ -47,11 +47,13 @@ class Benchmark:
         self.compare("Java, MiniLM, leaking", self.java_service, 1.03)
 
     def loop(self) -> None:
-        command = [*self.jvm, "RequestLoop", self.scratch / "scale.onnx", 65536]
-        few, many = 2_000, 12_000
-        short, long = cpu_seconds([*command, few], [*command, many])
-        requests = int(LOOP_SECONDS * (many - few) / (long - short))
-        self.compare(f"Java, {requests:,} requests of 256 KiB", [*command, requests], 1.10)
+        # The cost is per object, so the ratio depends on how short a request is.
+        for kib in (256, 1024):
+            command = [*self.jvm, "RequestLoop", self.scratch / "scale.onnx", kib * 256]
+            few, many = 2_000, 12_000
+            short, long = cpu_seconds([*command, few], [*command, many])
+            requests = int(LOOP_SECONDS * (many - few) / (long - short))
+            self.compare(f"Java, {requests:,} requests of {kib} KiB", [*command, requests], 1.10)
 
     def python(self) -> None:
         self.compare("Python, MiniLM, leaking", self.python_service, 1.03)

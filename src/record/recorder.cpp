@@ -90,10 +90,9 @@ void Recorder::attend() noexcept {
   say_if_failed();
 }
 
-void Recorder::say_if_failed() noexcept {
+void Recorder::say_failure() noexcept {
   State failed = State::kFailed;
-  if (state_.load(std::memory_order_relaxed) != failed || !state_.compare_exchange_strong(failed, State::kOff)) return;
-  tell_host(settings_->failure);
+  if (state_.compare_exchange_strong(failed, State::kOff)) tell_host(settings_->failure);
 }
 
 void Recorder::fail(const char* reason) noexcept {

@@ -62,7 +62,9 @@ class Recorder {
   // Stops recording for good, because the figures can no longer be trusted.
   void fail(const char* reason) noexcept;
   // The recorder's own thread has no standard error, so a thread of the host says why it stopped.
-  void say_if_failed() noexcept;
+  void say_if_failed() noexcept {
+    if (state_.load(std::memory_order_relaxed) == State::kFailed) say_failure();
+  }
 
   // For the owner of the process's recorder to call at exit and around fork.
   void finish();
@@ -78,6 +80,7 @@ class Recorder {
   struct Session;
 
   void attend() noexcept;
+  void say_failure() noexcept;
   void sample_until_finished(Session& session);
   Snapshot collect();
   std::string request(bool last, Duration patience);

@@ -1,5 +1,8 @@
 # Programs that know nothing of tenure, for the end-to-end tests to watch.
 add_compile_options(-g)
+# Tests compare the paths in their debug information, and the compiler's cache may hold another checkout's.
+set(CMAKE_C_COMPILER_LAUNCHER "")
+set(CMAKE_CXX_COMPILER_LAUNCHER "")
 
 tenure_program(ort_client SOURCES ort_client.c LINK engine::onnxruntime)
 tenure_program(ort_cpp_client SOURCES ort_cpp_client.cpp LINK engine::onnxruntime)

@@ -63,8 +63,8 @@ static OrtValue* tensor_of(float last) {
 
 /* Both are large enough to be sampled nearly always. */
 static void allocate_and_map(void) {
-  errno = EDOM;
   void* volatile block = malloc(kMiB);
+  errno = EDOM; /* glibc's own malloc may change it, even when it succeeds */
   free(block);
   void* pages = mmap(NULL, kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(pages != MAP_FAILED && munmap(pages, kMiB) == 0, "mmap");

@@ -49,9 +49,15 @@ bool is_tensor(const Api& api, const OrtValue* value) {
   return api.ask(kHasValue, value, &present) && present && api.ask(kIsTensor, value, &tensor) && tensor;
 }
 
+// The direct question allocates nothing, but older engines lack it and it refuses strings.
+uint64_t tensor_bytes(const Api& api, const OrtValue* value) {
+  size_t bytes = 0;
+  return api.ask(kGetTensorSizeInBytes, value, &bytes) ? bytes : dense_bytes(api, value, kGetTensorTypeAndShape);
+}
+
 void add_bytes(const Api& api, const OrtValue* value, Object& object, int depth) {
   if (is_tensor(api, value)) {
-    object.bytes += dense_bytes(api, value, kGetTensorTypeAndShape);
+    object.bytes += tensor_bytes(api, value);
     return;
   }
   int present = 0;
@@ -115,9 +121,13 @@ std::string space_of(const Api& api, const OrtMemoryInfo* memory) {
 
 Object measure(const Api& api, const OrtValue* value, StackId stack) {
   Object object{kValueType, stack};
-  add_bytes(api, value, object, 0);
+  if (!is_tensor(api, value)) {
+    add_bytes(api, value, object, 0);
+    return object;
+  }
+  object.bytes = tensor_bytes(api, value);
   const OrtMemoryInfo* memory = nullptr;
-  if (is_tensor(api, value) && api.ask(kGetTensorMemoryInfo, value, &memory)) object.space = space_of(api, memory);
+  if (api.ask(kGetTensorMemoryInfo, value, &memory)) object.space = space_of(api, memory);
   return object;
 }
 
