@@ -4,6 +4,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include <atomic>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
@@ -15,6 +16,7 @@ namespace tenure {
 namespace {
 
 constexpr size_t kPageSize = 4096;
+constexpr const char* kDigits = "0123456789abcdef";
 
 // Calls `visit` for each module until it returns true.
 template <class Visit>
@@ -38,7 +40,9 @@ std::string build_id_of(const dl_phdr_info& info) {
       if (body + note.n_descsz > segment.p_memsz) break;
       if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && !std::memcmp(notes + at + sizeof note, "GNU", 4)) {
         std::string hex;
-        for (const unsigned char byte : std::span(notes + body, note.n_descsz)) hex += strf("{:02x}", byte);
+        for (const unsigned char byte : std::span(notes + body, note.n_descsz)) {
+          hex += {kDigits[byte >> 4], kDigits[byte & 15]};
+        }
         return hex;
       }
       at = padded(body + note.n_descsz);
@@ -47,12 +51,20 @@ std::string build_id_of(const dl_phdr_info& info) {
   return {};
 }
 
+// Every frame of the program needs it. Threads that race here each find it, so there is no lock for a fork to inherit.
+const char* program_path() {
+  static constinit std::atomic<const char*> known = nullptr;
+  if (!known) known = realpath("/proc/self/exe", nullptr);
+  return known ? known.load() : "";
+}
+
 }  // namespace
 
 std::string Module::path() const {
   if (loaded_as.starts_with('/')) return loaded_as;
+  if (loaded_as.empty()) return program_path();
   char resolved[PATH_MAX];
-  return realpath(loaded_as.empty() ? "/proc/self/exe" : loaded_as.c_str(), resolved) ? resolved : loaded_as;
+  return realpath(loaded_as.c_str(), resolved) ? resolved : loaded_as;
 }
 
 const char* module_name_at(const void* address) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "agent/ledger.hpp"
+#include "agent/sampling/block_filter.hpp"
 #include "agent/sampling/sampler.hpp"
 #include "agent/state.hpp"
 #include "agent/symbols.hpp"
@@ -72,39 +73,17 @@ void resolve_all() {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local void* block_to_keep = nullptr;
 
-// How many sampled blocks hash to each entry.
-template <int kBits>
-class Filter {
- public:
-  bool may_hold(const void* block) { return entry(block).load(std::memory_order_relaxed); }
-
-  // An entry that has overflowed stays set.
-  void count(const void* block, int change) {
-    uint8_t count = entry(block).load(std::memory_order_relaxed);
-    while (count != UINT8_MAX && !entry(block).compare_exchange_weak(count, static_cast<uint8_t>(count + change))) {
-    }
-  }
-
- private:
-  std::atomic_ref<uint8_t> entry(const void* block) {
-    const uint32_t hash = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(block) >> 4) * 0x9e3779b1U;
-    return std::atomic_ref(entries_[hash >> (32 - kBits)]);
-  }
-
-  uint8_t entries_[size_t{1} << kBits]{};
-};
-
-// Every free reads the first, so it is small enough to stay in the cache. With 4 GiB live it lets one in five
-// through, and the second fewer than one in a hundred.
-constinit Filter<15> coarse_filter;
-constinit Filter<20> fine_filter;
-
-void count_in_filter(const void* block, int change) {
-  coarse_filter.count(block, change);
-  fine_filter.count(block, change);
-}
+constinit BlockFilter filter;
 
 constinit void** ledger_word = nullptr;
+// A forked child finds it unlocked.
+constinit std::mutex* filter_mutex = nullptr;
+
+void count_in_filter(const void* block, int change) {
+  if (!filter_mutex) return;
+  const std::lock_guard lock(*filter_mutex);
+  filter.count(block, change);
+}
 
 template <class Work>
 void with_ledger(Work work) {
@@ -132,7 +111,7 @@ void with_ledger(Work work) {
 }
 
 [[gnu::noinline]] void forget(const void* block) {
-  if (!fine_filter.may_hold(block)) return;
+  if (!filter.likely_holds(block)) return;
   with_ledger([&](Ledger& ledger) {
     if (ledger.remove(block)) count_in_filter(block, -1);
   });
@@ -161,7 +140,8 @@ template <class Allocator, class... Arguments>
 class SampledBlocks final : public record::Source {
  public:
   SampledBlocks() {
-    void** word = allocate_fork_cleared_word();
+    filter_mutex = new (allocate_fork_cleared_page()) std::mutex;
+    void** word = allocate_fork_cleared_page();
     *word = ledger_;
     ledger_word = word;
   }
@@ -189,7 +169,7 @@ class SampledBlocks final : public record::Source {
 void start_sampling_malloc() { engines::source<SampledBlocks>(); }
 
 void forget_sampled_block(const void* block) {
-  if (coarse_filter.may_hold(block)) forget(block);
+  if (filter.may_hold(block)) forget(block);
 }
 
 const void* allocator_address() { return find_next("malloc"); }
@@ -232,7 +212,7 @@ int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
 }
 
 void free(void* block) noexcept {
-  if (coarse_filter.may_hold(block)) [[unlikely]]
+  if (filter.may_hold(block)) [[unlikely]]
     return free_picked(block);
   next_free::call(block);
 }

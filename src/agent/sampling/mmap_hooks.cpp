@@ -137,7 +137,7 @@ class SampledMappings final : public record::Source {
   SampledMappings() {
     next_mmap = reinterpret_cast<decltype(next_mmap)>(find_next("mmap"));
     next_munmap = reinterpret_cast<decltype(next_munmap)>(find_next("munmap"));
-    void** word = allocate_fork_cleared_word();
+    void** word = allocate_fork_cleared_page();
     *word = mappings_;
     mappings_word = word;
   }

@@ -79,7 +79,7 @@ void wake_for_sample(uint64_t bytes, Party party) {
   if (total >= 256 * kMiB || recorder()->age() >= std::chrono::milliseconds(500)) recorder()->wake();
 }
 
-void** allocate_fork_cleared_word() {
+void** allocate_fork_cleared_page() {
   void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) throw std::bad_alloc();
   madvise(page, 1, MADV_WIPEONFORK);

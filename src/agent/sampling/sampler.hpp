@@ -39,7 +39,7 @@ StackId sampled_stack(const void* caller, Party party);
 // Starts the recorder's thread once the process has shown itself to be more than a brief command.
 void wake_for_sample(uint64_t bytes, Party party);
 
-// A word that reads zero in a forked child, until it is set again. So no lock behind it is ever inherited.
-void** allocate_fork_cleared_word();
+// A page that reads zero in a forked child, until it is set again. So no lock behind it is ever inherited.
+void** allocate_fork_cleared_page();
 
 }  // namespace tenure::agent
