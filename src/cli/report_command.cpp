@@ -29,6 +29,7 @@ report::Report read_report(const ReportOptions& options) {
   const report::Detail detail = stacks ? report::Detail::kStacks : report::Detail::kFindings;
   report::Symbolizer symbolizer;
   std::vector<report::Report> reports;
+  reports.reserve(options.recordings.size());
   for (const std::string& path : options.recordings) {
     reports.push_back(report::analyse(record::read_recording(path), detail, symbolizer));
   }

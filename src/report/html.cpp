@@ -160,6 +160,7 @@ Json folded_data(std::span<const StackUse* const> uses, size_t moments, Budget& 
   return budget.list(sums, kMostRows, 1, [&](const auto& entry) {
     std::vector<Step> steps;
     uint64_t bytes = 0;
+    steps.reserve(entry.second.changes.size());
     for (const uint64_t change : entry.second.changes) steps.push_back({steps.size(), bytes += change});
     return Json{{"type", plural(entry.second.stacks, "smaller stack")},
                 {"space", shown(entry.first.first)},

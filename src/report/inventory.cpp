@@ -29,7 +29,10 @@ void list_scopes(Inquiry& inquiry) {
   for (const record::Series& series : inquiry.history.recording().series) {
     if (series.key.subject != record::Subject::kScope) continue;
     const Course course = inquiry.history.course_of(std::array{&series});
-    const record::Reading reading = course.held == record::Reading{} ? inquiry.history.settled(series) : course.held;
+    const record::Reading settled = inquiry.history.settled(series);
+    // An engine's blocks are one object, so at exit its bytes fall while the count stays.
+    const record::Reading reading =
+        course.held.bytes == 0 && settled.count >= course.held.count ? settled : course.held;
     if (reading == record::Reading{}) continue;
     const bool growing = course.leaking && inquiry.process.duration >= kShortestJudgedRun;
     inquiry.process.scopes.push_back({series.key.scope, series.key.space, reading, growing});

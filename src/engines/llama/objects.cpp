@@ -1,5 +1,4 @@
 // llama.cpp's models, contexts, samplers and batches.
-#include <bit>
 #include <utility>
 
 #include "base/text.hpp"
@@ -18,7 +17,7 @@ namespace {
 
 // The export passes its return address as a second argument, which the engine's function does not have.
 void* allocate(void* (*hooked)(size_t, const void*), size_t bytes, const void* caller) {
-  const auto original = std::bit_cast<void* (*)(size_t)>(hooked);
+  const auto original = reinterpret_cast<void* (*)(size_t)>(reinterpret_cast<void (*)()>(hooked));
   void* block = adapters() ? adapters()->allocate_for_llama(original, bytes, caller) : original(bytes);
   if (block) ggml_bytes += static_cast<int64_t>(bytes);
   return block;
