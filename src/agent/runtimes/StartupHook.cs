@@ -1,5 +1,5 @@
 using System;
-using System.Collections.Concurrent;
+using System.Collections.Generic;
 using System.Diagnostics;
 using System.Reflection;
 using System.Runtime.InteropServices;
@@ -13,7 +13,8 @@ internal static class StartupHook
 
     private static readonly Walker Callback = Walk;
     private static readonly Action Collector = Collect;
-    private static readonly ConcurrentDictionary<(MethodBase, int), Place> Places = new();
+    // By method and IL offset. The runtime ships these dictionaries compiled; one with a tuple for its key it does not.
+    private static readonly Dictionary<MethodBase, Dictionary<int, Place>> Places = new();
 
     private delegate void Walker(IntPtr frames);
 
@@ -63,17 +64,14 @@ internal static class StartupHook
                     continue;
                 }
 
-                var key = (method, frame.GetILOffset());
-                if (!Places.TryGetValue(key, out Place? place))
+                Place? place = Recall(method, frame.GetILOffset());
+                if (place is null)
                 {
                     // Reading the PDB costs several times the walk, so it is done once for each place.
                     withLines ??= new StackTrace(fNeedFileInfo: true);
                     StackFrame located = withLines.GetFrame(at);
                     place = new Place(NameOf(method), located.GetFileName() ?? "", located.GetFileLineNumber());
-                    if (!method.Module.Assembly.IsDynamic && Places.Count < 100_000)
-                    {
-                        Places[key] = place;
-                    }
+                    Remember(method, frame.GetILOffset(), place);
                 }
 
                 AddFrame(frames, place.Function, place.File, place.Line);
@@ -83,6 +81,29 @@ internal static class StartupHook
         catch (Exception)
         {
             // It must not unwind into the engine. The stack is then cut short.
+        }
+    }
+
+    private static Place? Recall(MethodBase method, int offset)
+    {
+        lock (Places)
+        {
+            return Places.TryGetValue(method, out var known) && known.TryGetValue(offset, out Place? place) ? place : null;
+        }
+    }
+
+    private static void Remember(MethodBase method, int offset, Place place)
+    {
+        lock (Places)
+        {
+            if (Places.TryGetValue(method, out var known))
+            {
+                known[offset] = place;
+            }
+            else if (!method.Module.Assembly.IsDynamic && Places.Count < 100_000)
+            {
+                Places[method] = new() { [offset] = place };
+            }
         }
     }
 
