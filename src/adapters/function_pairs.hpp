@@ -1,9 +1,11 @@
 // llama.cpp and PyTorch, which each get all host memory from one pair of exported functions.
 #pragma once
 
-#include "adapters/heap.hpp"
+#include "heap/heap.hpp"
 
 namespace tenure::adapters {
+
+using namespace heap;
 
 // From now on the engine's new blocks come from the pool. They throw a Failure if that cannot be arranged.
 void pool_llama(Handle scope);

@@ -1,11 +1,13 @@
 // ONNX Runtime takes a shared allocator from its environment, in sessions whose options ask for that.
 #pragma once
 
-#include "adapters/heap.hpp"
 #include "adapters/onnxruntime_abi.hpp"
 #include "adapters/refusal.hpp"
+#include "heap/heap.hpp"
 
 namespace tenure::adapters {
+
+using namespace heap;
 
 // Sessions that are made from now on with `options` charge `scope`. A null `base` stands for the one loaded copy of the
 // engine. Throws a Failure.

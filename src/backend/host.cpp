@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/files.hpp"
+#include "base/system.hpp"
 #include "base/units.hpp"
 
 namespace tenure::backend {
@@ -104,7 +105,7 @@ bool make_accessible(Address address, uint64_t bytes) {
   return mprotect(to_pointer(address), bytes, PROT_READ | PROT_WRITE) == 0;
 }
 
-void discard_pages(Address address, uint64_t bytes) { madvise(to_pointer(address), bytes, MADV_DONTNEED); }
+void discard_pages(Address address, uint64_t bytes) { system::discard_pages(to_pointer(address), bytes); }
 
 void unreserve_addresses(Address address, uint64_t bytes) { munmap(to_pointer(address), bytes); }
 

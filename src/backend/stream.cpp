@@ -1,8 +1,7 @@
 #include "backend/stream.hpp"
 
-#include <unistd.h>
-
 #include "backend/error.hpp"
+#include "base/system.hpp"
 
 namespace tenure::backend {
 
@@ -43,7 +42,8 @@ std::optional<uint64_t> Stream::identity() const {
   if (status != cuda::kNotCapturing) return std::nullopt;
   // One handle stands for the default stream of each thread. Real handles are even.
   if (!call->get_stream_id) {
-    return to_address(handle) == cuda::kPerThreadStream ? 2 * static_cast<uint64_t>(gettid()) + 1 : to_address(handle);
+    return to_address(handle) == cuda::kPerThreadStream ? 2 * static_cast<uint64_t>(system::thread_id()) + 1
+                                                        : to_address(handle);
   }
   unsigned long long id = 0;
   call.check(call->get_stream_id(handle, &id), "use the stream");

@@ -10,12 +10,12 @@
 #include <cstring>
 #include <span>
 
+#include "base/cpu.hpp"
 #include "base/text.hpp"
 
 namespace tenure {
 namespace {
 
-constexpr size_t kPageSize = 4096;
 constexpr const char* kDigits = "0123456789abcdef";
 
 // Calls `visit` for each module until it returns true.
@@ -80,7 +80,7 @@ std::optional<Module> module_at(const void* address) {
     info.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR));
     info.dlpi_phnum = static_cast<ElfW(Half)>(getauxval(AT_PHNUM));
   } else if (const auto* header = static_cast<const ElfW(Ehdr)*>(found.dlfo_map_start);
-             !std::memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_phoff < kPageSize / 2) {
+             !std::memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_phoff < cpu::kPageSize / 2) {
     info.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(reinterpret_cast<const char*>(header) + header->e_phoff);
     info.dlpi_phnum = header->e_phnum;
   }

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 
+#include "base/cpu.hpp"
 #include "base/modules.hpp"
 
 namespace tenure {
@@ -43,7 +44,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* context) {
   Walk& walk = *static_cast<Walk*>(context);
   int interrupted = 0;
   const uintptr_t address = _Unwind_GetIPInfo(frame, &interrupted);
-  const uintptr_t slot = _Unwind_GetCFA(frame) - sizeof(uintptr_t);
+  const uintptr_t slot = cpu::return_address_slot(_Unwind_GetCFA(frame));
   if (!address) return _URC_END_OF_STACK;
   if (slot < walk.base && walk.depth == 0) return _URC_NO_REASON;
   // A signal handler, or a switch of stacks, breaks the chain.

@@ -1,12 +1,12 @@
 #include "buffer/spaces.hpp"
 
 #include <pthread.h>
-#include <sys/mman.h>
 
 #include <array>
 #include <cstring>
 
 #include "backend/transfer.hpp"
+#include "base/system.hpp"
 #include "base/text.hpp"
 #include "buffer/lock.hpp"
 #include "lifetime/allocator.hpp"
@@ -36,7 +36,7 @@ void give_to_pool(Space space, Address block) noexcept {
 void zero_host(Address block, uint64_t bytes) {
   const Address first = backend::round_up(block, kHugePage);
   const Address last = backend::round_down(block + bytes, kHugePage);
-  if (bytes >= kLazyZeroBytes && madvise(backend::to_pointer(first), last - first, MADV_DONTNEED) == 0) {
+  if (bytes >= kLazyZeroBytes && system::discard_pages(backend::to_pointer(first), last - first)) {
     std::memset(backend::to_pointer(last), 0, block + bytes - last);
     bytes = first - block;
   }

@@ -1,10 +1,9 @@
 // tenure_malloc, tenure_free and tenure_trim.
 #include "tenure/pool.h"
 
-#include <malloc.h>
-
 #include <cerrno>
 
+#include "base/system.hpp"
 #include "base/text.hpp"
 #include "capi/boundary.hpp"
 #include "capi/pool.hpp"
@@ -141,5 +140,5 @@ void tenure_free(void* block) {
 
 void tenure_trim() {
   capi::guarded([] { pool::trim(backend::Space::host()); });
-  malloc_trim(0);
+  system::trim_malloc();
 }

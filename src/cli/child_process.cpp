@@ -9,7 +9,9 @@
 #include <cstring>
 #include <system_error>
 
+#include "base/cpu.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace tenure::cli {
 namespace {
@@ -107,7 +109,8 @@ std::optional<std::string> why_unwatchable(const std::string& program) {
     return "it is set-user-ID or set-group-ID";
   }
   std::memcpy(&header, start.data(), sizeof header);
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) return "it is not an x86-64 program";
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != cpu::kElfMachine)
+    return strf("it is not an {} program", cpu::kName);
   for (size_t index = 0; index < header.e_phnum; ++index) {
     Elf64_Phdr segment;
     if (header.e_phoff > start.size() || header.e_phoff + (index + 1) * sizeof segment > start.size())

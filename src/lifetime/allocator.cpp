@@ -1,10 +1,9 @@
 #include "lifetime/allocator.hpp"
 
-#include <malloc.h>
-
 #include <atomic>
 #include <cstdlib>
 
+#include "base/system.hpp"
 #include "base/text.hpp"
 
 namespace tenure::lifetime {
@@ -21,7 +20,7 @@ class Malloc final : public Allocator {
     return static_cast<void*>(block);
   }
   void deallocate(void* block, uint64_t) noexcept override { std::free(static_cast<void**>(block)[-1]); }
-  void trim() noexcept override { malloc_trim(0); }
+  void trim() noexcept override { system::trim_malloc(); }
 };
 
 constinit Malloc plain_malloc;

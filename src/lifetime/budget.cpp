@@ -1,5 +1,6 @@
 #include "lifetime/budget.hpp"
 
+#include "base/cpu.hpp"
 #include "lifetime/container.hpp"
 #include "lifetime/exhaustion.hpp"
 #include "lifetime/lifetime.hpp"
@@ -40,7 +41,7 @@ Scope* first_without_room(Transaction& transaction, Scope& scope, Space space, u
 }
 
 void apply_charge(Scope& scope, Space space, uint64_t bytes, bool count_collisions) {
-  const void* thread = __builtin_thread_pointer();
+  const void* thread = cpu::thread_identity();
   Account* below = nullptr;
   for (Scope* level = &scope; bytes; level = level->parent) {
     Account& figures = level->accounts[index_of(space)];

@@ -13,7 +13,7 @@ namespace {
 
 // The first walk takes the locks, so that the second closes everything in one step. What is under a closed node is
 // closed already.
-void close_subtree(Transaction& transaction, Node& top, bool with_top, Doomed& doomed) {
+void close_subtree(Transaction& transaction, Node& top, bool with_top, DestructionQueue& queue) {
   walk_members(top, [&](Node& node) {
     if (node.is_scope()) transaction.lock(as_scope(node));
     return node.state == State::kOpen;
@@ -22,7 +22,7 @@ void close_subtree(Transaction& transaction, Node& top, bool with_top, Doomed& d
   walk_members(top, [&](Node& node) {
     if (node.state != State::kOpen || (!with_top && node.handle() == top.scope().keeper)) return false;
     if (defers_refunds && node.is_scope()) as_scope(node).closing = true;
-    if (with_top || &node != &top) doomed.close(node);
+    if (with_top || &node != &top) queue.close(node);
     return true;
   });
 }
@@ -32,17 +32,17 @@ bool is_gone(const Node& node, Handle handle) { return node.current() != generat
 // Closes it if it is open and `agrees(transaction, node)`.
 template <class Agrees>
 tenure_status close_if(Handle handle, Agrees agrees) {
-  Doomed doomed;
+  DestructionQueue queue;
   const Node* closed = transact([&](Transaction& transaction) -> Node* {
     Node* node = transaction.find(handle);
     if (!node || node->state != State::kOpen || !agrees(transaction, *node)) return nullptr;
     if (is_parents_device_memory(*node)) Transaction::refuse(handle, node);
     if (!node->is_scope() && node->members.empty()) {
-      doomed.close(*node);
+      queue.close(*node);
     } else if (node->is_scope() && !as_scope(*node).parent) {
       fail(TENURE_INVALID_ARGUMENT, "the process scope cannot be closed");
     } else {
-      close_subtree(transaction, *node, true, doomed);
+      close_subtree(transaction, *node, true, queue);
     }
     return node;
   });
@@ -55,7 +55,7 @@ tenure_status close_if(Handle handle, Agrees agrees) {
     });
   };
   try {
-    doomed.run();
+    queue.run();
   } catch (...) {
     finish();
     throw;
@@ -85,9 +85,9 @@ tenure_status close(Handle handle) {
 }
 
 tenure_status close_members(Handle owner) {
-  Doomed doomed;
-  transact([&](Transaction& transaction) { close_subtree(transaction, transaction.open(owner), false, doomed); });
-  doomed.run();
+  DestructionQueue queue;
+  transact([&](Transaction& transaction) { close_subtree(transaction, transaction.open(owner), false, queue); });
+  queue.run();
   return transact([&](Transaction& transaction) {
     const Node* node = transaction.find(owner);
     return !node || node->members.empty() ? TENURE_RELEASED : TENURE_HELD;
@@ -122,7 +122,7 @@ void run_destructor(Handle object) {
     node->state = State::kDestroying;
     return node;
   });
-  Doomed().run_posted(*posted);
+  DestructionQueue().run_posted(*posted);
 }
 
 void abandon(Handle handle) {

@@ -57,7 +57,7 @@ void join(Node& node, Node& owner, Scope& home) {
 }
 
 // Charges `scope` whatever the budgets say, and closes the reservation.
-void charge_reserved(Transaction& transaction, Scope& scope, const ObjectSpec& spec, Doomed& doomed) {
+void charge_reserved(Transaction& transaction, Scope& scope, const ObjectSpec& spec, DestructionQueue& queue) {
   Node& reservation = transaction.open_object(spec.reservation);
   if (!reservation.is_reservation) fail(TENURE_WRONG_KIND, label(reservation) + " is not a reservation");
   if (reservation.space != spec.space) {
@@ -71,10 +71,10 @@ void charge_reserved(Transaction& transaction, Scope& scope, const ObjectSpec& s
   prepare_overdraft(transaction, scope, spec.space, spec.bytes);
   refund(reservation.scope(), spec.space, std::exchange(reservation.bytes, 0));
   overdraw(scope, spec.space, spec.bytes);
-  doomed.close(reservation);
+  queue.close(reservation);
 }
 
-Asker asker_of(const ObjectSpec& spec) { return {spec.type, spec.name, spec.site}; }
+Requester requester_of(const ObjectSpec& spec) { return {spec.type, spec.name, spec.site}; }
 
 struct Made {
   Node* node;
@@ -86,7 +86,7 @@ struct Made {
 template <class Complete>
 Made insert(const ObjectSpec& spec, Complete complete) {
   refresh_container_budget(spec.space, spec.bytes);
-  Doomed used_up;
+  DestructionQueue used_up;
   const Made made = transact([&](Transaction& transaction) {
     Node& named = transaction.open(spec.owner);
     Scope& scope = named.scope();
@@ -126,7 +126,7 @@ Handle insert_acquiring(const ObjectSpec& spec, Acquire acquire, Complete comple
       [&] {
         const Made made = insert(spec, [](Node& node) { node.acquiring = true; });
         const auto conclude = [&](void* address) {
-          Doomed doomed;
+          DestructionQueue queue;
           transact([&](Transaction& transaction) {
             Node& node = *made.node;
             transaction.lock_home(node);
@@ -134,10 +134,10 @@ Handle insert_acquiring(const ObjectSpec& spec, Acquire acquire, Complete comple
             node.acquiring = false;
             node.address = address;
             if (address) complete(node);
-            if (!address && node.state == State::kOpen) doomed.close(node);
-            doomed.add_if_free(node);
+            if (!address && node.state == State::kOpen) queue.close(node);
+            queue.add_if_free(node);
           });
-          doomed.run();
+          queue.run();
         };
         void* address = nullptr;
         try {
@@ -150,7 +150,7 @@ Handle insert_acquiring(const ObjectSpec& spec, Acquire acquire, Complete comple
         if (!address) throw Shortage{made.scope, spec.space, spec.bytes};
         return made.handle;
       },
-      asker_of(spec));
+      requester_of(spec));
 }
 
 Node& resizable(Transaction& transaction, Handle object) {
@@ -232,14 +232,14 @@ Handle create(const ObjectSpec& spec, std::unique_ptr<Payload> payload) {
   check(spec);
   const auto attach = [&](Node& node) { node.payload = payload.release(); };
   if (spec.acquires) return insert_acquiring(spec, [&] { return payload->acquire(); }, attach);
-  return with_recovery([&] { return insert(spec, attach).handle; }, asker_of(spec));
+  return with_recovery([&] { return insert(spec, attach).handle; }, requester_of(spec));
 }
 
 Handle reserve(Handle owner, Space space, uint64_t bytes, StackId site) {
   const ObjectSpec spec{owner, bytes, space, site, "", "reservation", Accuracy::kDeclared};
   check(spec);
   return with_recovery([&] { return insert(spec, [](Node& node) { node.is_reservation = true; }).handle; },
-                       asker_of(spec));
+                       requester_of(spec));
 }
 
 void charge_once(Handle object, Space space, uint64_t bytes, bool even_if_held) {

@@ -14,23 +14,23 @@ constexpr unsigned kMaxNesting = 16;
 
 struct Nesting {
   unsigned depth = 0;
-  Doomed* innermost = nullptr;
+  DestructionQueue* innermost = nullptr;
 };
 constinit thread_local Nesting nesting;
 
 template <class Call>
-void call_host(Doomed& doomed, Call call) {
+void call_host(DestructionQueue& queue, Call call) {
   struct Restore {
     Nesting outer = nesting;
     ~Restore() { nesting = outer; }
   } restore;
-  nesting = {restore.outer.depth + 1, &doomed};
+  nesting = {restore.outer.depth + 1, &queue};
   call();
 }
 
 }  // namespace
 
-struct Doomed::Failures {
+struct DestructionQueue::Failures {
   void add(const Node& node, const char* cause) noexcept {
     ++count;
     try {
@@ -46,12 +46,12 @@ struct Doomed::Failures {
 
 bool inside_destructor() { return nesting.depth > 0; }
 
-void Doomed::run_posted(Node& node) {
+void DestructionQueue::run_posted(Node& node) {
   push(node);
   run_all(&node);
 }
 
-void Doomed::run_all(const Node* posted) {
+void DestructionQueue::run_all(const Node* posted) {
   Failures failures;
   while (first_) {
     Node& node = pop();
@@ -91,7 +91,7 @@ void Doomed::run_all(const Node* posted) {
   fail(TENURE_DESTRUCTOR_FAILED, failures.first);
 }
 
-void Doomed::hand_over_to(Doomed& outer) {
+void DestructionQueue::hand_over_to(DestructionQueue& outer) {
   Slot* last = first_;
   while (last->next) last = last->next;
   last->next = outer.first_;
@@ -99,7 +99,7 @@ void Doomed::hand_over_to(Doomed& outer) {
   first_ = nullptr;
 }
 
-void Doomed::post(Node& node) {
+void DestructionQueue::post(Node& node) {
   // Copied first: once it is posted, the node can go at any moment.
   const tenure_executor executor = node.payload->executor;
   void* context = node.payload->context;
@@ -115,7 +115,7 @@ void Doomed::post(Node& node) {
   }
 }
 
-void Doomed::destroy_payload(Node& node, Failures& failures) {
+void DestructionQueue::destroy_payload(Node& node, Failures& failures) {
   call_host(*this, [&] {
     try {
       node.payload->destroy();
@@ -128,7 +128,7 @@ void Doomed::destroy_payload(Node& node, Failures& failures) {
   });
 }
 
-void Doomed::remove_object(Transaction& transaction, Node& node) {
+void DestructionQueue::remove_object(Transaction& transaction, Node& node) {
   transaction.lock_home(node);
   Scope& scope = node.scope();
   for (const Hold& hold : node.targets) transaction.lock_home(*hold.target.load(std::memory_order_relaxed));
@@ -147,7 +147,7 @@ void Doomed::remove_object(Transaction& transaction, Node& node) {
   add_if_free(scope);
 }
 
-void Doomed::remove_scope(Transaction& transaction, Scope& scope) {
+void DestructionQueue::remove_scope(Transaction& transaction, Scope& scope) {
   Scope& parent = transaction.lock(*transaction.lock(scope).parent);
   for (size_t space = 0; space < scope.accounts.size(); ++space) {
     lock_for_refund(transaction, parent, static_cast<Space>(space), scope.accounts[space].granted);

@@ -6,7 +6,7 @@
 namespace tenure::lifetime {
 
 // What one thread has to destroy. A transaction fills it in its last step, and the caller then runs it.
-class Doomed {
+class DestructionQueue {
  public:
   // Closes an open node. The last to be added goes first.
   void close(Node& node) {
@@ -42,7 +42,7 @@ class Doomed {
     return node;
   }
   void run_all(const Node* posted = nullptr);
-  void hand_over_to(Doomed& outer);
+  void hand_over_to(DestructionQueue& outer);
   void post(Node& node);
   void destroy_payload(Node& node, Failures& failures);
   void remove_object(Transaction& transaction, Node& node);
@@ -54,12 +54,12 @@ class Doomed {
 bool inside_destructor();
 
 // Ends a retain or a lease. Both ends are locked.
-inline void drop_hold(Hold& hold, Doomed& doomed) {
+inline void drop_hold(Hold& hold, DestructionQueue& queue) {
   Node& target = *hold.target.load(std::memory_order_relaxed);
   target.holders.remove(hold);
   if (hold.holder) hold.holder->targets.remove(hold);
   target.scope().spare_holds.recycle(hold, hold.target);
-  doomed.add_if_free(target);
+  queue.add_if_free(target);
 }
 
 // Starts one. `home` is the target's scope, and this cannot fail if that has a slot ready from a `peek`.

@@ -66,10 +66,10 @@ std::vector<Entry> gather(Transaction& transaction, const Shortage& shortage) {
     Node* node = handle == Handle::kNull ? nullptr : transaction.find(handle);
     return node ? node->scope() : root;
   };
-  Scope& asker = scope_or_root(shortage.scope);
+  Scope& requester = scope_or_root(shortage.scope);
   std::vector<Entry> entries{{.role = TENURE_ROLE_WANTED, .space = shortage.space, .bytes = shortage.bytes}};
-  entries[0].scope = path_of(asker);
-  for (Scope* level = &asker; level; level = level->parent) {
+  entries[0].scope = path_of(requester);
+  for (Scope* level = &requester; level; level = level->parent) {
     const bool refused = level->handle() == shortage.refuser;
     if (!refused && level->parent && entries.size() > kMaxLevels) continue;
     entries.push_back(level_entry(*level, shortage.space, refused ? TENURE_ROLE_REFUSED : TENURE_ROLE_LEVEL));
@@ -140,7 +140,7 @@ Report out_of_memory_report(const Shortage& shortage) {
 
 }  // namespace
 
-void relieve(const Shortage& shortage, const Asker& asker, unsigned failed_attempts) {
+void relieve(const Shortage& shortage, const Requester& requester, unsigned failed_attempts) {
   // A collection stops the whole runtime, so it is tried only when the cheaper steps were not enough.
   if (failed_attempts == 1 || (failed_attempts == 2 && signal_pressure(shortage.space, shortage.bytes))) {
     if (const auto drain_streams = stream_drainer.load()) drain_streams(true);
@@ -153,9 +153,9 @@ void relieve(const Shortage& shortage, const Asker& asker, unsigned failed_attem
     return;
   }
   Report report = out_of_memory_report(shortage);
-  report.entries[0].type = asker.type.empty() ? "buffer" : asker.type;
-  report.entries[0].name = asker.name;
-  report.entries[0].site = asker.site;
+  report.entries[0].type = requester.type.empty() ? "buffer" : requester.type;
+  report.entries[0].name = requester.name;
+  report.entries[0].site = requester.site;
   record_refusal(report);
   throw Failure(shortage.refuser == Handle::kNull ? TENURE_OUT_OF_MEMORY : TENURE_OVER_BUDGET, std::move(report));
 }

@@ -14,7 +14,7 @@ struct Shortage {
 };
 
 // Who asked, for the report.
-struct Asker {
+struct Requester {
   std::string_view type = "buffer";
   std::string_view name;
   StackId site = StackId::kUnknown;
@@ -22,11 +22,11 @@ struct Asker {
 
 // Frees what it can before the next attempt. When nothing is left to try, it records the out-of-memory report and
 // throws it as a Failure.
-void relieve(const Shortage& shortage, const Asker& asker, unsigned failed_attempts);
+void relieve(const Shortage& shortage, const Requester& requester, unsigned failed_attempts);
 
 // Call it outside every lock, including an allocator's own.
 template <class Attempt>
-auto with_recovery(Attempt attempt, const Asker& asker = {}) {
+auto with_recovery(Attempt attempt, const Requester& requester = {}) {
   for (unsigned attempts = 1;; ++attempts) {
     Shortage shortage{};
     try {
@@ -34,7 +34,7 @@ auto with_recovery(Attempt attempt, const Asker& asker = {}) {
     } catch (const Shortage& thrown) {
       shortage = thrown;
     }
-    relieve(shortage, asker, attempts);
+    relieve(shortage, requester, attempts);
   }
 }
 

@@ -110,7 +110,7 @@ void retain(Handle holder, Handle target) {
 }
 
 void unretain(Handle holder, Handle target) {
-  Doomed doomed;
+  DestructionQueue queue;
   transact([&](Transaction& transaction) {
     const Node* from = transaction.find(Transaction::of_kind(holder, Node::kKind));
     const Node* to = transaction.find(Transaction::of_kind(target, Node::kKind));
@@ -119,9 +119,9 @@ void unretain(Handle holder, Handle target) {
     if (from->state > State::kHeld) Transaction::refuse(holder, from);
     Hold* hold = find_retain(*from, *to);
     if (!hold) fail(TENURE_INVALID_ARGUMENT, strf("{} has no retain on {} to take back", label(*from), label(*to)));
-    drop_hold(*hold, doomed);
+    drop_hold(*hold, queue);
   });
-  doomed.run();
+  queue.run();
 }
 
 Lease lease(Handle object, const LeaseRequest& request) {
@@ -143,7 +143,7 @@ Lease lease(Handle object, const LeaseRequest& request) {
 
 tenure_status release(Handle lease) {
   if (try_release(lease)) return TENURE_OK;
-  Doomed doomed;
+  DestructionQueue queue;
   const Hold* watched = nullptr;
   const bool ended = transact([&](Transaction& transaction) {
     Hold* hold = transaction.find_lease(lease);
@@ -152,21 +152,21 @@ tenure_status release(Handle lease) {
       hold->released = true;
       watched = hold;
     } else {
-      drop_hold(*hold, doomed);
+      drop_hold(*hold, queue);
     }
     return true;
   });
   if (watched && end_watched(*watched, lease)) finish_lease(lease);
-  doomed.run();
+  queue.run();
   return ended ? TENURE_OK : TENURE_ALREADY_CLOSED;
 }
 
 void finish_lease(Handle lease) {
-  Doomed doomed;
+  DestructionQueue queue;
   transact([&](Transaction& transaction) {
-    if (Hold* hold = transaction.find_lease(lease)) drop_hold(*hold, doomed);
+    if (Hold* hold = transaction.find_lease(lease)) drop_hold(*hold, queue);
   });
-  doomed.run();
+  queue.run();
 }
 
 }  // namespace tenure::lifetime

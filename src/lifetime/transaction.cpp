@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/cpu.hpp"
 #include "base/text.hpp"
 #include "lifetime/wording.hpp"
 
@@ -46,7 +47,7 @@ void Transaction::drop_privilege() { privilege.unlock(); }
 void Transaction::wait_for(Scope& scope) {
   for (unsigned tries = 0; scope.locker.load(std::memory_order_relaxed) || !try_lock(scope, this); ++tries) {
     if (tries < kSpins) {
-      __builtin_ia32_pause();
+      cpu::relax();
     } else if (locked_ && !privileged_) {
       privileged_ = privilege.try_lock();
       if (!privileged_) throw Retry{};

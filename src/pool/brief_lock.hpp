@@ -6,6 +6,8 @@
 #include <chrono>
 #include <thread>
 
+#include "base/cpu.hpp"
+
 namespace tenure::pool {
 
 class BriefLock {
@@ -28,7 +30,7 @@ class BriefLock {
         std::this_thread::sleep_for(kNap);
         continue;
       }
-      for (int spin = 0; spin < spins; ++spin) __builtin_ia32_pause();
+      for (int spin = 0; spin < spins; ++spin) cpu::relax();
       spins *= 2;
     }
   }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "backend/host.hpp"
+#include "base/cpu.hpp"
 #include "pool/misuse.hpp"
 
 namespace tenure::pool {
@@ -13,7 +14,7 @@ using backend::round_up;
 
 constexpr uint64_t kSlabBytes = 64 * kKiB;
 constexpr Grain kSlabGrains = kSlabBytes / kGrainBytes;
-constexpr uint64_t kSystemPage = 4 * kKiB;
+constexpr uint64_t kSystemPage = cpu::kPageSize;
 // This many slabs' entries fill whole pages of both tables.
 constexpr size_t kTableStep = 64;
 

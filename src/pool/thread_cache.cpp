@@ -1,9 +1,8 @@
 #include "pool/thread_cache.hpp"
 
-#include <linux/membarrier.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "base/system.hpp"
 
 namespace tenure::pool {
 namespace {
@@ -14,13 +13,6 @@ constexpr size_t kRefillBytes = 64 * kKiB;
 // Always claimed, so that the fast paths need no test for null.
 constinit ThreadCache no_cache;
 constinit thread_local bool thread_ended = false;
-
-bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
-
-bool fence_all_threads() {
-  return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) ||
-         (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED));
-}
 
 }  // namespace
 
@@ -139,7 +131,7 @@ bool ThreadCaches::empty_all() {
     others |= !cache->emptied && cache != own_cache();
   }
   // Where the system forbids the fence, each thread empties its own cache at its next call.
-  const bool fenced = others && fence_all_threads();
+  const bool fenced = others && system::fence_all_threads();
   bool complete = true;
   for (ThreadCache* cache : caches_) {
     if (cache->emptied || (!fenced && cache != own_cache())) continue;

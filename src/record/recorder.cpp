@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <climits>
 #include <condition_variable>
-#include <csignal>
 #include <cstdio>
 
 #include "base/guest_thread.hpp"
 #include "base/standard_error.hpp"
+#include "base/system.hpp"
 #include "base/text.hpp"
 #include "record/writer.hpp"
 
@@ -144,7 +144,7 @@ void Recorder::sample_until_finished(Session& session) {
   }
   const std::lock_guard lock(session.mutex);
   session.over = true;
-  session.thread = gettid();
+  session.thread = system::thread_id();
   session.changed.notify_all();
 }
 
@@ -183,7 +183,7 @@ void Recorder::rest() {
   session.resting = false;
   if (!ended) return;
   // The kernel goes on counting a thread for a moment after it has returned.
-  for (int tries = 0; tries < 2000 && tgkill(getpid(), session.thread, 0) == 0; ++tries) usleep(500);
+  for (int tries = 0; tries < 2000 && system::thread_exists(session.thread); ++tries) usleep(500);
   session.over = false;
   State sampling = State::kSampling;
   state_.compare_exchange_strong(sampling, State::kDormant);

@@ -136,10 +136,10 @@ std::vector<std::vector<Account>> accounts_at(const record::ProcessRecording& re
 
 }  // namespace
 
-void draw_up_accounts(Inquiry& inquiry) {
-  const record::ProcessRecording& recording = inquiry.history.recording();
-  ProcessReport& process = inquiry.process;
-  const size_t settled = inquiry.history.settled_samples(1).back();
+void build_accounts(Analysis& analysis) {
+  const record::ProcessRecording& recording = analysis.history.recording();
+  ProcessReport& process = analysis.process;
+  const size_t settled = analysis.history.settled_samples(1).back();
   std::vector<size_t> samples;
   for (size_t sample = 0; sample < recording.times.size(); ++sample) {
     const bool due = samples.empty() ||

@@ -24,22 +24,22 @@ record::Reading busiest_recent(const History& history, const record::Series& cac
                           [&](const record::Reading& reading) { return idle_bytes(cache.key, reading); });
 }
 
-bool belongs_to_leak(const Inquiry& inquiry, const record::Series& cache) {
-  const std::optional<Frame> owner = inquiry.sites.site_of(cache.key.stack);
-  return std::ranges::any_of(inquiry.findings, [&](const Finding& finding) {
+bool belongs_to_leak(const Analysis& analysis, const record::Series& cache) {
+  const std::optional<Frame> owner = analysis.sites.site_of(cache.key.stack);
+  return std::ranges::any_of(analysis.findings, [&](const Finding& finding) {
     return finding.kind == kLeak && finding.type == cache.key.type && finding.site == owner;
   });
 }
 
 }  // namespace
 
-void find_idle_caches(Inquiry& inquiry) {
+void find_idle_caches(Analysis& analysis) {
   std::map<std::pair<std::string, std::string>, IdleCaches> kinds;
-  for (const record::Series& series : inquiry.history.recording().series) {
+  for (const record::Series& series : analysis.history.recording().series) {
     if (series.key.subject != record::Subject::kCache || series.key.origin != record::Origin::kAgent) continue;
-    const record::Reading reading = busiest_recent(inquiry.history, series);
+    const record::Reading reading = busiest_recent(analysis.history, series);
     const uint64_t idle = idle_bytes(series.key, reading);
-    if (idle == 0 || belongs_to_leak(inquiry, series)) continue;
+    if (idle == 0 || belongs_to_leak(analysis, series)) continue;
     IdleCaches& caches = kinds[{series.key.type, series.key.space}];
     caches.idle += idle;
     caches.total += reading;
@@ -48,8 +48,8 @@ void find_idle_caches(Inquiry& inquiry) {
     caches.largest_idle = idle;
   }
   for (const auto& [kind, caches] : kinds) {
-    if (!worth_reporting(caches.idle, inquiry.process.resident_bytes)) continue;
-    Finding& finding = inquiry.add(kEngineCache, caches.largest->key);
+    if (!worth_reporting(caches.idle, analysis.process.resident_bytes)) continue;
+    Finding& finding = analysis.add(kEngineCache, caches.largest->key);
     finding.live_count = caches.total.count;
     finding.live_bytes = caches.idle;
     finding.detail = strf("The engine has reserved {} and uses {} of it.", format_size(caches.total.bytes),
@@ -59,11 +59,11 @@ void find_idle_caches(Inquiry& inquiry) {
   }
 }
 
-void find_malloc_retention(Inquiry& inquiry) {
-  const std::vector<Part>& parts = inquiry.process.accounts.front().parts;
+void find_malloc_retention(Analysis& analysis) {
+  const std::vector<Part>& parts = analysis.process.accounts.front().parts;
   const uint64_t free = std::ranges::find(parts, kMallocFreePart, &Part::name)->bytes;
-  if (!worth_reporting(free, inquiry.process.resident_bytes)) return;
-  Finding& finding = inquiry.add(kMallocRetention, {.type = "malloc"});
+  if (!worth_reporting(free, analysis.process.resident_bytes)) return;
+  Finding& finding = analysis.add(kMallocRetention, {.type = "malloc"});
   finding.live_bytes = free;
   finding.detail = "The program has freed it, but malloc has not given the pages back to the system.";
 }

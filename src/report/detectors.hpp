@@ -7,7 +7,7 @@
 
 namespace tenure::report {
 
-struct Inquiry {
+struct Analysis {
   const History& history;
   Sites& sites;
   ProcessReport& process;
@@ -18,16 +18,16 @@ struct Inquiry {
 };
 
 // First, since the others compare with the resident memory.
-void draw_up_accounts(Inquiry& inquiry);
-void find_leaks(Inquiry& inquiry);
+void build_accounts(Analysis& analysis);
+void find_leaks(Analysis& analysis);
 // After find_leaks, since a cache that grows with a leak is part of that leak.
-void find_idle_caches(Inquiry& inquiry);
+void find_idle_caches(Analysis& analysis);
 // Last, since it adds to the leaks, and says whether stacks were left out.
-void find_incidents(Inquiry& inquiry);
-void list_holdings(Inquiry& inquiry);
-void list_scopes(Inquiry& inquiry);
-void find_malloc_retention(Inquiry& inquiry);
-void find_thread_growth(Inquiry& inquiry);
+void find_incidents(Analysis& analysis);
+void list_holdings(Analysis& analysis);
+void list_scopes(Analysis& analysis);
+void find_malloc_retention(Analysis& analysis);
+void find_thread_growth(Analysis& analysis);
 
 // What to do about a finding, in the language of its site.
 std::string advice_for(const Finding& finding);

@@ -125,7 +125,7 @@ const History::Schedule& History::schedule_for(const record::SeriesKey& key) con
   return schedule;
 }
 
-Course History::course_of(std::span<const Series* const> series) const {
+Trend History::trend_of(std::span<const Series* const> series) const {
   const record::SeriesKey& key = series.front()->key;
   const Schedule& schedule = schedule_for(key);
   const std::vector<Reading> readings = sum_at(series, schedule.all);
@@ -143,8 +143,8 @@ Course History::course_of(std::span<const Series* const> series) const {
       end = sample;
     }
   }
-  Course course{.held = reading_at(end)};
-  if (course.held.count == 0 && course.held.bytes == 0) return course;
+  Trend trend{.held = reading_at(end)};
+  if (trend.held.count == 0 && trend.held.bytes == 0) return trend;
 
   const auto judge = [&](double (*measure)(const Reading&), uint64_t kept, double least_rise) {
     std::vector<Point> points;
@@ -157,21 +157,21 @@ Course History::course_of(std::span<const Series* const> series) const {
     const Point& last = points.back();
     const double run = to_seconds(recording_.times[end]);
     const bool idled = last.seconds < run / 2 || last.seconds - points.front().seconds < std::min(run / 4, 2.0);
-    course.rose_until_idle = idled && last.busy_seconds < kConvincingBusySeconds;
-    course.leaking = !course.rose_until_idle;
+    trend.rose_until_idle = idled && last.busy_seconds < kConvincingBusySeconds;
+    trend.leaking = !trend.rose_until_idle;
     const Reading change = reading_at(schedule.busy[points.size() - 1]) - reading_at(schedule.busy[growth.from]);
     const double seconds = last.seconds - points[growth.from].seconds;
-    course.bytes_per_second = std::max(0.0, static_cast<double>(static_cast<int64_t>(change.bytes)) / seconds);
-    course.count_per_second = std::max(0.0, static_cast<double>(static_cast<int64_t>(change.count)) / seconds);
+    trend.bytes_per_second = std::max(0.0, static_cast<double>(static_cast<int64_t>(change.bytes)) / seconds);
+    trend.count_per_second = std::max(0.0, static_cast<double>(static_cast<int64_t>(change.count)) / seconds);
     return true;
   };
   if (is_sampled(key)) {
-    judge(old_bytes, course.held.bytes, kLeastSampledRise);
-  } else if (!judge(old_count, course.held.count, 1)) {
+    judge(old_bytes, trend.held.bytes, kLeastSampledRise);
+  } else if (!judge(old_count, trend.held.count, 1)) {
     // No more objects, but larger ones. The sizes in a full cache wander, so only a large rise counts.
-    judge(old_bytes, course.held.bytes, static_cast<double>(std::max(kMiB, course.held.bytes / 3)));
+    judge(old_bytes, trend.held.bytes, static_cast<double>(std::max(kMiB, trend.held.bytes / 3)));
   }
-  return course;
+  return trend;
 }
 
 }  // namespace tenure::report

@@ -9,7 +9,7 @@
 namespace tenure::report {
 
 // How one series, or the sum of several, went.
-struct Course {
+struct Trend {
   record::Reading held;  // at the end, but before any clean-up at exit
   bool leaking = false;
   bool rose_until_idle = false;  // a leak and a cache that was still filling look alike
@@ -25,7 +25,7 @@ class History {
   const record::Series* figure(std::string_view type) const;
 
   // The series must share their origin and accuracy.
-  Course course_of(std::span<const record::Series* const> series) const;
+  Trend trend_of(std::span<const record::Series* const> series) const;
 
   // The last sample before the process began to exit, and up to `count - 1` before it, in rising order.
   std::vector<size_t> settled_samples(size_t count) const;

@@ -26,40 +26,40 @@ std::vector<Related> in_tree_order(const std::vector<record::Party>& parties, Si
 }
 
 // The leaks are the first `leaks` findings.
-void list_model(Inquiry& inquiry, const record::Incident& model, size_t leaks) {
-  Provenance made = inquiry.sites.copy_of(model.stack);
-  const std::span candidates(inquiry.findings.data(), leaks);
+void list_model(Analysis& analysis, const record::Incident& model, size_t leaks) {
+  Provenance made = analysis.sites.copy_of(model.stack);
+  const std::span candidates(analysis.findings.data(), leaks);
   const auto leak = std::ranges::find_if(
       candidates, [&](const Finding& one) { return one.type == model.type && one.site == made.site; });
-  inquiry.process.models.push_back({with_commas(model.count) + " live", model.type, model.name, model.bytes,
-                                    std::move(made.site), std::move(made.stack)});
-  for (Related& user : in_tree_order(model.parties, inquiry.sites)) {
+  analysis.process.models.push_back({with_commas(model.count) + " live", model.type, model.name, model.bytes,
+                                     std::move(made.site), std::move(made.stack)});
+  for (Related& user : in_tree_order(model.parties, analysis.sites)) {
     if (leak != candidates.end()) leak->related.push_back(user);
     ++user.depth;
-    inquiry.process.models.push_back(std::move(user));
+    analysis.process.models.push_back(std::move(user));
   }
 }
 
 }  // namespace
 
-void find_incidents(Inquiry& inquiry) {
-  const auto leaks = static_cast<size_t>(std::ranges::count(inquiry.findings, kLeak, &Finding::kind));
-  for (const record::Incident& incident : inquiry.history.recording().incidents) {
+void find_incidents(Analysis& analysis) {
+  const auto leaks = static_cast<size_t>(std::ranges::count(analysis.findings, kLeak, &Finding::kind));
+  for (const record::Incident& incident : analysis.history.recording().incidents) {
     if (incident.kind == record::kLiveModel) {
-      list_model(inquiry, incident, leaks);
+      list_model(analysis, incident, leaks);
       continue;
     }
-    Finding& finding = inquiry.add(
+    Finding& finding = analysis.add(
         incident.kind.c_str(),
         {.type = incident.type, .space = incident.space, .stack = incident.stack, .accuracy = incident.accuracy});
     finding.name = incident.name;
     finding.detail = incident.detail;
     finding.live_count = incident.count;
     finding.live_bytes = incident.bytes;
-    finding.related = in_tree_order(incident.parties, inquiry.sites);
+    finding.related = in_tree_order(incident.parties, analysis.sites);
   }
-  if (inquiry.sites.left_some_out()) {
-    inquiry.process.notices.emplace_back("There are too many stacks to show. Some findings and holders lack theirs.");
+  if (analysis.sites.left_some_out()) {
+    analysis.process.notices.emplace_back("There are too many stacks to show. Some findings and holders lack theirs.");
   }
 }
 

@@ -19,38 +19,38 @@ constexpr size_t kMostSites = 1000;
 
 struct Member {
   const Series* series;
-  Course course;
+  Trend trend;
 };
 
 struct GrowingSite {
   std::vector<Member> members;
-  Course course;
+  Trend trend;
 };
 
 // Compiled code and uncollected buffers pile up for minutes and then level off, and an import ends.
-bool is_warm_up(const Inquiry& inquiry, const record::SeriesKey& key) {
-  const record::ProcessRecording& recording = inquiry.history.recording();
+bool is_warm_up(const Analysis& analysis, const record::SeriesKey& key) {
+  const record::ProcessRecording& recording = analysis.history.recording();
   return key.subject == record::Subject::kObjects && key.accuracy == record::Accuracy::kSampled &&
-         inquiry.process.duration < kLongestWarmUp &&
+         analysis.process.duration < kLongestWarmUp &&
          (is_runtimes_own(recording, key.stack) || is_from_import(recording, key.stack));
 }
 
 // That growth may yet be a leak, such as of direct buffers that are kept, so the user is told how to find out.
-void note_runtime_growth(Inquiry& inquiry) {
+void note_runtime_growth(Analysis& analysis) {
   constexpr uint64_t kWorthNoting = 24 * kMiB;
-  const record::ProcessRecording& recording = inquiry.history.recording();
+  const record::ProcessRecording& recording = analysis.history.recording();
   if (recording.times.empty()) return;
-  const size_t last = inquiry.history.settled_samples(1).back();
+  const size_t last = analysis.history.settled_samples(1).back();
   uint64_t early = 0;
   uint64_t late = 0;
   for (const Series& series : recording.series) {
-    if (!is_warm_up(inquiry, series.key) || !is_runtimes_own(recording, series.key.stack)) continue;
+    if (!is_warm_up(analysis, series.key) || !is_runtimes_own(recording, series.key.stack)) continue;
     const std::vector<record::Reading> readings = series.at(std::array{last / 3, last});
     early += readings.front().bytes;
     late += readings.back().bytes;
   }
   if (late < early + kWorthNoting) return;
-  inquiry.process.notices.push_back(
+  analysis.process.notices.push_back(
       strf("The runtime's own malloc grew from about {} to about {} after warm-up. It holds compiled code and Java's "
            "direct buffers, which pile up until a collection, so it is judged only after 30 minutes. To tell sooner "
            "in Java, run `jcmd PID GC.run`: if the memory stays, something keeps the buffers.",
@@ -58,21 +58,21 @@ void note_runtime_growth(Inquiry& inquiry) {
 }
 
 // One line is reached through many stacks. Each may hold too little to show a trend, and users think in lines.
-std::vector<std::vector<Member>> group_by_site(Inquiry& inquiry) {
+std::vector<std::vector<Member>> group_by_site(Analysis& analysis) {
   using Key = std::tuple<std::string_view, std::string_view, std::string_view, record::Origin, bool>;
   std::set<std::string> places;
   std::map<Key, std::vector<Member>> groups;
-  for (const Series& series : inquiry.history.recording().series) {
+  for (const Series& series : analysis.history.recording().series) {
     const record::SeriesKey& key = series.key;
-    if (key.subject != record::Subject::kObjects || is_warm_up(inquiry, key)) continue;
-    const Course course = inquiry.history.course_of(std::array{&series});
-    if (course.held.count == 0 && course.held.bytes == 0) continue;
-    const std::optional<Frame> site = inquiry.sites.site_of(key.stack);
+    if (key.subject != record::Subject::kObjects || is_warm_up(analysis, key)) continue;
+    const Trend trend = analysis.history.trend_of(std::array{&series});
+    if (trend.held.count == 0 && trend.held.bytes == 0) continue;
+    const std::optional<Frame> site = analysis.sites.site_of(key.stack);
     // Without a site there is nothing to say that two stacks, or two scopes, are the same fault.
     const std::string place =
         site ? site->file + describe(*site) : strf("{} {}", static_cast<uint32_t>(key.stack), key.scope);
     groups[{*places.insert(place).first, key.type, key.space, key.origin, key.accuracy == record::Accuracy::kSampled}]
-        .push_back({&series, course});
+        .push_back({&series, trend});
   }
   std::vector<std::vector<Member>> result;
   result.reserve(groups.size());
@@ -81,47 +81,47 @@ std::vector<std::vector<Member>> group_by_site(Inquiry& inquiry) {
 }
 
 template <class Filter>
-Course course_where(const History& history, const std::vector<Member>& members, Filter filter) {
+Trend trend_where(const History& history, const std::vector<Member>& members, Filter filter) {
   std::vector<const Series*> series;
   for (const Member& member : members) {
     if (filter(member)) series.push_back(member.series);
   }
-  return series.empty() ? Course{} : history.course_of(series);
+  return series.empty() ? Trend{} : history.trend_of(series);
 }
 
-Course judge_site(const Inquiry& inquiry, std::vector<Member>& members) {
+Trend judge_site(const Analysis& analysis, std::vector<Member>& members) {
   const auto everyone = [](const Member&) { return true; };
-  Course course = members.size() == 1 ? members.front().course : course_where(inquiry.history, members, everyone);
-  if (!course.leaking && std::ranges::any_of(members, [](const Member& one) { return one.course.leaking; })) {
+  Trend trend = members.size() == 1 ? members.front().trend : trend_where(analysis.history, members, everyone);
+  if (!trend.leaking && std::ranges::any_of(members, [](const Member& one) { return one.trend.leaking; })) {
     // Innocent callers of the same line drown the trend, so they are left out.
-    std::erase_if(members, [](const Member& one) { return !one.course.leaking; });
-    course = {.leaking = true};
+    std::erase_if(members, [](const Member& one) { return !one.trend.leaking; });
+    trend = {.leaking = true};
     for (const Member& member : members) {
-      course.held += member.course.held;
-      course.bytes_per_second += member.course.bytes_per_second;
-      course.count_per_second += member.course.count_per_second;
+      trend.held += member.trend.held;
+      trend.bytes_per_second += member.trend.bytes_per_second;
+      trend.count_per_second += member.trend.count_per_second;
     }
   }
-  return course;
+  return trend;
 }
 
-void report_site(Inquiry& inquiry, const std::vector<Member>& members, const Course& course) {
+void report_site(Analysis& analysis, const std::vector<Member>& members, const Trend& trend) {
   const record::SeriesKey& key = std::ranges::max_element(members, {}, [](const Member& one) {
-                                   return std::tuple(one.course.leaking, one.course.held.bytes, one.course.held.count);
+                                   return std::tuple(one.trend.leaking, one.trend.held.bytes, one.trend.held.count);
                                  })->series->key;
-  if (course.rose_until_idle && key.accuracy != record::Accuracy::kSampled) {
-    const std::optional<Frame> site = inquiry.sites.site_of(key.stack);
-    inquiry.process.notices.push_back(
+  if (trend.rose_until_idle && key.accuracy != record::Accuracy::kSampled) {
+    const std::optional<Frame> site = analysis.sites.site_of(key.stack);
+    analysis.process.notices.push_back(
         strf("{} objects{} grew to {} while the process was busy, which was too brief to tell a leak from a cache.",
-             key.type, site ? " from " + describe(*site) : "", with_commas(course.held.count)));
+             key.type, site ? " from " + describe(*site) : "", with_commas(trend.held.count)));
   }
-  if (!course.leaking) return;
-  Finding& finding = inquiry.add(kLeak, key);
-  finding.live_count = course.held.count;
-  finding.live_bytes = course.held.bytes;
-  finding.bytes_per_second = course.bytes_per_second;
-  finding.count_per_second = course.count_per_second;
-  const Course borrowed = course_where(inquiry.history, members, [](auto& one) { return one.series->key.borrowed; });
+  if (!trend.leaking) return;
+  Finding& finding = analysis.add(kLeak, key);
+  finding.live_count = trend.held.count;
+  finding.live_bytes = trend.held.bytes;
+  finding.bytes_per_second = trend.bytes_per_second;
+  finding.count_per_second = trend.count_per_second;
+  const Trend borrowed = trend_where(analysis.history, members, [](auto& one) { return one.series->key.borrowed; });
   finding.borrowed_bytes = std::min(finding.live_bytes, borrowed.held.bytes);
   for (const Member& member : members) finding.accuracy = std::max(finding.accuracy, member.series->key.accuracy);
 }
@@ -151,27 +151,27 @@ bool is_seen_again(const Finding& lower, const Finding& upper) {
 
 }  // namespace
 
-void find_leaks(Inquiry& inquiry) {
-  if (inquiry.process.duration < kShortestJudgedRun) return;
+void find_leaks(Analysis& analysis) {
+  if (analysis.process.duration < kShortestJudgedRun) return;
   std::vector<GrowingSite> growing;
-  for (std::vector<Member>& members : group_by_site(inquiry)) {
-    const Course course = judge_site(inquiry, members);
-    if (course.leaking || course.rose_until_idle) growing.push_back({std::move(members), course});
+  for (std::vector<Member>& members : group_by_site(analysis)) {
+    const Trend trend = judge_site(analysis, members);
+    if (trend.leaking || trend.rose_until_idle) growing.push_back({std::move(members), trend});
   }
   std::ranges::stable_sort(growing, std::greater{}, [](const GrowingSite& site) {
-    return std::tuple(site.course.leaking, site.course.held.bytes, site.course.held.count);
+    return std::tuple(site.trend.leaking, site.trend.held.bytes, site.trend.held.count);
   });
   if (growing.size() > kMostSites) {
-    inquiry.process.notices.push_back(
+    analysis.process.notices.push_back(
         strf("{} sites grew. Only the {} largest are reported.", with_commas(growing.size()), with_commas(kMostSites)));
     growing.resize(kMostSites);
   }
-  for (const GrowingSite& site : growing) report_site(inquiry, site.members, site.course);
-  note_runtime_growth(inquiry);
+  for (const GrowingSite& site : growing) report_site(analysis, site.members, site.trend);
+  note_runtime_growth(analysis);
   std::vector<Finding> objects;
-  std::ranges::copy_if(inquiry.findings, std::back_inserter(objects),
+  std::ranges::copy_if(analysis.findings, std::back_inserter(objects),
                        [](const Finding& one) { return level_of(one) > 0; });
-  std::erase_if(inquiry.findings, [&](const Finding& lower) {
+  std::erase_if(analysis.findings, [&](const Finding& lower) {
     return (level_of(lower) < 2 || lower.accuracy == record::Accuracy::kDeclared) &&
            std::ranges::any_of(objects, [&](const Finding& upper) { return is_seen_again(lower, upper); });
   });

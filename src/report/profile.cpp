@@ -53,20 +53,20 @@ uint64_t StackUse::bytes_at(size_t moment) const {
   return next == steps.begin() ? 0 : (next - 1)->bytes;
 }
 
-Profile profile_of(Inquiry& inquiry) {
-  const record::ProcessRecording& recording = inquiry.history.recording();
+Profile profile_of(Analysis& analysis) {
+  const record::ProcessRecording& recording = analysis.history.recording();
   Profile profile;
-  if (inquiry.process.timeline.empty()) return profile;
-  const Duration settled = recording.times[inquiry.history.settled_samples(1).back()];
+  if (analysis.process.timeline.empty()) return profile;
+  const Duration settled = recording.times[analysis.history.settled_samples(1).back()];
   std::vector<size_t> samples;
-  for (const Moment& moment : inquiry.process.timeline) {
+  for (const Moment& moment : analysis.process.timeline) {
     if (moment.time <= settled) profile.settled_moment = samples.size();
     samples.push_back(
         static_cast<size_t>(std::ranges::upper_bound(recording.times, moment.time) - recording.times.begin()) - 1);
   }
   // Leaks without a site are told apart by their stacks.
   std::set<std::string> leaks;
-  for (const Finding& finding : inquiry.findings) {
+  for (const Finding& finding : analysis.findings) {
     if (finding.kind == kLeak)
       leaks.insert(site_key({.type = finding.type,
                              .space = finding.space,
@@ -74,7 +74,7 @@ Profile profile_of(Inquiry& inquiry) {
                              .stack = finding.site ? std::vector<Frame>() : finding.stack}));
   }
   const std::set<std::string_view> engines = engines_with_objects(recording);
-  FrameTable table(inquiry.sites, profile.frames);
+  FrameTable table(analysis.sites, profile.frames);
   for (const record::Series& series : recording.series) {
     const record::SeriesKey& key = series.key;
     if (key.subject != record::Subject::kObjects || key.type == "scope") continue;
@@ -83,13 +83,13 @@ Profile profile_of(Inquiry& inquiry) {
     StackUse use{.type = key.type, .space = key.space, .accuracy = key.accuracy, .steps = steps_of(readings)};
     if (use.steps.empty() && live.count == 0) continue;
     for (const FrameId id : recording.stacks[static_cast<size_t>(key.stack)]) table.append(id, use.frames);
-    Finding place{.type = key.type, .space = key.space, .site = inquiry.sites.site_of(key.stack)};
+    Finding place{.type = key.type, .space = key.space, .site = analysis.sites.site_of(key.stack)};
     for (size_t at = 0; place.site && !use.site && at < use.frames.size(); ++at) {
       if (profile.frames[use.frames[at]] == *place.site) use.site = at;
     }
-    if (!place.site) place.stack = inquiry.sites.frames_of(key.stack);
+    if (!place.site) place.stack = analysis.sites.frames_of(key.stack);
     use.leaking = leaks.contains(site_key(place));
-    if (use.leaking) live = inquiry.history.course_of(std::array{&series}).held;
+    if (use.leaking) live = analysis.history.trend_of(std::array{&series}).held;
     use.overlaps =
         !use.leaking && (key.borrowed || (is_raw(key.type) && engines.contains(engine_in(recording, key.stack))));
     use.live_count = live.count;

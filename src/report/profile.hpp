@@ -5,6 +5,6 @@
 namespace tenure::report {
 
 // What each stack held along the timeline. The detectors must have run.
-Profile profile_of(Inquiry& inquiry);
+Profile profile_of(Analysis& analysis);
 
 }  // namespace tenure::report

@@ -48,7 +48,7 @@ Verdict verdict_of(const Report& report) {
 
 }  // namespace
 
-Finding& Inquiry::add(const char* kind, const record::SeriesKey& key) {
+Finding& Analysis::add(const char* kind, const record::SeriesKey& key) {
   auto [site, stack] = sites.copy_of(key.stack);
   return findings.emplace_back(Finding{.kind = kind,
                                        .pid = process.process.pid,
@@ -71,14 +71,14 @@ Report analyse(const record::Recording& recording, Detail detail, Symbolizer& sy
   for (const record::ProcessRecording& process : recording.processes) {
     const History history(process);
     Sites sites(process, symbolizer);
-    Inquiry inquiry{history, sites, report.processes.emplace_back(outline(history))};
-    for (const auto detect : {draw_up_accounts, list_holdings, list_scopes, find_leaks, find_thread_growth,
+    Analysis analysis{history, sites, report.processes.emplace_back(outline(history))};
+    for (const auto detect : {build_accounts, list_holdings, list_scopes, find_leaks, find_thread_growth,
                               find_idle_caches, find_malloc_retention, find_incidents}) {
-      detect(inquiry);
+      detect(analysis);
     }
-    if (detail == Detail::kStacks) inquiry.process.profile = profile_of(inquiry);
-    for (Finding& finding : inquiry.findings) finding.process = report.processes.size() - 1;
-    std::ranges::move(inquiry.findings, std::back_inserter(report.findings));
+    if (detail == Detail::kStacks) analysis.process.profile = profile_of(analysis);
+    for (Finding& finding : analysis.findings) finding.process = report.processes.size() - 1;
+    std::ranges::move(analysis.findings, std::back_inserter(report.findings));
   }
   for (Finding& finding : report.findings) finding.advice = advice_for(finding);
   std::ranges::copy(symbolizer.notices(), std::back_inserter(report.notices));

@@ -27,8 +27,8 @@ double correlation(const std::vector<record::Reading>& threads, const std::vecto
 
 }  // namespace
 
-void find_thread_growth(Inquiry& inquiry) {
-  const History& history = inquiry.history;
+void find_thread_growth(Analysis& analysis) {
+  const History& history = analysis.history;
   const record::Series* stacks = history.figure(record::kThreadStacks);
   const record::Series* resident = history.figure(record::kSurveyedResident);
   if (!stacks || !resident || history.recording().times.empty()) return;
@@ -44,12 +44,12 @@ void find_thread_growth(Inquiry& inquiry) {
     return;
   }
   const uint64_t each = (memory.back().bytes - memory.front().bytes) / (to - from);
-  inquiry.process.bytes_per_thread = each;
-  inquiry.process.notices.push_back(
+  analysis.process.bytes_per_thread = each;
+  analysis.process.notices.push_back(
       strf("Memory follows the number of threads, which rose from {} to {}, at about {} each. Use a pool of a fixed "
            "size; with glibc, MALLOC_ARENA_MAX=2 also lets threads share their free memory.",
            from, to, format_size(each)));
-  for (Finding& finding : inquiry.findings) {
+  for (Finding& finding : analysis.findings) {
     if (finding.kind == kLeak && finding.accuracy == record::Accuracy::kSampled) {
       finding.detail = "The number of threads rose along with it, so this may be memory that each thread keeps.";
     }

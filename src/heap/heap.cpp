@@ -1,10 +1,9 @@
-#include "adapters/heap.hpp"
-
-#include <malloc.h>
+#include "heap/heap.hpp"
 
 #include <set>
 #include <unordered_map>
 
+#include "base/system.hpp"
 #include "base/text.hpp"
 #include "lifetime/allocator.hpp"
 #include "lifetime/exhaustion.hpp"
@@ -12,7 +11,7 @@
 #include "pool/misuse.hpp"
 #include "pool/pools.hpp"
 
-namespace tenure::adapters {
+namespace tenure::heap {
 
 using lifetime::Failure;
 using lifetime::Shortage;
@@ -83,7 +82,7 @@ void trim_malloc_if_grown(const pool::Pool& host) {
   const uint64_t held = host.usage().held_bytes;
   uint64_t before = books().held_at_trim;
   if (held > before + std::max(8 * kMiB, before / 8) && books().held_at_trim.compare_exchange_strong(before, held))
-    malloc_trim(0);
+    system::trim_malloc();
 }
 
 uint64_t give_back(const Heap::Hold& hold, backend::Address address, void* stream_handle) {
@@ -245,4 +244,4 @@ bool Heap::record_stream(void* block, void* stream) {
   return true;
 }
 
-}  // namespace tenure::adapters
+}  // namespace tenure::heap

@@ -7,7 +7,7 @@
 #include "buffer/spaces.hpp"
 #include "record/recorder.hpp"
 
-namespace tenure::adapters {
+namespace tenure::heap {
 
 using lifetime::Handle;
 using lifetime::Space;
@@ -57,4 +57,4 @@ class Heap {
   std::map<Space, Tab> tabs_;
 };
 
-}  // namespace tenure::adapters
+}  // namespace tenure::heap

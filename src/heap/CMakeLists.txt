@@ -1,0 +1,1 @@
+tenure_layer(heap tenure_buffer)
