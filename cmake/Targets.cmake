@@ -17,12 +17,18 @@ function(tenure_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# tenure_layer(NAME [LIBRARY...]): the static library tenure_NAME, from every source below this folder.
+# tenure_part(NAME SOURCES FILE... LINK LIBRARY...): the static library tenure_NAME.
+function(tenure_part name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
+  add_library(tenure_${name} STATIC ${arg_SOURCES})
+  target_include_directories(tenure_${name} PUBLIC "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}/include")
+  target_link_libraries(tenure_${name} PUBLIC ${arg_LINK})
+endfunction()
+
+# tenure_layer(NAME [LIBRARY...]): the same, from every source below this folder.
 function(tenure_layer name)
   tenure_sources(sources)
-  add_library(tenure_${name} STATIC ${sources})
-  target_include_directories(tenure_${name} PUBLIC "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}/include")
-  target_link_libraries(tenure_${name} PUBLIC ${ARGN})
+  tenure_part(${name} SOURCES ${sources} LINK ${ARGN})
 endfunction()
 
 # For a library that loads into other people's processes: it exports only what EXPORTS lists, carries

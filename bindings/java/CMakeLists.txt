@@ -16,7 +16,7 @@ target_link_libraries(tenure-java-loader PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS jni/*.cpp)
 add_library(tenure-java MODULE ${sources})
-target_link_libraries(tenure-java PRIVATE tenure)
+target_link_libraries(tenure-java PRIVATE tenure tenure_engines)
 
 foreach(target tenure-java tenure-java-loader)
   target_include_directories(${target} SYSTEM PRIVATE "${jdk_headers}" "${jdk_headers}/linux")

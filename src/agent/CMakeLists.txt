@@ -1,8 +1,10 @@
 tenure_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/operator_new/")
 add_library(tenure-agent SHARED ${sources})
-target_link_libraries(tenure-agent PRIVATE tenure tenure_engines)
-tenure_guest_library(tenure-agent "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+target_link_libraries(tenure-agent PRIVATE tenure tenure_engine_hooks)
+get_property(entry_points GLOBAL PROPERTY TENURE_ENTRY_POINTS)
+configure_file(exports.map.in exports.map @ONLY)
+tenure_guest_library(tenure-agent "${CMAKE_CURRENT_BINARY_DIR}/exports.map")
 set_target_properties(tenure-agent PROPERTIES INSTALL_RPATH "$ORIGIN")
 # An RPATH, unlike a RUNPATH, comes before the host's LD_LIBRARY_PATH, which may have another libtenure.
 target_link_options(tenure-agent PRIVATE LINKER:--disable-new-dtags)
@@ -11,28 +13,3 @@ add_library(tenure-agent-new SHARED operator_new/operator_new.c)
 set_target_properties(tenure-agent-new PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 add_dependencies(product tenure-agent-new)
 install(TARGETS tenure-agent tenure-agent-new)
-
-# The .NET start-up hook needs an SDK to build. Without one, C# programs are watched but get no C# lines.
-find_program(TENURE_DOTNET dotnet HINTS "$ENV{TENURE_CACHE}/conda/dotnet/lib/dotnet" "$ENV{DOTNET_ROOT}")
-if(TENURE_DOTNET)
-  file(REAL_PATH "${TENURE_DOTNET}" dotnet)
-  cmake_path(GET dotnet PARENT_PATH dotnet_root)
-  file(GLOB compilers "${dotnet_root}/sdk/*/Roslyn/bincore/csc.dll")
-  file(GLOB references "${dotnet_root}/packs/NETStandard.Library.Ref/*/ref/netstandard2.1/netstandard.dll"
-                       "${dotnet_root}/sdk/*/ref/netstandard.dll")
-endif()
-if(compilers AND references)
-  list(GET compilers 0 compiler)
-  list(GET references 0 reference)
-  set(hook "${PROJECT_BINARY_DIR}/lib/tenure-startup-hook.dll")
-  add_custom_command(OUTPUT "${hook}" DEPENDS runtimes/StartupHook.cs VERBATIM
-    COMMAND ${CMAKE_COMMAND} -E make_directory "${PROJECT_BINARY_DIR}/lib"
-    COMMAND ${CMAKE_COMMAND} -E env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 "${dotnet}" "${compiler}" -nologo -noconfig
-            -nostdlib -target:library -optimize -deterministic -nullable:enable -warn:9999 -warnaserror -langversion:9
-            "-reference:${reference}" "-out:${hook}" "${CMAKE_CURRENT_SOURCE_DIR}/runtimes/StartupHook.cs")
-  add_custom_target(tenure-startup-hook ALL DEPENDS "${hook}")
-  add_dependencies(product tenure-startup-hook)
-  install(FILES "${hook}" TYPE LIB)
-else()
-  message(STATUS "No .NET SDK: tenure run will show no C# lines")
-endif()

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "base/system.hpp"
 #include "base/units.hpp"
 
@@ -78,7 +79,7 @@ uint64_t host_capacity() {
 
 std::optional<uint64_t> host_free_bytes() noexcept {
   try {
-    return keyed_number(read_file("/proc/meminfo", 8192).value_or(""), "MemAvailable:");
+    return proc::machine_figure("MemAvailable:");
   } catch (const std::bad_alloc&) {
     return std::nullopt;
   }

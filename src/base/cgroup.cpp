@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/proc.hpp"
 
 namespace tenure {
 namespace {
@@ -94,17 +95,13 @@ ContainerMemory read_level(int version, const std::string& folder) {
   return {version, limit, used, limit - std::min(limit, used)};
 }
 
-std::optional<uint64_t> machine_figure(const std::string& root, std::string_view key) {
-  return keyed_number(read_file(root + "/proc/meminfo").value_or(""), key);
-}
-
 }  // namespace
 
 std::optional<ContainerMemory> container_memory(const std::string& root) {
   const std::optional<Hierarchy> hierarchy = find_hierarchy(root);
   if (!hierarchy) return std::nullopt;
-  const uint64_t machine = machine_figure(root, "MemTotal:").value_or(kNoLimit);
-  uint64_t available = machine_figure(root, "MemAvailable:").value_or(kNoLimit);
+  const uint64_t machine = proc::machine_figure("MemTotal:", root).value_or(kNoLimit);
+  uint64_t available = proc::machine_figure("MemAvailable:", root).value_or(kNoLimit);
   std::optional<ContainerMemory> tightest;
   for (std::string below = hierarchy->below;; below.resize(below.rfind('/'))) {
     const ContainerMemory level = read_level(hierarchy->version, hierarchy->mount_point + below);
@@ -120,7 +117,7 @@ std::optional<ContainerMemory> container_memory(const std::string& root) {
 
 std::optional<uint64_t> available_memory(const std::string& root) {
   if (const std::optional<ContainerMemory> container = container_memory(root)) return container->available_bytes;
-  return machine_figure(root, "MemAvailable:");
+  return proc::machine_figure("MemAvailable:", root);
 }
 
 }  // namespace tenure

@@ -1,4 +1,4 @@
-// All that depends on the processor, but for hook/dlsym_x86_64.S.
+// All that depends on the processor, but for agent/dlsym_x86_64.S.
 #pragma once
 
 #include <cstddef>
@@ -31,7 +31,7 @@ constexpr uintptr_t return_address_slot(uintptr_t callers_stack) { return caller
 // Stands for a struct that is passed by value and changes between builds. Any struct over 16 bytes travels on the
 // stack, so copying more of the stack than it takes forwards it whole.
 struct ByValue {
-  void* words[48];
+  void* words[80];
 };
 
 // Valgrind's client request: four rotations that add up to none, which only its own processor takes for a call.

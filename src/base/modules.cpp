@@ -4,13 +4,13 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include <atomic>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <span>
 
 #include "base/cpu.hpp"
+#include "base/proc.hpp"
 #include "base/text.hpp"
 
 namespace tenure {
@@ -51,18 +51,11 @@ std::string build_id_of(const dl_phdr_info& info) {
   return {};
 }
 
-// Every frame of the program needs it. Threads that race here each find it, so there is no lock for a fork to inherit.
-const char* program_path() {
-  static constinit std::atomic<const char*> known = nullptr;
-  if (!known) known = realpath("/proc/self/exe", nullptr);
-  return known ? known.load() : "";
-}
-
 }  // namespace
 
 std::string Module::path() const {
   if (loaded_as.starts_with('/')) return loaded_as;
-  if (loaded_as.empty()) return program_path();
+  if (loaded_as.empty()) return proc::program_path();
   char resolved[PATH_MAX];
   return realpath(loaded_as.c_str(), resolved) ? resolved : loaded_as;
 }

@@ -1,11 +1,13 @@
 #include "base/system.hpp"
 
+#include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <new>
 
@@ -35,6 +37,17 @@ void** allocate_fork_cleared_page() {
   if (page == MAP_FAILED) throw std::bad_alloc();
   madvise(page, 1, MADV_WIPEONFORK);
   return static_cast<void**>(page);
+}
+
+// The kernel reads the word to compare it. Every filter of system calls allows futex.
+bool is_readable(const void* address) {
+  constexpr uint32_t kUnlikelyValue = 0x7e57ab1e;
+  const timespec no_wait{};
+  const int host_errno = errno;
+  const bool faulted =
+      syscall(SYS_futex, address, FUTEX_WAIT_PRIVATE, kUnlikelyValue, &no_wait) != 0 && errno == EFAULT;
+  errno = host_errno;
+  return !faulted;
 }
 
 bool discard_pages(void* address, size_t bytes) { return madvise(address, bytes, MADV_DONTNEED) == 0; }

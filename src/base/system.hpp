@@ -19,6 +19,9 @@ int enter_namespace(int descriptor, int kind);
 // Throws std::bad_alloc.
 void** allocate_fork_cleared_page();
 
+// Whether the word at that address can be read without a fault.
+bool is_readable(const void* address);
+
 // Gives whole pages back. They stay accessible, and read as zeros.
 bool discard_pages(void* address, size_t bytes);
 

@@ -8,6 +8,7 @@
 #include "capi/boundary.hpp"
 #include "capi/pool.hpp"
 #include "capi/process_recorder.hpp"
+#include "engines/registry.hpp"
 #include "lifetime/lifetime.hpp"
 #include "lifetime/pressure.hpp"
 #include "lifetime/sites.hpp"
@@ -19,6 +20,20 @@ namespace {
 constinit std::atomic<bool> captures_stacks{false};
 constinit lifetime::SiteCache site_cache;
 
+// The registry knows its objects' types by name alone. This follows it, and says in the recording what they lie in.
+class ContainmentSource final : public record::Source {
+  void contribute(record::Snapshot& snapshot) override {
+    for (auto& [key, reading] : snapshot.rows) {
+      if (key.origin == record::Origin::kLibrary && key.subject == record::Subject::kObjects)
+        key.containment = engines::containment_of(key.type);
+    }
+  }
+  void before_fork() override {}
+  void after_fork(bool) override {}
+};
+
+constinit ContainmentSource containment_source;
+
 // The recorder, with the registry joined to it. A program that only runs under the agent never gets here.
 record::Recorder& started() {
   static record::Recorder& recorder = []() -> record::Recorder& {
@@ -27,6 +42,7 @@ record::Recorder& started() {
     buffer::use_pools();
     lifetime::use_stack_table(shared.stacks());
     shared.add(lifetime::snapshot_source());
+    shared.add(containment_source);
     shared.add(pool_source());
     if (text_of(secure_getenv("TENURE_STACKS")) == "1") captures_stacks = true;
     return shared;

@@ -5,6 +5,7 @@
 
 #include "base/fork.hpp"
 #include "record/environment.hpp"
+#include "record/private_interface.hpp"
 
 namespace tenure::capi {
 namespace {
@@ -49,6 +50,6 @@ record::Recorder& process_recorder() {
 
 }  // namespace tenure::capi
 
-tenure::record::Recorder* tenure_private_recorder(const char* version) {
-  return std::strcmp(version, TENURE_VERSION) == 0 ? &tenure::capi::process_recorder() : nullptr;
+tenure::record::Recorder* tenure_private_recorder(const char* interface) {
+  return std::strcmp(interface, tenure::record::kPrivateInterface) == 0 ? &tenure::capi::process_recorder() : nullptr;
 }

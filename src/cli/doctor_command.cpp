@@ -9,6 +9,7 @@
 #include "backend/host.hpp"
 #include "base/cgroup.hpp"
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/terminal.hpp"
@@ -31,7 +32,7 @@ Json json_of(std::optional<uint64_t> bytes) { return bytes ? Json(*bytes) : Json
 std::string text_of(std::optional<uint64_t> bytes, const char* none) { return bytes ? format_size(*bytes) : none; }
 
 void examine_memory(Findings& findings) {
-  const auto total = keyed_number(read_file("/proc/meminfo").value_or(""), "MemTotal:");
+  const auto total = proc::machine_figure("MemTotal:");
   const auto available = available_memory();
   findings.line("memory", strf("{}, with {} available to this process", text_of(total, "unknown"),
                                text_of(available, "an unknown amount")));

@@ -14,9 +14,11 @@
 #include "backend/space.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "base/text.hpp"
 #include "cli/child_process.hpp"
 #include "cli/terminal.hpp"
+#include "engines/registry.hpp"
 #include "record/environment.hpp"
 #include "record/format.hpp"
 #include "report/formats.hpp"
@@ -50,7 +52,7 @@ std::string variable(const char* name) {
 }
 
 fs::path library_folder() {
-  const fs::path programs = fs::canonical("/proc/self/exe").parent_path();
+  const fs::path programs = fs::path(proc::program_path()).parent_path();
   for (const char* relative : {"../lib", TENURE_LIBRARIES_FROM_PROGRAMS}) {
     if (fs::exists(programs / relative / kAgent)) return fs::canonical(programs / relative);
   }
@@ -170,8 +172,12 @@ void say_if_nothing_pooled(const record::Recording& recording) {
       if (series.key.origin == record::Origin::kLibrary && series.key.subject == record::Subject::kCache) return;
     }
   }
-  say("the recording shows no engine on the pool. It can reach ONNX Runtime, llama.cpp and PyTorch as shared "
-      "libraries");
+  std::string reachable;
+  for (const engines::Descriptor* engine : engines::descriptors()) {
+    if (std::ranges::count(engine->types, record::Level::kPoolBlocks, &record::Type::level))
+      reachable.append(reachable.empty() ? "" : ", ").append(engine->name);
+  }
+  say("the recording shows no engine on the pool. It can reach these, as shared libraries: " + reachable);
 }
 
 // Whether it shows a leak. The program has run by now, so nothing that goes wrong here may replace its status.

@@ -1,3 +1,12 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 tenure_layer(record tenure_base ZLIB::ZLIB)
 target_include_directories(tenure_record SYSTEM PUBLIC "${PROTOZERO_INCLUDE_DIR}")
+
+file(GLOB shared *.hpp recorder.cpp ../base/stack.hpp ../engines/pools.hpp ../engines/*/pooling.hpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shared})
+foreach(file IN LISTS shared)
+  file(READ "${file}" text)
+  string(MD5 digest "${digest}${text}")
+endforeach()
+set_source_files_properties(private_interface.cpp PROPERTIES
+                            COMPILE_DEFINITIONS "TENURE_PRIVATE_INTERFACE=\"${PROJECT_VERSION}+${digest}\"")

@@ -145,7 +145,8 @@ uint32_t Encoder::series_index(const SeriesKey& key) {
   Message<SeriesField> message;
   message.number(kSubject, key.subject).text(kType, key.type).text(kSpace, key.space).text(kScope, key.scope);
   message.number(kStack, stack_index(key.stack)).number(kAccuracy, key.accuracy).number(kOrigin, key.origin);
-  message.number(kBorrowed, key.borrowed);
+  message.number(kBorrowed, key.borrowed).number(kLevel, key.containment.level);
+  message.text(kEngine, key.containment.engine).text(kBuiltOn, key.containment.built_on);
   append_record(out_, RecordType::kSeries, message.bytes());
   return assign_index(series_, hash);
 }

@@ -37,7 +37,19 @@ enum class ProcessField : uint32_t { kPid = 1, kParentPid, kStartTime, kHost, kA
 enum class PlaceField : uint32_t { kFile = 1, kModule, kBuildId };
 enum class FrameField : uint32_t { kLanguage = 1, kFunction, kPlace, kLine, kAddress };
 enum class StackField : uint32_t { kFrames = 1 };
-enum class SeriesField : uint32_t { kSubject = 1, kType, kSpace, kScope, kStack, kAccuracy, kOrigin, kBorrowed };
+enum class SeriesField : uint32_t {
+  kSubject = 1,
+  kType,
+  kSpace,
+  kScope,
+  kStack,
+  kAccuracy,
+  kOrigin,
+  kBorrowed,
+  kLevel,
+  kEngine,
+  kBuiltOn
+};
 enum class IncidentsField : uint32_t { kIncident = 1 };
 enum class IncidentField : uint32_t {
   kKind = 1,

@@ -1,10 +1,11 @@
 #include "record/process_info.hpp"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <chrono>
 
-#include "base/files.hpp"
+#include "base/proc.hpp"
 
 namespace tenure::record {
 
@@ -17,10 +18,7 @@ ProcessInfo this_process() {
       .start_unix_ms = static_cast<uint64_t>(std::chrono::duration_cast<std::chrono::milliseconds>(now).count()),
       .tenure_version = TENURE_VERSION};
   if (utsname names{}; uname(&names) == 0) info.host = names.nodename;
-  const std::string arguments = read_file("/proc/thread-self/cmdline", kMaxCommandLength).value_or("");
-  for (size_t at = 0; at < arguments.size(); at += info.command.back().size() + 1) {
-    info.command.emplace_back(arguments.c_str() + at);
-  }
+  info.command = proc::command_line(kMaxCommandLength);
   return info;
 }
 

@@ -178,10 +178,13 @@ class Decoder {
   void series(const Fields<SeriesField>& fields) {
     using enum SeriesField;
     constexpr auto kUnknownSubject = static_cast<Subject>(UINT8_MAX);
+    const Containment containment{fields.choice(kLevel, Level::kSystem, Level::kUnstated), fields.text(kEngine),
+                                  fields.text(kBuiltOn)};
     define(into_.series,
            Series({fields.choice(kSubject, Subject::kScope, kUnknownSubject), fields.text(kType), fields.text(kSpace),
                    fields.text(kScope), stack_in(fields, series_stack_text_), fields.accuracy(kAccuracy),
-                   fields.choice(kOrigin, Origin::kLibrary, Origin::kLibrary), fields.number<bool>(kBorrowed)}),
+                   fields.choice(kOrigin, Origin::kLibrary, Origin::kLibrary), fields.number<bool>(kBorrowed),
+                   containment}),
            kMaxSeries);
   }
 

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/guest_thread.hpp"
+#include "base/proc.hpp"
 #include "base/standard_error.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
@@ -44,13 +45,6 @@ namespace {
 // Dense at first, so that a short run gets a verdict; never so dense that it costs the host 1% of a core.
 Duration adaptive_interval(Duration elapsed, Duration cost) {
   return std::max(std::clamp<Duration>(elapsed / 100, 100ms, 1s), std::min<Duration>(cost * 100, 10s));
-}
-
-uint64_t resident_bytes() {
-  const std::string pages = read_file("/proc/thread-self/statm").value_or("");
-  const size_t second = pages.find(' ');
-  if (second == std::string::npos) return 0;
-  return std::strtoull(&pages[second], nullptr, 10) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace
@@ -104,7 +98,7 @@ void Recorder::fail(const char* reason) noexcept {
 
 Snapshot Recorder::collect() {
   Snapshot snapshot;
-  snapshot.rows.push_back({{.type = kResident}, {.bytes = resident_bytes()}});
+  snapshot.rows.push_back({{.type = kResident}, {.bytes = proc::resident_bytes()}});
   const std::lock_guard lock(settings_->mutex);
   for (Source* source : settings_->sources) source->contribute(snapshot);
   return snapshot;

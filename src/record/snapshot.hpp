@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "base/stack.hpp"
+#include "record/containment.hpp"
+#include "record/kinds.hpp"
 
 namespace tenure::record {
 
@@ -32,6 +34,7 @@ struct SeriesKey {
   Accuracy accuracy = Accuracy::kExact;
   Origin origin = Origin::kAgent;
   bool borrowed = false;  // the bytes belong to someone else, who may count them too
+  Containment containment;
 
   bool operator==(const SeriesKey&) const = default;
 };

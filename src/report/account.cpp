@@ -1,7 +1,6 @@
 // Splits a process's memory into parts, so that no byte counts twice.
 #include <map>
 
-#include "record/adapter_types.hpp"
 #include "report/caches.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
@@ -9,6 +8,7 @@
 namespace tenure::report {
 namespace {
 
+using record::Level;
 using record::Reading;
 using record::Subject;
 
@@ -36,7 +36,7 @@ struct Claims {
     return std::max(all - std::min(all, engines_in_pool), used_in_caches);
   }
 
-  void add(const record::SeriesKey& key, const Reading& reading, bool from_engine) {
+  void add(const record::SeriesKey& key, Level level, const Reading& reading, bool from_engine) {
     const bool ours = key.origin == record::Origin::kLibrary;
     if (key.subject == Subject::kFigure) {
       figures[key.type] = reading;
@@ -45,15 +45,15 @@ struct Claims {
     } else if (key.subject == Subject::kCache) {
       used_in_caches += reading.used_bytes;
       idle_in_caches += idle_bytes(key, reading);
-    } else if (key.subject != Subject::kObjects || key.borrowed || key.type == "mmap") {
+    } else if (key.subject != Subject::kObjects || key.borrowed || key.type == record::kMapping.name) {
       return;
-    } else if (record::is_adapter_type(key.type)) {
+    } else if (level == Level::kPoolBlocks) {
       engines_in_pool += reading.bytes;
-    } else if (ours && key.type == record::kWatchedArray) {
+    } else if (level == Level::kWrapper) {
       watched_arrays += reading.bytes;
-    } else if (key.type == "malloc") {
+    } else if (level == Level::kSystem) {
       malloc_outside_engines += from_engine ? 0 : reading.bytes;
-    } else if (is_driver_call(key.type)) {
+    } else if (level == Level::kDriver) {
       driver_allocations += reading.bytes;
     } else if (!ours || key.accuracy == record::Accuracy::kDeclared) {
       objects += reading.bytes;
@@ -118,10 +118,11 @@ std::vector<std::vector<Account>> accounts_at(const record::ProcessRecording& re
     if (series.key.subject == Subject::kFigure && ++figures > kMostFigures) continue;
     if (by_space.size() == kMostSpaces && !by_space.contains(series.key.space)) continue;
     std::vector<Claims>& claims = by_space.try_emplace(series.key.space, samples.size()).first->second;
-    const bool from_engine = series.key.type == "malloc" && !engine_in(recording, series.key.stack).empty();
+    const Level level = containment_of(series.key).level;
+    const bool from_engine = level == Level::kSystem && !engine_in(recording, series.key.stack).empty();
     const std::vector<Reading> readings = series.at(samples);
     for (size_t at = 0; at < samples.size(); ++at) {
-      if (readings[at] != Reading{}) claims[at].add(series.key, readings[at], from_engine);
+      if (readings[at] != Reading{}) claims[at].add(series.key, level, readings[at], from_engine);
     }
   }
   std::vector<std::vector<Account>> accounts(samples.size());

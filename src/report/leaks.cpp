@@ -4,13 +4,13 @@
 #include <tuple>
 
 #include "base/text.hpp"
-#include "record/adapter_types.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
 
 namespace tenure::report {
 namespace {
 
+using record::Level;
 using record::Series;
 
 constexpr Duration kLongestWarmUp = std::chrono::minutes(30);
@@ -126,27 +126,30 @@ void report_site(Analysis& analysis, const std::vector<Member>& members, const T
   for (const Member& member : members) finding.accuracy = std::max(finding.accuracy, member.series->key.accuracy);
 }
 
-// Objects are made of the driver's allocations, and both of what malloc and mmap give.
-int level_of(const Finding& finding) {
-  if (record::is_adapter_type(finding.type)) return 1;
-  return finding.type == "malloc" || finding.type == "mmap" ? 0 : is_driver_call(finding.type) ? 1 : 2;
+// Objects are made of the pool's or a driver's blocks, and all of those of what malloc and mmap give.
+int rank_of(const Finding& finding) {
+  const Level level = finding.containment.level;
+  return level == Level::kSystem ? 0 : level == Level::kPoolBlocks || level == Level::kDriver ? 1 : 2;
 }
 
 // An engine's leaked objects also show as growth in what the engine allocates from, often at an innocent line.
 bool is_seen_again(const Finding& lower, const Finding& upper) {
+  const Level level = lower.containment.level;
   // A binding may adopt an engine's object under a pointer of its own.
   if (lower.origin == record::Origin::kLibrary) {
-    return lower.accuracy == record::Accuracy::kDeclared && !engine_of_type(upper.type).empty() &&
+    return lower.accuracy == record::Accuracy::kDeclared && !upper.containment.engine.empty() &&
            upper.origin == record::Origin::kAgent &&
-           (lower.site ? lower.site == upper.site : lower.type == record::kWatchedArray && lower.space == upper.space);
+           (lower.site ? lower.site == upper.site : level == Level::kWrapper && lower.space == upper.space);
   }
-  if (level_of(lower) >= level_of(upper)) return false;
+  if (rank_of(lower) >= rank_of(upper)) return false;
   if (lower.site && lower.site == upper.site) return true;
-  if (record::is_adapter_type(lower.type)) return engine_of_type(lower.type) == engine_of_type(upper.type);
-  if (level_of(lower) == 1) return lower.space == upper.space;
-  const std::string_view engine = engine_of_type(upper.type);
-  return !engine.empty() &&
-         std::ranges::any_of(lower.stack, [&](const Frame& frame) { return engine_of_module(frame.module) == engine; });
+  if (level == Level::kPoolBlocks)
+    return lower.containment.allocating_engine() == upper.containment.allocating_engine();
+  if (level == Level::kDriver) return lower.space == upper.space;
+  return std::ranges::any_of(lower.stack, [&](const Frame& frame) {
+    const engines::Descriptor* engine = engines::engine_of_module(frame.module);
+    return engine && upper.containment.involves(engine->name);
+  });
 }
 
 }  // namespace
@@ -170,9 +173,9 @@ void find_leaks(Analysis& analysis) {
   note_runtime_growth(analysis);
   std::vector<Finding> objects;
   std::ranges::copy_if(analysis.findings, std::back_inserter(objects),
-                       [](const Finding& one) { return level_of(one) > 0; });
+                       [](const Finding& one) { return rank_of(one) > 0; });
   std::erase_if(analysis.findings, [&](const Finding& lower) {
-    return (level_of(lower) < 2 || lower.accuracy == record::Accuracy::kDeclared) &&
+    return (rank_of(lower) < 2 || lower.accuracy == record::Accuracy::kDeclared) &&
            std::ranges::any_of(objects, [&](const Finding& upper) { return is_seen_again(lower, upper); });
   });
 }

@@ -7,12 +7,11 @@
 
 namespace tenure::report {
 
-// An engine's name, or empty.
-std::string_view engine_of_type(std::string_view type);
-std::string_view engine_of_module(std::string_view path);
-std::string_view engine_in(const record::ProcessRecording& recording, StackId stack);
+// As the recording states it. For one that does not, it is what the engines' descriptors say of the type.
+record::Containment containment_of(const record::SeriesKey& key);
 
-inline bool is_driver_call(std::string_view type) { return type.starts_with("cuMem"); }
+// The name of the outermost engine that has a module in the stack, or empty.
+std::string_view engine_in(const record::ProcessRecording& recording, StackId stack);
 
 // The JVM or .NET allocated it for itself: compiled code, class data, and buffers that wait for a collection.
 bool is_runtimes_own(const record::ProcessRecording& recording, StackId stack);

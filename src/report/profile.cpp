@@ -26,12 +26,15 @@ class FrameTable {
   std::unordered_map<FrameId, uint32_t> first_;
 };
 
-bool is_raw(const std::string& type) { return type == "malloc" || type == "mmap" || is_driver_call(type); }
+bool is_raw(const record::Containment& containment) {
+  return containment.level == record::Level::kSystem || containment.level == record::Level::kDriver;
+}
 
-std::set<std::string_view> engines_with_objects(const record::ProcessRecording& recording) {
-  std::set<std::string_view> engines;
+std::set<std::string, std::less<>> engines_with_objects(const record::ProcessRecording& recording) {
+  std::set<std::string, std::less<>> engines;
   for (const record::Series& series : recording.series) {
-    if (!is_raw(series.key.type)) engines.insert(engine_of_type(series.key.type));
+    const record::Containment containment = containment_of(series.key);
+    if (!is_raw(containment)) engines.insert({containment.engine, containment.built_on});
   }
   engines.erase("");
   return engines;
@@ -73,7 +76,7 @@ Profile profile_of(Analysis& analysis) {
                              .site = finding.site,
                              .stack = finding.site ? std::vector<Frame>() : finding.stack}));
   }
-  const std::set<std::string_view> engines = engines_with_objects(recording);
+  const auto engines = engines_with_objects(recording);
   FrameTable table(analysis.sites, profile.frames);
   for (const record::Series& series : recording.series) {
     const record::SeriesKey& key = series.key;
@@ -90,8 +93,8 @@ Profile profile_of(Analysis& analysis) {
     if (!place.site) place.stack = analysis.sites.frames_of(key.stack);
     use.leaking = leaks.contains(site_key(place));
     if (use.leaking) live = analysis.history.trend_of(std::array{&series}).held;
-    use.overlaps =
-        !use.leaking && (key.borrowed || (is_raw(key.type) && engines.contains(engine_in(recording, key.stack))));
+    use.overlaps = !use.leaking &&
+                   (key.borrowed || (is_raw(containment_of(key)) && engines.contains(engine_in(recording, key.stack))));
     use.live_count = live.count;
     use.live_bytes = live.bytes;
     profile.stacks.push_back(std::move(use));

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "report/detectors.hpp"
+#include "report/owners.hpp"
 #include "report/profile.hpp"
 
 namespace tenure::report {
@@ -57,6 +58,7 @@ Finding& Analysis::add(const char* kind, const record::SeriesKey& key) {
                                        .scope = key.scope,
                                        .accuracy = key.accuracy,
                                        .origin = key.origin,
+                                       .containment = containment_of(key),
                                        .site = std::move(site),
                                        .stack = std::move(stack)});
 }

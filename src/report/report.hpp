@@ -11,13 +11,13 @@ namespace tenure::report {
 
 inline constexpr Duration kShortestJudgedRun = std::chrono::seconds(2);
 
-inline constexpr const char* kLeak = "leak";
-inline constexpr const char* kHeldAfterClose = "held-after-close";
-inline constexpr const char* kEngineCache = "engine-cache";
-inline constexpr const char* kMallocRetention = "malloc-retention";
-inline constexpr const char* kDoubleRelease = "double-release";
-inline constexpr const char* kReleaseInUse = "release-in-use";
-inline constexpr const char* kOutOfMemory = "out-of-memory";
+using record::kDoubleRelease;
+using record::kEngineCache;
+using record::kHeldAfterClose;
+using record::kLeak;
+using record::kMallocRetention;
+using record::kOutOfMemory;
+using record::kReleaseInUse;
 
 inline constexpr const char* kProcessScope = "(process)";
 inline constexpr const char* kMallocFreePart = "malloc_free";
@@ -57,6 +57,7 @@ struct Finding {
   double count_per_second = 0;
   record::Accuracy accuracy = record::Accuracy::kExact;
   record::Origin origin = record::Origin::kAgent;
+  record::Containment containment;
   std::optional<Frame> site;
   std::vector<Frame> stack;
   std::vector<Related> related;

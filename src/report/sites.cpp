@@ -3,35 +3,13 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "report/owners.hpp"
 
 namespace tenure::report {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
+using runtimes::Author;
 
-bool starts_with_any(std::string_view text, Names prefixes) {
-  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
-}
-
-bool contains_any(std::string_view text, Names parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
-}
-
-bool in_tenure(const Frame& frame) { return starts_with_any(file_name(frame.module), {"libtenure.", "libtenure-"}); }
-
-bool in_foreign_module(const Frame& frame) {
-  return in_tenure(frame) || !engine_of_module(frame.module).empty() ||
-         starts_with_any(file_name(frame.module), {"ld-linux",   "libc.so",       "libm.so",
-                                                   "libgcc_s",   "libstdc++",     "libc++",
-                                                   "libgomp",    "libomp",        "libffi",
-                                                   "libjvm",     "libjava.so",    "libjli",
-                                                   "libpython",  "python3",       "libcoreclr",
-                                                   "libclr",     "libhostpolicy", "libhostfxr",
-                                                   "libSystem.", "_ctypes",       "_multiarray_umath",
-                                                   "libmkl",     "libopenblas",   "libjemalloc",
-                                                   "libtcmalloc"});
-}
+bool is_tenures(Author author) { return author == Author::kTenure || author == Author::kTenureShim; }
 
 // What its text takes in an output, where an unusual byte may be escaped as six.
 uint64_t cost_of(const Frame& frame) {
@@ -44,32 +22,12 @@ uint64_t cost_of(const Frame& frame) {
 
 }  // namespace
 
-bool is_users(const Frame& frame) {
-  switch (frame.language) {
-    case Language::kJava:
-      return !starts_with_any(frame.function, {"ai.onnxruntime.", "ai.djl.", "java.", "javax.", "jdk.", "sun.",
-                                               "com.sun.", "kotlin.", "scala.", "tenure."});
-    case Language::kCSharp:
-      return !starts_with_any(frame.function,
-                              {"System.", "Microsoft.ML.", "LLama.", "TorchSharp.", "Tenure.", "StartupHook."});
-    case Language::kPython:
-      return !frame.file.starts_with("<frozen") &&
-             !contains_any(frame.file, {"-packages/onnxruntime/", "-packages/torch/", "-packages/numpy/",
-                                        "-packages/llama_cpp/", "-packages/tenure/", "/tenure/python/"}) &&
-             (!contains_any(frame.file, {"/lib/python3"}) || contains_any(frame.file, {"-packages/"}));
-    case Language::kNative:
-      break;
-  }
-  return !(frame.module.empty() && frame.function.empty() && frame.file.empty()) && !in_foreign_module(frame) &&
-         !starts_with_any(frame.function, {"Ort::", "std::", "__gnu_cxx::", "operator new"}) &&
-         frame.function != "_start" && !contains_any(frame.file, {"/include/c++/", "/include/tenure/"}) &&
-         !starts_with_any(file_name(frame.file), {"onnxruntime_cxx_", "experimental_onnxruntime_cxx_"});
-}
-
 const std::vector<Frame>& Sites::resolved(FrameId id) {
   const auto [entry, is_new] = resolved_.try_emplace(id);
   const Frame& frame = recording_.frames[static_cast<size_t>(id)];
-  if (is_new && !in_tenure(frame)) entry->second = symbolizer_.resolve(frame, !in_foreign_module(frame));
+  if (!is_new) return entry->second;
+  const Author author = engines::author_of_module(frame.module);
+  if (!is_tenures(author)) entry->second = symbolizer_.resolve(frame, author == Author::kUser);
   return entry->second;
 }
 
@@ -80,7 +38,7 @@ std::optional<Frame> Sites::site_of(StackId stack) {
     if (frame.language != Language::kNative && frame.line && is_users(frame)) return frame;
   }
   for (const FrameId id : ids) {
-    if (in_foreign_module(recording_.frames[static_cast<size_t>(id)])) continue;
+    if (engines::author_of_module(recording_.frames[static_cast<size_t>(id)].module) != Author::kUser) continue;
     for (const Frame& frame : resolved(id)) {
       if (is_users(frame)) return frame;
     }

@@ -4,13 +4,13 @@
 #include <optional>
 #include <unordered_map>
 
+#include "engines/registry.hpp"
 #include "record/reader.hpp"
 #include "report/symbolizer.hpp"
 
 namespace tenure::report {
 
-// False for tenure, an engine, its binding and the language's runtime.
-bool is_users(const Frame& frame);
+using engines::is_users;
 
 struct Provenance {
   std::optional<Frame> site;

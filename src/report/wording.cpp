@@ -6,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "report/merge.hpp"
-#include "report/owners.hpp"
 #include "report/sites.hpp"
 
 namespace tenure::report {
@@ -71,7 +70,7 @@ std::string headline(const Finding& finding) {
   const std::string times = finding.live_count > 1 ? strf(", {} times", with_commas(finding.live_count)) : "";
   if (finding.kind == kLeak) {
     if (finding.accuracy == Accuracy::kSampled) return strf("{} holds {}{}", what, bytes, space);
-    const char* noun = is_driver_call(finding.type) ? "block" : "object";
+    const char* noun = finding.containment.level == record::Level::kDriver ? "block" : "object";
     std::string objects = plural(finding.live_count, finding.type + " " + noun);
     if (!finding.name.empty()) objects += strf(" named \"{}\"", finding.name);
     return finding.live_bytes ? strf("{}, {}{}", objects, bytes, space) : objects;

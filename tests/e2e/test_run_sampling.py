@@ -74,9 +74,9 @@ def test_python_layouts_match_each_versions_headers(minor):
         "#define Py_BUILD_CORE",
         "#include <Python.h>",
         "#include <frameobject.h>" if minor == 10 else "#include <internal/pycore_frame.h>",
-        '#include "agent/runtimes/python_layout.hpp"',
+        '#include "runtimes/python/layout.hpp"',
         *(
-            f"static_assert(tenure::agent::kPythonLayouts[{minor - 10}].{name} == {value});"
+            f"static_assert(tenure::runtimes::python::kPythonLayouts[{minor - 10}].{name} == {value});"
             for name, value in values.items()
         ),
     ]

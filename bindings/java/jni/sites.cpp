@@ -1,15 +1,15 @@
 // Finds the user's line. JVMTI gives a frame as two numbers, so only the first visit to a line has to name it.
 #include <jvmti.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
 #include <set>
 #include <span>
-#include <string_view>
 
 #include "bridge.hpp"
+#include "engines/registry.hpp"
+#include "runtimes/java/frames.hpp"
 
 namespace tenure::java {
 namespace {
@@ -39,59 +39,19 @@ constinit std::atomic<bool> capturing = true;
 constinit std::atomic<jvmtiEnv*> shared_tools = nullptr;
 Places* places = nullptr;
 
+runtimes::java::Interface* as_interface(void* pointer) { return static_cast<runtimes::java::Interface*>(pointer); }
+
 // Threads that race here each get an environment, which does no harm.
 jvmtiEnv* find_tools() {
-  jvmtiEnv* tools = shared_tools;
-  if (tools) return tools;
-  if (runtime.vm->GetEnv(reinterpret_cast<void**>(&tools), JVMTI_VERSION_1_2) != JNI_OK) return nullptr;
-  jvmtiCapabilities wanted{};
-  wanted.can_get_source_file_name = wanted.can_get_line_numbers = 1;
-  tools->AddCapabilities(&wanted);
-  return shared_tools = tools;
+  if (jvmtiEnv* known = shared_tools) return known;
+  return shared_tools = reinterpret_cast<jvmtiEnv*>(runtimes::java::open_tools(as_interface(runtime.vm)).environment);
 }
 
-// An answer that JVMTI allocates.
-template <class T>
-struct Answer {
-  ~Answer() { tools->Deallocate(reinterpret_cast<unsigned char*>(value)); }
-  jvmtiEnv* tools;
-  T* value = nullptr;
-};
-
-uint32_t line_of(jvmtiEnv* tools, const jvmtiFrameInfo& frame) {
-  jint count = 0;
-  Answer<jvmtiLineNumberEntry> table{tools};
-  if (tools->GetLineNumberTable(frame.method, &count, &table.value) != JVMTI_ERROR_NONE) return 0;
-  jvmtiLineNumberEntry best{-1, 0};
-  for (const jvmtiLineNumberEntry& entry : std::span(table.value, static_cast<size_t>(count))) {
-    if (entry.start_location <= frame.location && entry.start_location > best.start_location) best = entry;
-  }
-  return static_cast<uint32_t>(best.line_number);
-}
-
-bool is_users(std::string_view type) {
-  const auto is_prefix = [&](std::string_view prefix) { return type.starts_with(prefix); };
-  return std::ranges::none_of(std::array{"tenure.", "java.", "jdk.", "sun.", "kotlin.", "scala."}, is_prefix) &&
-         type.find("$$Lambda") == std::string_view::npos;
-}
-
-tenure_site register_frame(JNIEnv* env, jvmtiEnv* tools, const jvmtiFrameInfo& frame) {
-  jclass declarer = nullptr;
-  if (tools->GetMethodDeclaringClass(frame.method, &declarer) != JVMTI_ERROR_NONE) return TENURE_NO_SITE;
-  Answer<char> signature{tools}, file{tools}, method{tools};
-  tools->GetClassSignature(declarer, &signature.value, nullptr);
-  tools->GetSourceFileName(declarer, &file.value);
-  tools->GetMethodName(frame.method, &method.value, nullptr, nullptr);
-  env->DeleteLocalRef(declarer);
-  if (!signature.value || !method.value) return TENURE_NO_SITE;
-
-  std::string function = signature.value + 1;  // "Lcom/example/App;"
-  std::ranges::replace(function, '/', '.');
-  if (!is_users(function)) return kNotTheUsers;
-  function.back() = '.';
-  function += method.value;
-  const tenure_frame named{sizeof named, TENURE_JAVA, function.c_str(), file.value ? file.value : "",
-                           line_of(tools, frame)};
+tenure_site register_frame(JNIEnv* env, jvmtiEnv* tools, const jvmtiFrameInfo& place) {
+  const std::optional<Frame> frame =
+      runtimes::java::name_frame(as_interface(tools), as_interface(env), {place.method, place.location});
+  if (!frame || !engines::is_users(*frame)) return kNotTheUsers;
+  const tenure_frame named{sizeof named, TENURE_JAVA, frame->function.c_str(), frame->file.c_str(), frame->line};
   tenure_site site = 0;
   return tenure_site_register(&named, 1, &site) == TENURE_OK ? site : TENURE_NO_SITE;
 }

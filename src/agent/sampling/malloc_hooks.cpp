@@ -7,16 +7,19 @@
 #include <cmath>
 #include <utility>
 
-#include "agent/ledger.hpp"
-#include "agent/sampling/block_filter.hpp"
 #include "agent/sampling/sampler.hpp"
-#include "agent/state.hpp"
-#include "agent/symbols.hpp"
+#include "base/system.hpp"
+#include "hook/barrier.hpp"
+#include "hook/frees.hpp"
+#include "hook/ledger.hpp"
+#include "hook/symbols.hpp"
 
 namespace tenure::agent {
 namespace {
 
-using engines::Unsampled;
+using hook::followed_blocks;
+using hook::Ledger;
+using hook::Unsampled;
 
 void resolve_all();
 
@@ -30,7 +33,7 @@ struct Next<kSymbol, Result(Arguments...)> {
   using Function = Result (*)(Arguments...) noexcept;
 
   static Result call(Arguments... arguments) noexcept { return function.load(std::memory_order_relaxed)(arguments...); }
-  static void resolve() { function = reinterpret_cast<Function>(find_next(kSymbol)); }
+  static void resolve() { function = reinterpret_cast<Function>(hook::find_next(kSymbol)); }
 
   static Result first_call(Arguments... arguments) noexcept {
     resolve_all();
@@ -71,26 +74,14 @@ void resolve_all() {
 // The ledger frees its own nodes while it holds a lock.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool in_ledger = false;
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local void* block_to_keep = nullptr;
-
-constinit BlockFilter filter;
-
 constinit void** ledger_word = nullptr;
-// A forked child finds it unlocked.
-constinit std::mutex* filter_mutex = nullptr;
-
-void count_in_filter(const void* block, int change) {
-  if (!filter_mutex) return;
-  const std::lock_guard lock(*filter_mutex);
-  filter.count(block, change);
-}
 
 template <class Work>
 void with_ledger(Work work) {
   auto* ledger = ledger_word ? static_cast<Ledger*>(*ledger_word) : nullptr;
   if (!ledger || in_ledger) return;
   in_ledger = true;
-  engines::observe([&] { work(*ledger); });
+  hook::observe([&] { work(*ledger); });
   in_ledger = false;
 }
 
@@ -98,22 +89,22 @@ void with_ledger(Work work) {
   const int host_errno = errno;
   const double weight = countdown.restart(bytes);
   errno = host_errno;
-  const Party party = block && weight > 0 && !Unsampled::depth && ledger_word ? party_at(caller) : Party::kTenure;
-  if (party == Party::kTenure) return block;
-  engines::Object object{"malloc", StackId::kUnknown, static_cast<uint64_t>(weight * static_cast<double>(bytes)),
-                         "host", record::Accuracy::kSampled};
+  const Author author = block && weight > 0 && !Unsampled::depth && ledger_word ? author_at(caller) : Author::kTenure;
+  if (author == Author::kTenure) return block;
+  hook::Object object{&record::kMallocBlock, StackId::kUnknown,
+                      static_cast<uint64_t>(weight * static_cast<double>(bytes)), "host", record::Accuracy::kSampled};
   with_ledger([&](Ledger& ledger) {
-    object.stack = sampled_stack(caller, party);
-    if (ledger.add(block, object, static_cast<uint32_t>(std::lround(weight)))) count_in_filter(block, +1);
-    wake_for_sample(object.bytes, party);
+    object.stack = sampled_stack(caller, author);
+    if (ledger.add(block, object, static_cast<uint32_t>(std::lround(weight)))) hook::follow_free(block, +1);
+    wake_for_sample(object.bytes, author);
   });
   return block;
 }
 
 [[gnu::noinline]] void forget(const void* block) {
-  if (!filter.likely_holds(block)) return;
+  if (!followed_blocks.likely_holds(block)) return;
   with_ledger([&](Ledger& ledger) {
-    if (ledger.remove(block)) count_in_filter(block, -1);
+    if (ledger.remove(block)) hook::follow_free(block, -1);
   });
 }
 
@@ -132,16 +123,15 @@ template <class Allocator, class... Arguments>
 
 [[gnu::noinline]] void free_picked(void* block) noexcept {
   forget(block);
-  if (block != block_to_keep || !block) return next_free::call(block);
-  block_to_keep = nullptr;
+  if (!hook::keeps_block(block)) next_free::call(block);
 }
 
 // A forked child starts an empty ledger: what it inherited is not its own growth, and the old one may be locked.
 class SampledBlocks final : public record::Source {
  public:
   SampledBlocks() {
-    filter_mutex = new (allocate_fork_cleared_page()) std::mutex;
-    void** word = allocate_fork_cleared_page();
+    hook::start_following_frees();
+    void** word = system::allocate_fork_cleared_page();
     *word = ledger_;
     ledger_word = word;
   }
@@ -166,25 +156,18 @@ class SampledBlocks final : public record::Source {
 
 }  // namespace
 
-void start_sampling_malloc() { engines::source<SampledBlocks>(); }
+void start_sampling_malloc() { hook::source<SampledBlocks>(); }
 
 void forget_sampled_block(const void* block) {
-  if (filter.may_hold(block)) forget(block);
+  if (followed_blocks.may_hold(block)) forget(block);
 }
 
-const void* allocator_address() { return find_next("malloc"); }
+const void* allocator_address() { return hook::find_next("malloc"); }
 
 }  // namespace tenure::agent
 
 using namespace tenure::agent;
-
-bool tenure::engines::destroy_but_keep_block(void* block, const std::function<void()>& destroy) {
-  void* const outer = std::exchange(block_to_keep, block);
-  count_in_filter(block, +1);  // which sends its free down the slow path
-  destroy();
-  count_in_filter(block, -1);
-  return std::exchange(block_to_keep, outer) == nullptr;
-}
+using tenure::hook::followed_blocks;
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -212,7 +195,7 @@ int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
 }
 
 void free(void* block) noexcept {
-  if (filter.may_hold(block)) [[unlikely]]
+  if (followed_blocks.may_hold(block)) [[unlikely]]
     return free_picked(block);
   next_free::call(block);
 }

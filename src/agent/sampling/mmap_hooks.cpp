@@ -2,40 +2,34 @@
 #include "agent/sampling/mmap_hooks.hpp"
 
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <cstdarg>
 
-#include "agent/symbols.hpp"
+#include "base/cpu.hpp"
 #include "base/native_stack.hpp"
-#include "engines/watcher.hpp"
+#include "base/system.hpp"
+#include "hook/barrier.hpp"
+#include "hook/symbols.hpp"
 
 namespace tenure::agent {
 namespace {
 
-using engines::Unsampled;
+using hook::Unsampled;
 
-constexpr uintptr_t kPageSize = 4096;
-
-void* system_mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) {
-  return reinterpret_cast<void*>(syscall(SYS_mmap, hint, bytes, long{protection}, long{flags}, long{file}, offset));
-}
-
-int system_munmap(void* address, size_t bytes) { return static_cast<int>(syscall(SYS_munmap, address, bytes)); }
+using cpu::kPageSize;
 
 // Another preloaded library may have hooks of its own.
-constinit decltype(&system_mmap) next_mmap = system_mmap;
-constinit decltype(&system_munmap) next_munmap = system_munmap;
+constinit decltype(&system::map) next_mmap = system::map;
+constinit decltype(&system::unmap) next_munmap = system::unmap;
 
 class Pages final : public std::pmr::memory_resource {
   void* do_allocate(size_t bytes, size_t) override {
-    void* pages = system_mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* pages = system::map(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
     return pages;
   }
-  void do_deallocate(void* pages, size_t bytes, size_t) override { system_munmap(pages, bytes); }
+  void do_deallocate(void* pages, size_t bytes, size_t) override { system::unmap(pages, bytes); }
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 };
 
@@ -51,7 +45,7 @@ struct Mappings {
   std::mutex mutex;
   Pages pages;
   std::pmr::unsynchronized_pool_resource memory{{.largest_required_pool_block = 128}, &pages};
-  IntervalMap<Party> parties{&memory};
+  IntervalMap<Author> authors{&memory};
   IntervalMap<Pick> picks{&memory};
   uint64_t picked = 0;
 };
@@ -66,7 +60,7 @@ void with_mappings(Work work) {
   auto* mappings = mappings_word ? static_cast<Mappings*>(*mappings_word) : nullptr;
   if (!mappings || locked) return;
   locked = true;
-  engines::observe([&] {
+  hook::observe([&] {
     const std::lock_guard lock(mappings->mutex);
     work(*mappings);
   });
@@ -95,25 +89,25 @@ std::pair<uintptr_t, uintptr_t> pages_of(const void* address, size_t bytes) {
 
 void forget(Mappings& mappings, const void* address, size_t bytes) {
   const auto [begin, end] = pages_of(address, bytes);
-  mappings.parties.erase(begin, end);
+  mappings.authors.erase(begin, end);
   mappings.picks.erase(begin, end);
 }
 
 // A runtime's heap, an allocator's and tenure's are accounted for in other ways; a bare reservation holds nothing.
-void enter(void* address, size_t bytes, bool accessible, Party party, const void* caller) {
+void enter(void* address, size_t bytes, bool accessible, Author author, const void* caller) {
   const auto [begin, end] = pages_of(address, bytes);
   Pick pick{};
-  if (party == Party::kProgram && accessible && !Unsampled::depth && countdown.passes(end - begin)) {
-    engines::observe([&] {
+  if (author == Author::kUser && accessible && !Unsampled::depth && countdown.passes(end - begin)) {
+    hook::observe([&] {
       pick.weight = countdown.restart(end - begin);
       // A handler may map memory, having interrupted malloc. Naming a new stack would call malloc again.
       if (pick.weight == 0 || in_signal_handler()) return;
-      pick.stack = sampled_stack(caller, party);
-      wake_for_sample(end - begin, party);
+      pick.stack = sampled_stack(caller, author);
+      wake_for_sample(end - begin, author);
     });
   }
   with_mappings([&](Mappings& mappings) {
-    mappings.parties.assign(begin, end, party);
+    mappings.authors.assign(begin, end, author);
     mappings.picks.erase(begin, end);
     if (pick.weight == 0) return;
     pick.number = ++mappings.picked;
@@ -125,7 +119,7 @@ void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t o
   void* address = next_mmap(hint, bytes, protection, flags, file, offset);
   if (address == MAP_FAILED || !mappings_word || !*mappings_word) return address;
   if (flags & MAP_ANONYMOUS) {
-    enter(address, bytes, protection != PROT_NONE, party_at(caller), caller);
+    enter(address, bytes, protection != PROT_NONE, author_at(caller), caller);
   } else if (flags & MAP_FIXED) {
     with_mappings([&](Mappings& mappings) { forget(mappings, address, bytes); });
   }
@@ -135,9 +129,9 @@ void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t o
 class SampledMappings final : public record::Source {
  public:
   SampledMappings() {
-    next_mmap = reinterpret_cast<decltype(next_mmap)>(find_next("mmap"));
-    next_munmap = reinterpret_cast<decltype(next_munmap)>(find_next("munmap"));
-    void** word = allocate_fork_cleared_page();
+    next_mmap = reinterpret_cast<decltype(next_mmap)>(hook::find_next("mmap"));
+    next_munmap = reinterpret_cast<decltype(next_munmap)>(hook::find_next("munmap"));
+    void** word = system::allocate_fork_cleared_page();
     *word = mappings_;
     mappings_word = word;
   }
@@ -153,7 +147,9 @@ class SampledMappings final : public record::Source {
     }
     using enum record::Accuracy;
     for (const auto& [stack, reading] : by_stack) {
-      snapshot.rows.push_back({{record::Subject::kObjects, "mmap", "host", "", stack, kSampled}, reading});
+      record::SeriesKey key{record::Subject::kObjects, record::kMapping.name, "host", "", stack, kSampled};
+      key.containment = record::kMapping.containment();
+      snapshot.rows.push_back({std::move(key), reading});
     }
     snapshot.rows.push_back({{.type = record::kActivity, .accuracy = kSampled}, {.count = picked_}});
   }
@@ -178,9 +174,9 @@ class SampledMappings final : public record::Source {
 
 }  // namespace
 
-void start_sampling_mmap() { engines::source<SampledMappings>(); }
+void start_sampling_mmap() { hook::source<SampledMappings>(); }
 
-std::vector<Interval<Party>> anonymous_mappings() { return copy_of(&Mappings::parties); }
+std::vector<Interval<Author>> anonymous_mappings() { return copy_of(&Mappings::authors); }
 
 }  // namespace tenure::agent
 
@@ -209,14 +205,14 @@ void* mremap(void* address, size_t old_bytes, size_t bytes, int flags, ...) noex
   va_start(rest, flags);
   void* target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void*) : nullptr;
   va_end(rest);
-  std::optional<Party> party;
+  std::optional<Author> author;
   with_mappings([&](Mappings& mappings) {
-    if (const Party* known = mappings.parties.at(reinterpret_cast<uintptr_t>(address))) party = *known;
+    if (const Author* known = mappings.authors.at(reinterpret_cast<uintptr_t>(address))) author = *known;
     forget(mappings, address, old_bytes);
   });
-  void* moved = reinterpret_cast<void*>(syscall(SYS_mremap, address, old_bytes, bytes, long{flags}, target));
+  void* moved = tenure::system::remap(address, old_bytes, bytes, flags, target);
   const bool failed = moved == MAP_FAILED;
-  if (party) enter(failed ? address : moved, failed ? old_bytes : bytes, true, *party, __builtin_return_address(0));
+  if (author) enter(failed ? address : moved, failed ? old_bytes : bytes, true, *author, __builtin_return_address(0));
   return moved;
 }
 }

@@ -11,6 +11,6 @@ namespace tenure::agent {
 void start_sampling_mmap();
 
 // Who made each anonymous mapping. The C library's own, for malloc and thread stacks, do not pass the hooks.
-std::vector<Interval<Party>> anonymous_mappings();
+std::vector<Interval<Author>> anonymous_mappings();
 
 }  // namespace tenure::agent

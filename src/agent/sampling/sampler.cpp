@@ -1,17 +1,16 @@
 #include "agent/sampling/sampler.hpp"
 
-#include <sys/mman.h>
-#include <x86intrin.h>
-
 #include <atomic>
 #include <cerrno>
 #include <cmath>
 
-#include "agent/runtimes/runtimes.hpp"
-#include "agent/state.hpp"
+#include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
 #include "base/text.hpp"
+#include "hook/barrier.hpp"
+#include "runtimes/authors.hpp"
+#include "runtimes/runtimes.hpp"
 
 namespace tenure::agent {
 namespace {
@@ -32,7 +31,7 @@ uint64_t Countdown::draw() {
 double Countdown::restart(size_t bytes) {
   if (random_ == 0) {
     // Without a first gap of its own, each thread's first block would always be picked.
-    random_ = mix(__rdtsc(), reinterpret_cast<uintptr_t>(this));
+    random_ = mix(cpu::cycle_count(), reinterpret_cast<uintptr_t>(this));
     left_ = draw();
     if (!passes(bytes)) return 0;
   }
@@ -43,47 +42,34 @@ double Countdown::restart(size_t bytes) {
 
 void set_allocator_module(const void* address) { allocator_module = module_name_at(address); }
 
-Party party_at(const void* address) {
+Author author_at(const void* address) {
   const char* path = module_name_at(address);
-  if (!path) return Party::kProgram;
-  const std::string_view name = file_name(*path ? path : program_invocation_name);
-  if (name.starts_with("libtenure.so") || name == "libtenure-agent.so") return Party::kTenure;
-  if (name.starts_with("libc.so") || name.starts_with("ld-linux") || name.starts_with("libgcc_s"))
-    return Party::kSystem;
-  if (path == allocator_module) return Party::kAllocator;
-  if (name == "libjvm.so" || name == "libcoreclr.so" || name.starts_with("libclr")) return Party::kRuntime;
-  return name.starts_with("python") || name.starts_with("libpython") ? Party::kInterpreter : Party::kProgram;
+  if (!path) return Author::kUser;
+  const Author author = runtimes::author_of_module(*path ? path : program_invocation_name);
+  if (author == Author::kTenure || author == Author::kSystem) return author;
+  if (path == allocator_module) return Author::kAllocator;
+  return author == Author::kRuntime || author == Author::kInterpreter ? author : Author::kUser;
 }
 
-StackId sampled_stack(const void* caller, Party party) {
-  StackTable& table = recorder()->stacks();
+StackId sampled_stack(const void* caller, Author author) {
+  StackTable& table = hook::recorder()->stacks();
   // A compiler thread has thousands of stacks, and none is the user's. The unwinder itself allocates under its lock.
-  const bool in_unwinder = party == Party::kSystem && file_name(module_name_at(caller)).starts_with("libgcc_s");
-  if (party == Party::kRuntime || in_unwinder || table.crowded()) return capture_caller(table, caller);
-  for (const Runtime* runtime : kRuntimes) {
-    const std::optional<StackId> managed = runtime->safe_in_malloc ? runtime->capture(table) : std::nullopt;
-    if (!managed) continue;
-    // The interpreter's own C frames tell nothing that its Python frames do not.
-    const StackId native =
-        party == Party::kInterpreter ? capture_caller(table, caller) : capture_native_stack(table, caller);
-    return table.join(native, kNativeFramesAboveManaged, *managed);
-  }
-  return capture_native_stack(table, caller);
+  const bool in_unwinder = author == Author::kSystem && file_name(module_name_at(caller)).starts_with("libgcc_s");
+  if (author == Author::kRuntime || in_unwinder || table.crowded()) return capture_caller(table, caller);
+  const std::optional<StackId> managed = runtimes::managed_stack_in_malloc(table);
+  if (!managed) return capture_native_stack(table, caller);
+  // The interpreter's own C frames tell nothing that its Python frames do not.
+  const StackId native =
+      author == Author::kInterpreter ? capture_caller(table, caller) : capture_native_stack(table, caller);
+  return table.join(native, kNativeFramesAboveManaged, *managed);
 }
 
-void wake_for_sample(uint64_t bytes, Party party) {
+void wake_for_sample(uint64_t bytes, Author author) {
   static constinit std::atomic<uint64_t> total = 0;
   // The C library may be holding a lock that starting a thread needs.
-  if (party == Party::kSystem || !recorder()->dormant()) return;
+  if (author == Author::kSystem || !hook::recorder()->dormant()) return;
   total += bytes;
-  if (total >= 256 * kMiB || recorder()->age() >= std::chrono::milliseconds(500)) recorder()->wake();
-}
-
-void** allocate_fork_cleared_page() {
-  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) throw std::bad_alloc();
-  madvise(page, 1, MADV_WIPEONFORK);
-  return static_cast<void**>(page);
+  if (total >= 256 * kMiB || hook::recorder()->age() >= std::chrono::milliseconds(500)) hook::recorder()->wake();
 }
 
 }  // namespace tenure::agent

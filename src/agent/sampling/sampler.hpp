@@ -6,6 +6,7 @@
 
 #include "base/stack.hpp"
 #include "base/units.hpp"
+#include "runtimes/marks.hpp"
 
 namespace tenure::agent {
 
@@ -26,20 +27,18 @@ class Countdown {
   uint64_t random_ = 0;
 };
 
-// Whose code an address is in.
-enum class Party { kProgram, kTenure, kAllocator, kSystem, kRuntime, kInterpreter };
-Party party_at(const void* address);
+using runtimes::Author;
 
-// Tells `party_at` which module is the process's malloc.
+// Whose code an address is in. A library counts as the user's, since it allocates for the user.
+Author author_at(const void* address);
+
+// Tells `author_at` which module is the process's malloc.
 void set_allocator_module(const void* address);
 
 // The stack of a sampled allocation. It enters no runtime and takes none of the loader's locks.
-StackId sampled_stack(const void* caller, Party party);
+StackId sampled_stack(const void* caller, Author author);
 
 // Starts the recorder's thread once the process has shown itself to be more than a brief command.
-void wake_for_sample(uint64_t bytes, Party party);
-
-// A page that reads zero in a forked child, until it is set again. So no lock behind it is ever inherited.
-void** allocate_fork_cleared_page();
+void wake_for_sample(uint64_t bytes, Author author);
 
 }  // namespace tenure::agent

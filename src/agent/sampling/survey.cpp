@@ -11,17 +11,17 @@
 
 #include "agent/sampling/allocator_figures.hpp"
 #include "agent/sampling/mmap_hooks.hpp"
-#include "agent/state.hpp"
+#include "base/cpu.hpp"
 #include "base/files.hpp"
 #include "base/modules.hpp"
-#include "engines/watcher.hpp"
+#include "hook/barrier.hpp"
 
 namespace tenure::agent {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr uintptr_t kPageSize = 4096;
+using cpu::kPageSize;
 // Each of glibc's per-thread heaps starts at a multiple of this.
 constexpr uintptr_t kHeapSize = 64 * kMiB;
 // A survey locks the address space and malloc's arenas in turn, so it gets 1 part in this many of the time.
@@ -84,9 +84,9 @@ std::vector<uintptr_t> stack_tops() {
   return tops;
 }
 
-Use use_by(Party party) {
-  if (party == Party::kRuntime || party == Party::kInterpreter) return kManaged;
-  return party == Party::kAllocator ? kAllocator : party == Party::kTenure ? kPool : kOther;
+Use use_by(Author author) {
+  if (author == Author::kRuntime || author == Author::kInterpreter) return kManaged;
+  return author == Author::kAllocator ? kAllocator : author == Author::kTenure ? kPool : kOther;
 }
 
 std::array<uint64_t, kUses> resident_by_use() {
@@ -106,7 +106,7 @@ std::array<uint64_t, kUses> resident_by_use() {
     const auto above = std::ranges::upper_bound(tops, region.end);
     if (!heap && above != tops.begin() && *(above - 1) > region.begin) uses.assign(region.begin, *(above - 1), kStack);
   }
-  for (const auto& [begin, end, party] : anonymous_mappings()) uses.assign(begin, end, use_by(party));
+  for (const auto& [begin, end, author] : anonymous_mappings()) uses.assign(begin, end, use_by(author));
   std::array<uint64_t, kUses> bytes{};
   for (const Region& region : regions) {
     uses.for_each(region.begin, region.end,
@@ -157,7 +157,7 @@ class Surveyor final : public record::Source {
       const Duration before = thread_cpu_time();
       rows_ = survey();
       // A short run still gets a few.
-      const Duration longest = std::clamp<Duration>(recorder()->age() / 4, 1500ms, 60s);
+      const Duration longest = std::clamp<Duration>(hook::recorder()->age() / 4, 1500ms, 60s);
       due_ = Clock::now() + std::clamp<Duration>((thread_cpu_time() - before) * kRestFactor, 250ms, longest);
     }
     snapshot.rows.insert(snapshot.rows.end(), rows_.begin(), rows_.end());
@@ -175,6 +175,6 @@ class Surveyor final : public record::Source {
 
 }  // namespace
 
-void start_surveying() { engines::source<Surveyor>(); }
+void start_surveying() { hook::source<Surveyor>(); }
 
 }  // namespace tenure::agent

@@ -12,6 +12,7 @@ using backend::cuda::AllocationProperties;
 using backend::cuda::Pointer;
 using Result = unsigned;
 
+inline constexpr Result kNotInitialized = 3;
 inline constexpr unsigned kDeviceLocation = 1;
 inline constexpr int kDeviceOrdinalAttribute = 9;
 inline constexpr uint64_t kPerThreadStreamFlag = 2;

@@ -74,7 +74,7 @@ bool Allocations::wants_usage(const std::string& space) {
 
 void Allocations::set_usage(const std::string& space, uint64_t used, uint64_t total) {
   uint64_t counted = 0;
-  for (const record::Party& holder : largest_holders(space, SIZE_MAX)) counted += holder.bytes;
+  for (const record::Party& holder : hook::ledger().largest(space, SIZE_MAX)) counted += holder.bytes;
   const std::lock_guard lock(mutex_);
   usage_[space].reading = {.bytes = used, .used_bytes = counted, .limit_bytes = total};
 }

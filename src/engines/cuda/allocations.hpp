@@ -6,11 +6,12 @@
 
 #include "base/units.hpp"
 #include "engines/cuda/abi.hpp"
-#include "engines/watcher.hpp"
+#include "engines/hooking.hpp"
+#include "hook/locked_source.hpp"
 
 namespace tenure::engines::cuda {
 
-class Allocations final : public LockedSource {
+class Allocations final : public hook::LockedSource {
  public:
   // `context` is null for memory that outlives its context.
   void add(Pointer address, const Object& object, const void* context, int device);

@@ -39,6 +39,14 @@ struct ApiBase {
   const char* (*get_version_string)();
 };
 
+// The fields that every version of OrtAllocator has.
+struct Allocator {
+  uint32_t version;
+  void* (*allocate)(Allocator*, size_t);
+  void (*free)(Allocator*, void*);
+  const OrtMemoryInfo* (*info)(const Allocator*);
+};
+
 enum class Table { OrtApi, OrtModelEditorApi, OrtInteropApi };
 
 template <class Signature>
@@ -57,8 +65,9 @@ using RunCallback = void (*)(void*, OrtValue**, size_t, Status);
 // Enums are passed as int.
 inline constexpr int kSequenceValue = 2, kMapValue = 3, kSparseValue = 5;
 inline constexpr int kStringElement = 8;
-inline constexpr int kInvalidArgument = 2;
-inline constexpr int kArenaAllocator = 1, kDefaultMemory = 0;
+inline constexpr int kFail = 1, kInvalidArgument = 2;
+inline constexpr int kLogWarnings = 2;
+inline constexpr int kDeviceAllocator = 0, kArenaAllocator = 1, kDefaultMemory = 0;
 inline constexpr int kCooFormat = 1, kCsrFormat = 2, kBlockFormat = 4;
 inline constexpr int kCooIndices = 0, kCsrInnerIndices = 1, kCsrOuterIndices = 2, kBlockIndices = 3;
 // By ONNXTensorElementDataType. Later types came with GetTensorSizeInBytes.
@@ -68,6 +77,8 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
 // clang-format off
 #define TENURE_ORT_SLOTS(SLOT) \
   SLOT(OrtApi, CreateStatus, 0, 1, Status(int, const char*)) \
+  SLOT(OrtApi, GetErrorMessage, 2, 1, const char*(const OrtStatus*)) \
+  SLOT(OrtApi, CreateEnv, 3, 1, Status(int, const char*, OrtEnv**)) \
   SLOT(OrtApi, CreateSession, 7, 1, Status(const OrtEnv*, const char*, const OrtSessionOptions*, OrtSession**)) \
   SLOT(OrtApi, CreateSessionFromArray, 8, 1, \
        Status(const OrtEnv*, const void*, size_t, const OrtSessionOptions*, OrtSession**)) \
@@ -99,6 +110,7 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, GetTensorTypeAndShape, 65, 1, Status(const OrtValue*, OrtTensorTypeAndShapeInfo**)) \
   SLOT(OrtApi, GetValueType, 67, 1, Status(const OrtValue*, int*)) \
   SLOT(OrtApi, CreateMemoryInfo, 68, 1, Status(const char*, int, int, int, OrtMemoryInfo**)) \
+  SLOT(OrtApi, CreateCpuMemoryInfo, 69, 1, Status(int, int, OrtMemoryInfo**)) \
   SLOT(OrtApi, MemoryInfoGetName, 71, 1, Status(const OrtMemoryInfo*, const char**)) \
   SLOT(OrtApi, MemoryInfoGetId, 72, 1, Status(const OrtMemoryInfo*, int*)) \
   SLOT(OrtApi, AllocatorGetInfo, 77, 1, Status(const OrtAllocator*, const OrtMemoryInfo**)) \
@@ -117,6 +129,7 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, ReleaseSessionOptions, 100, 1, void(OrtSessionOptions*)) \
   SLOT(OrtApi, GetStringTensorElementLength, 127, 4, Status(const OrtValue*, size_t, size_t*)) \
   SLOT(OrtApi, FillStringTensorElement, 129, 4, Status(OrtValue*, const char*, size_t)) \
+  SLOT(OrtApi, AddSessionConfigEntry, 130, 5, Status(OrtSessionOptions*, const char*, const char*)) \
   SLOT(OrtApi, CreateAllocator, 131, 5, Status(const OrtSession*, const OrtMemoryInfo*, OrtAllocator**)) \
   SLOT(OrtApi, ReleaseAllocator, 132, 5, void(OrtAllocator*)) \
   SLOT(OrtApi, CreateIoBinding, 134, 5, Status(OrtSession*, OrtIoBinding**)) \
@@ -131,6 +144,7 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
        Status(const OrtEnv*, const void*, size_t, const OrtSessionOptions*, OrtPrepackedWeightsContainer*, \
               OrtSession**)) \
   SLOT(OrtApi, RegisterAllocator, 176, 9, Status(OrtEnv*, OrtAllocator*)) \
+  SLOT(OrtApi, UnregisterAllocator, 177, 9, Status(OrtEnv*, const OrtMemoryInfo*)) \
   SLOT(OrtApi, CreateSparseTensorAsOrtValue, 179, 9, Status(OrtAllocator*, Shape, size_t, int, OrtValue**)) \
   SLOT(OrtApi, FillSparseTensorCoo, 180, 9, \
        Status(OrtValue*, const OrtMemoryInfo*, Shape, size_t, const void*, const int64_t*, size_t)) \
@@ -148,6 +162,7 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, GetTensorMemoryInfo, 194, 10, Status(const OrtValue*, const OrtMemoryInfo**)) \
   SLOT(OrtApi, KernelInfoGetAttribute_tensor, 236, 14, \
        Status(const OrtKernelInfo*, const char*, OrtAllocator*, OrtValue**)) \
+  SLOT(OrtApi, GetSessionConfigEntry, 238, 14, Status(const OrtSessionOptions*, const char*, char*, size_t*)) \
   SLOT(OrtApi, GetResizedStringTensorElementBuffer, 252, 15, Status(OrtValue*, size_t, size_t, char**)) \
   SLOT(OrtApi, RunAsync, 260, 16, \
        Status(OrtSession*, const OrtRunOptions*, Names, Values, size_t, Names, size_t, OrtValue**, RunCallback, \

@@ -3,10 +3,19 @@
 
 #include <array>
 #include <atomic>
+#include <cstdlib>
 
 #include "engines/onnxruntime/abi.hpp"
 
 namespace tenure::engines::onnxruntime {
+
+// The minor version of a 1.x release.
+inline uint32_t version_of(const ApiBase& base) {
+  char* rest = nullptr;
+  const unsigned long major = std::strtoul(base.get_version_string(), &rest, 10);
+  if (major > 1) return UINT32_MAX;
+  return *rest == '.' ? static_cast<uint32_t>(std::strtoul(rest + 1, nullptr, 10)) : 0;
+}
 
 struct Api {
   std::array<void* const*, 3> tables{};  // the engine's own, by Table
@@ -24,7 +33,7 @@ struct Api {
     return reinterpret_cast<Signature*>(tables[static_cast<size_t>(slot.table)][slot.index]);
   }
 
-  // For the agent's own questions: false if the engine lacks the call or refuses it.
+  // For tenure's own questions: false if the engine lacks the call or refuses it.
   template <class Signature, class... Arguments>
   bool ask(const Slot<Signature>& slot, Arguments... arguments) const {
     if (!has(slot)) return false;

@@ -10,6 +10,7 @@
 
 #include "base/modules.hpp"
 #include "engines/onnxruntime/values.hpp"
+#include "hook/locked_source.hpp"
 
 namespace tenure::engines::onnxruntime {
 namespace {
@@ -39,7 +40,7 @@ struct Arena {
   }
 };
 
-class Arenas final : public LockedSource {
+class Arenas final : public hook::LockedSource {
  public:
   // Registered after the engine's static objects were made, so it runs before they are destroyed.
   Arenas() {
@@ -116,7 +117,8 @@ void watch_arenas(const Api& api, const OrtSession* session, StackId stack) {
     if (!present) continue;
     Arena arena{&api, hold_library(api), {allocator, api[kReleaseAllocator]}};
     if (!api.ask(kAllocatorGetInfo, allocator, &arena.identity) || !arena.refresh()) continue;
-    arena.row.key = {record::Subject::kCache, kSessionType, space_of(api, arena.identity), "", stack};
+    arena.row.key = {record::Subject::kCache, kSessionType.name, space_of(api, arena.identity), "", stack};
+    arena.row.key.containment = kSessionType.containment();
     arenas.push_back(std::move(arena));
   }
   if (!arenas.empty()) source<Arenas>().add(session, std::move(arenas));

@@ -6,8 +6,6 @@
 
 namespace tenure::engines::onnxruntime {
 
-inline constexpr const char* kSessionType = "OrtSession";
-
 void watch_arenas(const Api& api, const OrtSession* session, StackId stack);
 
 // Must come before the session is released: watching an arena keeps it alive.

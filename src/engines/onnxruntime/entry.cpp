@@ -6,7 +6,6 @@
 
 #include "base/modules.hpp"
 #include "base/text.hpp"
-#include "engines/entries.hpp"
 #include "engines/onnxruntime/hooks.hpp"
 #include "engines/onnxruntime/pool_hooks.hpp"
 #include "engines/onnxruntime/python_module.hpp"
@@ -41,14 +40,6 @@ void copy_table(Copy& copy, Table table, const void* original) {
   if (!engine) return;
   const size_t readable = (engine->segment_end - reinterpret_cast<uintptr_t>(original)) / sizeof(void*);
   std::copy_n(copy.api.tables[at], std::min(readable, kMostSlots), copy.patched[at].begin());
-}
-
-uint32_t version_of(const ApiBase& base) {
-  const char* text = base.get_version_string();
-  char* rest = nullptr;
-  const unsigned long major = std::strtoul(text, &rest, 10);
-  if (major > 1) return UINT32_MAX;
-  return *rest == '.' ? static_cast<uint32_t>(std::strtoul(rest + 1, nullptr, 10)) : 0;
 }
 
 template <size_t kIndex>
@@ -95,7 +86,7 @@ class Patcher {
   }
 
   template <const auto&... kSlots, class Hook>
-  static void hook(Hook) {
+  static void replace(Hook) {
     (install<kSlots, Hook>(kSlots), ...);
   }
 
@@ -116,81 +107,76 @@ class Patcher {
   };
 
   static void patch_model_editor() {
-    hook<kAddInitializerToGraph>(hooks::kTakesValue);
-    hook<kCreateSessionFromModel>(hooks::on_pool(hooks::kMakesSession));
-    hook<kCreateModelEditorSession, kCreateModelEditorSessionFromArray>(hooks::kMakesUnfinishedSession);
+    replace<kAddInitializerToGraph>(hooks::kTakesValue);
+    replace<kCreateSessionFromModel>(hooks::on_pool(hooks::kMakesSession));
+    replace<kCreateModelEditorSession, kCreateModelEditorSessionFromArray>(hooks::kMakesUnfinishedSession);
   }
 
-  static void patch_interop() { hook<kCreateTensorFromMemory>(hooks::kMakesValue<true>); }
+  static void patch_interop() { replace<kCreateTensorFromMemory>(hooks::kMakesValue<true>); }
 
   static void patch(const void* table, uint32_t version) {
     using namespace hooks;
     copy().api.tables = {};
     copy().api.version = version;
     copy_table(copy(), Table::OrtApi, table);
-    hook<kCreateSession, kCreateSessionFromArray, kCreateSessionWithPrepackedWeightsContainer,
-         kCreateSessionFromArrayWithPrepackedWeightsContainer>(on_pool(kMakesSession));
-    hook<kRegisterAllocator, kCreateAndRegisterAllocator>(kRegistersAllocator);
-    hook<kReleaseEnv>(kReleasesEnvironment);
-    hook<kCreateSessionOptions, kCloneSessionOptions, kCreateRunOptions, kCreateIoBinding>(kMakesHandle);
-    hook<kCreateTensorAsOrtValue, kCreateTensorWithDataAndDeleterAsOrtValue, kGetValue, kCreateOpaqueValue,
-         kCreateSparseTensorAsOrtValue, kKernelInfoGetAttribute_tensor, kOpAttr_GetTensorAttributeAsOrtValue>(
+    replace<kCreateSession, kCreateSessionFromArray, kCreateSessionWithPrepackedWeightsContainer,
+            kCreateSessionFromArrayWithPrepackedWeightsContainer>(on_pool(kMakesSession));
+    replace<kRegisterAllocator, kCreateAndRegisterAllocator>(kRegistersAllocator);
+    replace<kReleaseEnv>(kReleasesEnvironment);
+    replace<kCreateSessionOptions, kCloneSessionOptions, kCreateRunOptions, kCreateIoBinding>(kMakesHandle);
+    replace<kCreateTensorAsOrtValue, kCreateTensorWithDataAndDeleterAsOrtValue, kGetValue, kCreateOpaqueValue,
+            kCreateSparseTensorAsOrtValue, kKernelInfoGetAttribute_tensor, kOpAttr_GetTensorAttributeAsOrtValue>(
         kMakesValue<false>);
-    hook<kCreateTensorWithDataAsOrtValue, kCreateSparseTensorWithValuesAsOrtValue>(kMakesValue<true>);
-    hook<kCreateValue>(kMakesContainer);
-    hook<kRun>(kRuns);
-    hook<kRunAsync>(kRunsAsync);
-    hook<kGetBoundOutputValues>(kMakesBoundOutputs);
-    hook<kBindOutput>(kBindsOutput);
-    hook<kBindOutputToDevice>(kBindsToDevice);
-    hook<kFillStringTensor, kFillSparseTensorCoo, kFillSparseTensorCsr, kFillSparseTensorBlockSparse>(kFillsValue);
-    hook<kFillStringTensorElement>(kFillsString<1>);
-    hook<kGetResizedStringTensorElementBuffer>(kFillsString<0>);
-    hook<kReleaseSessionOptions, kReleaseRunOptions, kReleaseIoBinding>(kReleasesHandle);
-    hook<kReleaseValue>(kReleasesValue);
-    hook<kReleaseSession>(kReleasesSession);
-    if (guarding()) {
-      hook<kRunWithBinding, kBindInput, kSessionGetInputCount, kSessionGetOutputCount, kSessionGetInputTypeInfo,
-           kSessionGetOutputTypeInfo, kSessionGetInputName, kSessionGetOutputName, kSessionGetModelMetadata,
-           kCreateAllocator, kIsTensor, kHasValue, kGetValueType, kGetValueCount, kGetTypeInfo, kGetTensorTypeAndShape,
-           kGetTensorMutableData, kGetTensorMemoryInfo, kGetTensorSizeInBytes, kGetStringTensorDataLength,
-           kGetStringTensorContent, kGetStringTensorElementLength, kGetStringTensorElement>(kOnlyUses);
+    replace<kCreateTensorWithDataAsOrtValue, kCreateSparseTensorWithValuesAsOrtValue>(kMakesValue<true>);
+    replace<kCreateValue>(kMakesContainer);
+    replace<kRun>(kRuns);
+    replace<kRunAsync>(kRunsAsync);
+    replace<kGetBoundOutputValues>(kMakesBoundOutputs);
+    replace<kBindOutput>(kBindsOutput);
+    replace<kBindOutputToDevice>(kBindsToDevice);
+    replace<kFillStringTensor, kFillSparseTensorCoo, kFillSparseTensorCsr, kFillSparseTensorBlockSparse>(kFillsValue);
+    replace<kFillStringTensorElement>(kFillsString<1>);
+    replace<kGetResizedStringTensorElementBuffer>(kFillsString<0>);
+    replace<kReleaseSessionOptions, kReleaseRunOptions, kReleaseIoBinding>(kReleasesHandle);
+    replace<kReleaseValue>(kReleasesValue);
+    replace<kReleaseSession>(kReleasesSession);
+    if (hook::guarding()) {
+      replace<kRunWithBinding, kBindInput, kSessionGetInputCount, kSessionGetOutputCount, kSessionGetInputTypeInfo,
+              kSessionGetOutputTypeInfo, kSessionGetInputName, kSessionGetOutputName, kSessionGetModelMetadata,
+              kCreateAllocator, kIsTensor, kHasValue, kGetValueType, kGetValueCount, kGetTypeInfo,
+              kGetTensorTypeAndShape, kGetTensorMutableData, kGetTensorMemoryInfo, kGetTensorSizeInBytes,
+              kGetStringTensorDataLength, kGetStringTensorContent, kGetStringTensorElementLength,
+              kGetStringTensorElement>(kOnlyUses);
     }
-    hook<kGetModelEditorApi>(kGivesTable<Table::OrtModelEditorApi, patch_model_editor>);
-    hook<kGetInteropApi>(kGivesTable<Table::OrtInteropApi, patch_interop>);
+    replace<kGetModelEditorApi>(kGivesTable<Table::OrtModelEditorApi, patch_model_editor>);
+    replace<kGetInteropApi>(kGivesTable<Table::OrtInteropApi, patch_interop>);
   }
 };
 
 constexpr GetApiBase kWrappers[kMostCopies] = {Patcher<0>::get_api_base, Patcher<1>::get_api_base,
                                                Patcher<2>::get_api_base, Patcher<3>::get_api_base};
 
-void* wrap(void* original) {
-  void* result = original;
+GetApiBase wrap(GetApiBase original) {
+  GetApiBase result = original;
   observe([&] {
     std::unique_lock lock(copies_mutex);
-    Copy* copy = std::ranges::find(copies, reinterpret_cast<GetApiBase>(original), &Copy::original);
+    Copy* copy = std::ranges::find(copies, original, &Copy::original);
     if (copy == std::end(copies)) {
       copy = std::ranges::find_if(copies,
                                   [](const Copy& one) { return !module_at(reinterpret_cast<void*>(one.original)); });
       if (copy == std::end(copies)) return notice("Only the first four loaded copies of ONNX Runtime are watched.");
-      copy->original = reinterpret_cast<GetApiBase>(original);
+      copy->original = original;
       copy->api.tables = {};
     }
-    result = reinterpret_cast<void*>(kWrappers[copy - copies]);
+    result = kWrappers[copy - copies];
   });
   return result;
 }
 
-constexpr Entry kEntries[] = {{"OrtGetApiBase", wrap}, {"PyInit_onnxruntime_pybind11_state", wrap_python_module}};
+const ApiBase* get_api_base(GetApiBase original) { return wrap(original)(); }
 
 }  // namespace
 
-std::span<const Entry> entries() { return kEntries; }
+TENURE_DEFINE_ENTRIES(TENURE_ONNXRUNTIME_ENTRIES, 0)
 
 }  // namespace tenure::engines::onnxruntime
-
-extern "C" [[gnu::visibility("default")]] const void* OrtGetApiBase() {
-  using namespace tenure::engines;
-  void* original = find_original("OrtGetApiBase", __builtin_return_address(0));
-  return original ? reinterpret_cast<onnxruntime::GetApiBase>(onnxruntime::wrap(original))() : nullptr;
-}

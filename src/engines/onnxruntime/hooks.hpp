@@ -6,10 +6,8 @@
 #include <cstring>
 #include <tuple>
 
-#include "engines/guard.hpp"
 #include "engines/onnxruntime/arenas.hpp"
 #include "engines/onnxruntime/values.hpp"
-#include "engines/pooling.hpp"
 
 namespace tenure::engines::onnxruntime::hooks {
 
@@ -59,7 +57,8 @@ constexpr auto resizing(Size) {
     uint64_t before = 0;
     if (value) observe([&] { before = Size{}(api, value, arguments...); });
     Status status = api[slot](value, arguments...);
-    if (!status) observe([&] { resized(value, static_cast<int64_t>(Size{}(api, value, arguments...) - before)); });
+    if (!status)
+      observe([&] { hook::resized(value, static_cast<int64_t>(Size{}(api, value, arguments...) - before)); });
     return status;
   };
 }
@@ -67,9 +66,9 @@ constexpr auto resizing(Size) {
 // What a call made, which it returns through its last argument.
 auto* result_of(auto... arguments) { return *std::get<sizeof...(arguments) - 1>(std::tuple(arguments...)); }
 
-inline const char* type_of(const OrtSessionOptions*) { return "OrtSessionOptions"; }
-inline const char* type_of(const OrtRunOptions*) { return "OrtRunOptions"; }
-inline const char* type_of(const OrtIoBinding*) { return "OrtIoBinding"; }
+inline const Type& type_of(const OrtSessionOptions*) { return kSessionOptionsType; }
+inline const Type& type_of(const OrtRunOptions*) { return kRunOptionsType; }
+inline const Type& type_of(const OrtIoBinding*) { return kBindingType; }
 
 // The engine does not say what a session takes, so the size of its model stands for it.
 inline uint64_t model_bytes(const OrtEnv*, const char* path, auto...) {
@@ -81,7 +80,7 @@ inline uint64_t model_bytes(const OrtEnv*, const OrtModel*, const OrtSessionOpti
 
 StackId session_made(auto... arguments) {
   const StackId stack = here();
-  made(result_of(arguments...), {kSessionType, stack, model_bytes(arguments...), "host", record::Accuracy::kDeclared});
+  made(result_of(arguments...), {&kSessionType, stack, model_bytes(arguments...), "host", record::Accuracy::kDeclared});
   return stack;
 }
 
@@ -93,7 +92,7 @@ inline constexpr auto kMakesUnfinishedSession = after([](Api&, auto... arguments
 
 inline constexpr auto kMakesHandle = after([](Api&, auto... arguments) {
   const auto* handle = result_of(arguments...);
-  made(handle, {type_of(handle), here()});
+  made(handle, {&type_of(handle), here()});
 });
 
 template <bool kBorrowed>

@@ -36,7 +36,7 @@ class NewOutputs {
 
 Uses uses_of(Values inputs, size_t input_count, Values outputs, size_t output_count) {
   Uses uses;
-  if (!guarding()) return uses;
+  if (!hook::guarding()) return uses;
   for (size_t at = 0; inputs && at < input_count; ++at) uses.add(inputs[at]);
   for (size_t at = 0; outputs && at < output_count; ++at) uses.add(outputs[at]);
   return uses;

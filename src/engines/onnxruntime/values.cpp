@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
+#include "hook/locked_source.hpp"
 
 namespace tenure::engines::onnxruntime {
 namespace {
@@ -82,7 +83,7 @@ void add_bytes(const Api& api, const OrtValue* value, Object& object, int depth)
   if (measured < count) object.accuracy = record::Accuracy::kDeclared;
 }
 
-class SharedOutputs final : public LockedSource {
+class SharedOutputs final : public hook::LockedSource {
  public:
   SharedOutputs() { in_use = true; }
 
@@ -120,7 +121,7 @@ std::string space_of(const Api& api, const OrtMemoryInfo* memory) {
 }
 
 Object measure(const Api& api, const OrtValue* value, StackId stack) {
-  Object object{kValueType, stack};
+  Object object{&kValueType, stack};
   if (!is_tensor(api, value)) {
     add_bytes(api, value, object, 0);
     return object;
@@ -132,7 +133,7 @@ Object measure(const Api& api, const OrtValue* value, StackId stack) {
 }
 
 Object measure_parts(const Api& api, Values parts, size_t count, StackId stack) {
-  Object object{kValueType, stack};
+  Object object{&kValueType, stack};
   for (size_t at = 0; at < count; ++at) add_bytes(api, parts[at], object, 1);
   return object;
 }
@@ -142,7 +143,7 @@ void output_bound(const Api& api, const OrtValue* value) { source<SharedOutputs>
 void bound_output_made(const Api& api, const OrtValue* value, StackId stack) {
   const bool measurable = is_tensor(api, value) || !api.binds_to_devices;
   if (!measurable) notice("Sequences that are bound to a device are counted, but their bytes are not.");
-  Object object = measurable ? measure(api, value, stack) : Object{kValueType, stack};
+  Object object = measurable ? measure(api, value, stack) : Object{&kValueType, stack};
   object.borrowed = source<SharedOutputs>().join(api, value);
   made(value, object);
 }

@@ -1,12 +1,11 @@
 // Measures OrtValues, and enters them in the ledger.
 #pragma once
 
+#include "engines/hooking.hpp"
 #include "engines/onnxruntime/api.hpp"
-#include "engines/watcher.hpp"
+#include "engines/onnxruntime/descriptor.hpp"
 
 namespace tenure::engines::onnxruntime {
-
-inline constexpr const char* kValueType = "OrtValue";
 
 // Its bytes and memory space. A string tensor counts its characters; a sequence or map, its elements.
 Object measure(const Api& api, const OrtValue* value, StackId stack);

@@ -6,8 +6,8 @@
 #include <tenure/tenure.hpp>
 #include <thread>
 
-#include "adapters/onnxruntime_abi.hpp"
 #include "cuda_driver/control.h"
+#include "engines/onnxruntime/abi.hpp"
 
 namespace tenure {
 namespace {
@@ -120,9 +120,10 @@ TEST(Adapters, SayWhyTheyCouldNotTakeEffect) {
 }
 
 TEST(Adapters, OnnxRuntimeDeclarationsMatchItsHeader) {
-  using namespace adapters::ort;
-#define CHECK_CALL(name, index, signature) EXPECT_EQ(offsetof(OrtApi, name) / sizeof(void*), index) << #name;
-  TENURE_ADAPTER_ORT_CALLS(CHECK_CALL)
+  using namespace engines::onnxruntime;
+#define CHECK_CALL(table, name, index, since, signature) \
+  EXPECT_EQ(offsetof(table, name) / sizeof(void*), index) << #name;
+  TENURE_ORT_SLOTS(CHECK_CALL)
   EXPECT_EQ(offsetof(Allocator, info), offsetof(OrtAllocator, Info));
   EXPECT_EQ(std::vector({kFail, kLogWarnings, kDeviceAllocator, kDefaultMemory}),
             std::vector<int>({ORT_FAIL, ORT_LOGGING_LEVEL_WARNING, OrtDeviceAllocator, OrtMemTypeDefault}));

@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "agent/runtimes/jvm_abi.hpp"
 #include "engines/cuda/abi.hpp"
 #include "engines/llama/abi.hpp"
 #include "engines/onnxruntime/abi.hpp"
+#include "runtimes/java/abi.hpp"
 
 namespace tenure {
 namespace {
@@ -74,7 +74,7 @@ TEST(Declarations, CudaConstantsMatchItsHeader) {
 }
 
 TEST(Declarations, JvmSlotsMatchTheJdk) {
-  using namespace agent::jvm;
+  using namespace runtimes::java;
 #define CHECK_FUNCTION(table, name) EXPECT_EQ(k##name.index, offsetof(table, name) / sizeof(void*)) << #name
   CHECK_FUNCTION(JNIInvokeInterface_, GetEnv);
   CHECK_FUNCTION(JNINativeInterface_, DeleteLocalRef);

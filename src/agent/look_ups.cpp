@@ -1,0 +1,72 @@
+// dlsym and dlclose. P/Invoke and ctypes find an engine's functions by name, and get the hooks in their place.
+#include <dlfcn.h>
+
+#include "base/modules.hpp"
+#include "engines/entry_points.hpp"
+#include "hook/symbols.hpp"
+#include "runtimes/authors.hpp"
+#include "runtimes/runtimes.hpp"
+
+namespace tenure::agent {
+namespace {
+
+struct Hooked {
+  const engines::Descriptor* engine = nullptr;
+  const hook::Entry* entry = nullptr;
+};
+
+// A sanitizer calls dlsym to find the real strcmp, before its own works.
+bool same_text(const char* left, const char* right) {
+  for (; *left && *left == *right; ++left) ++right;
+  return *left == *right;
+}
+
+Hooked hook_for(const char* symbol) {
+  for (const auto& [engine, entries] : engines::kEntryPoints) {
+    for (const hook::Entry& entry : entries()) {
+      if (same_text(entry.symbol, symbol)) return {engine, &entry};
+    }
+  }
+  return {};
+}
+
+void* look_up(void* handle, const Hooked& hooked, const void* caller) {
+  const char* symbol = hooked.entry->symbol;
+  void* found = hook::real_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, symbol);
+  if (!found) return nullptr;
+  if (hook::is_ours(found)) found = handle == RTLD_DEFAULT ? hook::find_for(symbol, caller) : hook::find_next(symbol);
+  // A program that probes for an engine that is absent must find it absent. The failing search sets dlerror.
+  if (!found) return hook::find_next(symbol);
+  // What the library itself takes from a driver shows as its pool.
+  const char* module = module_name_at(caller);
+  if (hooked.engine->is_driver && module && runtimes::author_of_module(module) == runtimes::Author::kTenure)
+    return found;
+  runtimes::discover();
+  void* wrapper = hooked.entry->wrap(found);
+  dlerror();
+  return wrapper;
+}
+
+}  // namespace
+
+// The assembly returns `answer`, or if `forward_to` is set jumps there with the caller's arguments.
+struct Route {
+  void* answer;
+  hook::Dlsym forward_to;
+};
+
+extern "C" Route tenure_route_dlsym(void* handle, const char* symbol, const void* caller) noexcept {
+  const Hooked hooked = symbol ? hook_for(symbol) : Hooked{};
+  try {
+    // Another preloaded library that asks for the next definition is already behind our hook.
+    const bool behind_us =
+        hooked.entry && handle == RTLD_NEXT && !module_at(caller).value_or(Module{}).loaded_as.empty();
+    if (hooked.entry && !behind_us) return {look_up(handle, hooked, caller), nullptr};
+  } catch (const std::exception&) {
+  }
+  return {nullptr, hook::real_dlsym()};
+}
+
+extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept { return hook::close_library(handle); }
+
+}  // namespace tenure::agent

@@ -1,0 +1,39 @@
+// What tenure knows of an engine. Each folder here has a descriptor.hpp with one `kDescriptor`, and with the list of
+// its entry points, from which the build makes the agent's exports.
+#pragma once
+
+#include <optional>
+
+#include "record/snapshot.hpp"
+#include "runtimes/marks.hpp"
+
+namespace tenure::engines {
+
+using record::Level;
+using record::Type;
+using runtimes::Mark;
+using runtimes::Text;
+
+// What to do about a finding. No type or language means any, and the first that matches wins.
+struct Advice {
+  std::string_view kind;
+  const Type* type;
+  std::optional<Language> language;
+  std::string_view text;
+};
+
+struct Descriptor {
+  const char* name;
+  std::span<const Type* const> types;
+  // Its own libraries, whose mallocs are part of its objects.
+  runtimes::Marks modules;
+  // The rest of its code: bindings, headers and helpers.
+  runtimes::Marks bindings;
+  std::span<const Advice> advice;
+  // A sentence on the caches that it keeps in malloc.
+  std::string_view inner_caches;
+  // It gives memory to tenure's own pool, whose calls are not watched.
+  bool is_driver = false;
+};
+
+}  // namespace tenure::engines

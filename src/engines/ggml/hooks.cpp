@@ -1,0 +1,40 @@
+#include "engines/ggml/hooks.hpp"
+
+#include <utility>
+
+#include "engines/ggml/descriptor.hpp"
+#include "engines/ggml/pooling.hpp"
+#include "engines/hooking.hpp"
+
+namespace tenure::engines::ggml {
+namespace {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local int64_t thread_bytes = 0;
+[[gnu::tls_model("initial-exec")]] constinit thread_local const Type* call_blocks = nullptr;
+constinit std::atomic<const Type*> latest_blocks = &kPoolBlocks;
+
+void* allocate(void* (*original)(size_t), size_t bytes, hook::Caller caller) {
+  const Type& blocks = call_blocks ? *call_blocks : *latest_blocks;
+  void* block = pools() ? pools()->of_ggml->allocate(original, bytes, caller.return_address, blocks) : original(bytes);
+  if (block) thread_bytes += static_cast<int64_t>(bytes);
+  return block;
+}
+
+void release(void (*original)(void*, size_t), void* block, size_t bytes) {
+  if (block) thread_bytes -= static_cast<int64_t>(bytes);
+  pools() ? pools()->of_ggml->free(original, block, bytes) : original(block, bytes);
+}
+
+}  // namespace
+
+Call::Call(const Type& blocks) : outer_blocks_(std::exchange(call_blocks, &blocks)), bytes_before_(thread_bytes) {
+  if (latest_blocks.load(std::memory_order_relaxed) != &blocks) latest_blocks = &blocks;
+}
+
+Call::~Call() { call_blocks = outer_blocks_; }
+
+int64_t Call::change() const { return thread_bytes - bytes_before_; }
+
+TENURE_DEFINE_ENTRIES(TENURE_GGML_ENTRIES, 0)
+
+}  // namespace tenure::engines::ggml

@@ -1,0 +1,63 @@
+#include "engines/ggml/pooling.hpp"
+
+#include <dlfcn.h>
+
+#include "base/modules.hpp"
+#include "base/text.hpp"
+#include "engines/function_pair.hpp"
+#include "engines/ggml/descriptor.hpp"
+#include "engines/pools.hpp"
+#include "pool/misuse.hpp"
+
+namespace tenure::engines::ggml {
+namespace {
+
+constinit FunctionPair pair({"libggml-base", "ggml_aligned_malloc", "ggml_aligned_free"});
+constinit std::atomic<const Type*> named_blocks = &kPoolBlocks;
+
+// `original` is ggml's own function, so ggml_init is in the same module.
+bool survives_refusal(const void* original, size_t bytes, const void* caller) {
+  // The only small blocks that other modules take are thread pools, which are used unchecked.
+  if (module_name_at(caller) != module_name_at(original)) return bytes >= kMiB;
+  Dl_info place{};
+  return !dladdr(caller, &place) || !place.dli_sname || std::string_view(place.dli_sname) != "ggml_init";
+}
+
+void* allocate(void* (*original)(size_t), size_t bytes, const void* caller, const Type& blocks) noexcept {
+  try {
+    heap::Heap* heap = bytes ? pair.heap(blocks) : nullptr;
+    if (heap && survives_refusal(reinterpret_cast<void*>(original), bytes, caller)) {
+      heap::notice(
+          strf("{}'s mapped weights and its tensor descriptions are outside the pool and its budgets.", blocks.engine));
+      return heap->allocate(lifetime::Space::kHost, bytes, true);
+    }
+  } catch (const std::exception& error) {
+    // The engine can only say that it got nothing.
+    const std::string_view report = error.what();
+    pool::complain(report.substr(0, report.find('\n')));
+    return nullptr;
+  }
+  return original(bytes);
+}
+
+void release(void (*original)(void*, size_t), void* block, size_t bytes) noexcept {
+  if (!pair.free(block)) original(block, bytes);
+}
+
+void* redirected_allocate(size_t bytes) {
+  return allocate(pair.original_allocate<void*(size_t)>(), bytes, __builtin_return_address(0), *named_blocks);
+}
+
+void redirected_release(void* block, size_t bytes) { release(pair.original_free<void(void*, size_t)>(), block, bytes); }
+
+}  // namespace
+
+constinit const Pooling kPooling{allocate, release};
+
+void put_on_pool(const Type& blocks, lifetime::Handle scope) {
+  named_blocks = &blocks;
+  pair.put_on_pool(blocks, scope, reinterpret_cast<void*>(redirected_allocate),
+                   reinterpret_cast<void*>(redirected_release));
+}
+
+}  // namespace tenure::engines::ggml

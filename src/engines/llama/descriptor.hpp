@@ -1,0 +1,61 @@
+// llama.cpp's models, contexts, samplers and batches.
+#pragma once
+
+#include "engines/ggml/descriptor.hpp"
+
+// An old name may call the new one, or have it inlined. Entering an address twice does no harm.
+// clang-format off
+#define TENURE_LLAMA_ENTRIES(ENTRY) \
+  ENTRY(llama_model_load_from_file, load_file, 2) \
+  ENTRY(llama_load_model_from_file, load_file, 2) \
+  ENTRY(llama_model_load_from_file_ptr, load_open_file, 2) \
+  ENTRY(llama_model_load_from_splits, load_splits, 3) \
+  ENTRY(llama_model_init_from_user, load_from_user, 4) \
+  ENTRY(llama_model_free, free_model, 1) \
+  ENTRY(llama_free_model, free_model, 1) \
+  ENTRY(llama_init_from_model, make_context, 2) \
+  ENTRY(llama_new_context_with_model, make_context, 2) \
+  ENTRY(llama_free, free_context, 1) \
+  ENTRY(llama_decode, compute, 2) \
+  ENTRY(llama_encode, compute, 2) \
+  ENTRY(llama_sampler_init, make_sampler, 2) \
+  ENTRY(llama_sampler_free, free_sampler, 1) \
+  ENTRY(llama_batch_init, make_batch, 4) \
+  ENTRY(llama_batch_free, free_batch, 1)
+// clang-format on
+
+namespace tenure::engines::llama {
+
+inline constexpr const char* kName = "llama.cpp";
+
+inline constexpr Type kModel{"llama_model", kName, Level::kObject, ggml::kName};
+inline constexpr Type kContext{"llama_context", kName, Level::kObject, ggml::kName};
+inline constexpr Type kSampler{"llama_sampler", kName, Level::kObject, ggml::kName};
+inline constexpr Type kBatch{"llama_batch", kName, Level::kObject, ggml::kName};
+inline constexpr Type kPoolBlocks{"llama_buffers", kName, Level::kPoolBlocks, ggml::kName};
+inline constexpr const Type* kTypes[] = {&kModel, &kContext, &kSampler, &kBatch, &kPoolBlocks};
+
+inline constexpr Mark kModules[] = {{Text::kModule, "*libllama*"}};
+inline constexpr Mark kBindings[] = {{Text::kCSharpFunction, "LLama.*"}, {Text::kPythonFile, "*-packages/llama_cpp/*"}};
+
+inline constexpr Advice kAdvice[] = {
+    {record::kLeak, &kContext, Language::kCSharp,
+     "Dispose each context, best with `using`, or call llama_free. Each has its own KV cache, and LLamaSharp keeps the "
+     "model loaded until its last context is disposed."},
+    {record::kLeak, &kContext, std::nullopt,
+     "Call llama_free on each context, or keep one and empty it with llama_memory_clear. Each has its own KV cache."},
+    {record::kLeak, &kModel, std::nullopt,
+     "Load the model once and share it. To unload it, free its contexts and then call llama_model_free; in LLamaSharp, "
+     "dispose them and then the weights."},
+    {record::kLeak, &kSampler, std::nullopt,
+     "Call llama_sampler_free on each chain, and on each sampler that is in no chain."},
+    {record::kLeak, &kBatch, std::nullopt,
+     "Call llama_batch_free for each llama_batch_init, or keep one batch and fill it again."},
+    {record::kReleaseInUse, nullptr, std::nullopt,
+     "Release the object only when every call that uses it has returned: wait for those calls, or count its users. "
+     "Free a llama.cpp model after its contexts."},
+};
+
+inline constexpr Descriptor kDescriptor{kName, kTypes, kModules, kBindings, kAdvice};
+
+}  // namespace tenure::engines::llama

@@ -1,0 +1,92 @@
+#include "engines/ggml/models.hpp"
+#include "engines/llama/abi.hpp"
+#include "engines/llama/descriptor.hpp"
+#include "hook/symbols.hpp"
+
+namespace tenure::engines::llama {
+namespace {
+
+template <class Loader, class... Arguments>
+void* load(const char* path, Loader* original, const Arguments&... arguments) {
+  const ggml::Call call(kPoolBlocks);
+  void* model = original(arguments...);
+  if (!model) return nullptr;
+  observe([&] {
+    Object object{&kModel, here()};
+    if (void* size_of = hook::find_original("llama_model_size", reinterpret_cast<void*>(original))) {
+      object.bytes = reinterpret_cast<uint64_t (*)(const void*)>(size_of)(model);
+    } else {
+      notice("This llama.cpp has no llama_model_size, so its models are counted but their bytes are not.");
+    }
+    ggml::model_made(model, object, path);
+  });
+  return model;
+}
+
+void* load_file(void* (*original)(const char*, ByValue), const char* path, const ByValue& parameters) {
+  return load(path, original, path, parameters);
+}
+
+void* load_splits(void* (*original)(const char**, size_t, ByValue), const char** paths, size_t count,
+                  const ByValue& parameters) {
+  return load(paths && count ? paths[0] : nullptr, original, paths, count, parameters);
+}
+
+void* load_open_file(void* (*original)(void*, ByValue), void* file, const ByValue& parameters) {
+  return load(nullptr, original, file, parameters);
+}
+
+void* load_from_user(void* (*original)(void*, void*, void*, ByValue), void* metadata, void* fill, void* state,
+                     const ByValue& parameters) {
+  return load(nullptr, original, metadata, fill, state, parameters);
+}
+
+void free_model(void (*original)(void*), void* model) { ggml::free_model(kModel, original, model); }
+
+void* make_context(void* (*original)(void*, ByValue), void* model, const ByValue& parameters) {
+  return ggml::make_context(kContext, kPoolBlocks, model, [&] { return original(model, parameters); });
+}
+
+void free_context(void (*original)(void*), void* context) { ggml::free_context(kContext, original, context); }
+
+int32_t compute(int32_t (*original)(void*, ByValue), void* context, const ByValue& batch) {
+  constexpr int32_t kInvalidInput = -1;
+  const ggml::Call call(kPoolBlocks);
+  Uses uses;
+  uses.add(context);
+  return uses.refused() ? kInvalidInput : original(context, batch);
+}
+
+// Every kind of sampler is made through this one call, and a chain frees its members through the next.
+void* make_sampler(void* (*original)(void*, void*), void* interface, void* state) {
+  void* sampler = original(interface, state);
+  if (sampler) observe([&] { made(sampler, {&kSampler, here()}); });
+  return sampler;
+}
+
+void free_sampler(void (*original)(void*), void* sampler) {
+  release_once(kSampler, sampler, [=] { original(sampler); });
+}
+
+// A struct is returned through a hidden first argument.
+void** make_batch(void** (*original)(void**, int32_t, int32_t, int32_t), void** batch, int32_t tokens, int32_t width,
+                  int32_t sequences) {
+  const hook::Unsampled counted_exactly;
+  original(batch, tokens, width, sequences);
+  // Per token: its id or embedding, position, number of sequences, their list and its pointer, and an output flag.
+  const int64_t each = 4 * int64_t{width ? width : 1} + 4 + 4 + 4 * int64_t{sequences} + 8 + 1;
+  const auto bytes = static_cast<uint64_t>(std::max<int64_t>(tokens * each + 8, 0));
+  if (batch[kBatchPositionsWord]) observe([&] { made(batch[kBatchPositionsWord], {&kBatch, here(), bytes}); });
+  return batch;
+}
+
+// No call holds a use of a batch, so its release is never put off, and the struct need not be copied.
+void free_batch(void (*original)(ByValue), const ByValue& batch) {
+  release_once(kBatch, batch.words[kBatchPositionsWord], [original, &batch] { original(batch); });
+}
+
+}  // namespace
+
+TENURE_DEFINE_ENTRIES(TENURE_LLAMA_ENTRIES, 0)
+
+}  // namespace tenure::engines::llama

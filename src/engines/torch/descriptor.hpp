@@ -1,0 +1,39 @@
+// PyTorch's CPU tensor storage. Its default allocator gets every block from two functions that libc10 exports, so
+// they can be hooked by name, with no need for the C++ ABI of the user's build.
+#pragma once
+
+#include "engines/descriptor.hpp"
+
+// c10::alloc_cpu(size_t) and c10::free_cpu(void*)
+#define TENURE_TORCH_ENTRIES(ENTRY)       \
+  ENTRY(_ZN3c109alloc_cpuEm, allocate, 1) \
+  ENTRY(_ZN3c108free_cpuEPv, release, 1)
+
+namespace tenure::engines::torch {
+
+inline constexpr const char* kName = "PyTorch";
+
+inline constexpr Type kStorage{"torch.Storage", kName};
+inline constexpr Type kPoolBlocks{"torch.Allocator", kName, Level::kPoolBlocks};
+inline constexpr const Type* kTypes[] = {&kStorage, &kPoolBlocks};
+
+// DJL puts its version in front of a library's name.
+inline constexpr Mark kModules[] = {
+    {Text::kModule, "*libtorch*"}, {Text::kModule, "*libc10*"}, {Text::kModule, "*libdjl_torch*"}};
+inline constexpr Mark kBindings[] = {{Text::kPythonFile, "*-packages/torch/*"},
+                                     {Text::kCSharpFunction, "TorchSharp.*"}};
+
+inline constexpr Advice kAdvice[] = {
+    {record::kLeak, &kStorage, Language::kJava,
+     "These arrays belong to an NDManager that stays open. Make them in a manager of the request's own: try (NDManager "
+     "request = manager.newSubManager()) { ... }"},
+    {record::kLeak, &kStorage, Language::kPython,
+     "Something keeps these tensors, or a view or autograd graph that needs them. Drop the reference, keep "
+     "tensor.item() or a small .clone() instead, and infer under torch.inference_mode()."},
+};
+
+inline constexpr Descriptor kDescriptor{
+    kName,     kTypes,  kModules,
+    kBindings, kAdvice, "With PyTorch, ONEDNN_PRIMITIVE_CACHE_CAPACITY and LRU_CACHE_CAPACITY limit such caches."};
+
+}  // namespace tenure::engines::torch

@@ -1,0 +1,1 @@
+tenure_layer(hook tenure_record)

@@ -1,0 +1,121 @@
+#include "hook/ledger.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace tenure::hook {
+
+Ledger::Site& Ledger::site_for(const Object& object) {
+  const uint64_t flags = static_cast<uint64_t>(object.accuracy) << 1 | uint64_t{object.borrowed};
+  const uint64_t hash = mix(mix(mix(std::hash<std::string>{}(object.space), reinterpret_cast<uintptr_t>(object.type)),
+                                static_cast<uint64_t>(object.stack)),
+                            flags);
+  const std::lock_guard lock(sites_mutex_);
+  if (const auto known = sites_by_hash_.find(hash); known != sites_by_hash_.end()) return *known->second;
+  Site& site = sites_.emplace_back();
+  site.key = {record::Subject::kObjects,
+              object.type->name,
+              object.space,
+              "",
+              object.stack,
+              object.accuracy,
+              record::Origin::kAgent,
+              object.borrowed,
+              object.type->containment()};
+  sites_by_hash_.emplace(hash, &site);
+  return site;
+}
+
+void Ledger::adjust(const Entry& entry, int64_t count, int64_t bytes) {
+  Site& site = *entry.site;
+  const std::lock_guard lock(site.mutex);
+  record::Reading change{.count = static_cast<uint64_t>(count), .bytes = static_cast<uint64_t>(bytes)};
+  if (entry.generation == site.generation) {
+    change.young_count = change.count;
+    change.young_bytes = change.bytes;
+  }
+  site.totals += change;
+}
+
+bool Ledger::add(const void* address, const Object& object, uint32_t count) {
+  Site& site = site_for(object);
+  Shard& shard = shard_for(address);
+  const std::lock_guard lock(shard.mutex);
+  const auto [place, is_new] = shard.entries.try_emplace(address);
+  // The address is in use again, so its last object went in some way that is not hooked.
+  if (!is_new) withdraw(place->second);
+  const std::lock_guard site_lock(site.mutex);
+  place->second = {&site, object.bytes, count, site.generation};
+  site.totals += {.count = count, .bytes = object.bytes, .young_count = count, .young_bytes = object.bytes};
+  ++site.made;
+  return is_new;
+}
+
+void Ledger::resize(const void* address, int64_t change) {
+  Shard& shard = shard_for(address);
+  const std::lock_guard lock(shard.mutex);
+  const auto place = shard.entries.find(address);
+  if (place == shard.entries.end()) return;
+  change = std::max(change, -static_cast<int64_t>(place->second.bytes));
+  place->second.bytes += static_cast<uint64_t>(change);
+  adjust(place->second, 0, change);
+}
+
+std::optional<StackId> Ledger::remove(const void* address) {
+  Shard& shard = shard_for(address);
+  const std::lock_guard lock(shard.mutex);
+  const auto entry = shard.entries.extract(address);
+  if (!entry) return std::nullopt;
+  withdraw(entry.mapped());
+  return entry.mapped().site->key.stack;
+}
+
+template <class Visit>
+void Ledger::for_each_site(Visit visit) {
+  for (size_t at = 0;; ++at) {
+    const std::lock_guard list_lock(sites_mutex_);
+    if (at == sites_.size()) return;
+    const std::lock_guard lock(sites_[at].mutex);
+    visit(sites_[at]);
+  }
+}
+
+std::vector<record::Party> Ledger::largest(std::string_view space, size_t most) {
+  std::vector<record::Party> holders;
+  for_each_site([&](const Site& site) {
+    // An engine's objects on a device lie inside the driver's allocations.
+    const bool counted_twice = space != "host" && site.key.containment.level != record::Level::kDriver;
+    if (site.key.space != space || !site.totals.bytes || counted_twice) return;
+    holders.push_back(
+        {"held by " + with_commas(site.totals.count), site.key.type, "", site.totals.bytes, site.key.stack});
+  });
+  std::ranges::sort(holders, std::greater{}, &record::Party::bytes);
+  holders.resize(std::min(holders.size(), most));
+  return holders;
+}
+
+void Ledger::contribute(record::Snapshot& snapshot) {
+  uint64_t made = 0;
+  for_each_site([&](Site& site) {
+    // Most sampled sites only churn, and would fill the recording with series that never hold anything for long.
+    const uint64_t passing = accuracy_ == record::Accuracy::kSampled ? site.totals.young_count : 0;
+    if (site.totals.count > passing) snapshot.rows.push_back({site.key, site.totals});
+    made += site.made;
+    site.totals.young_count = site.totals.young_bytes = 0;
+    ++site.generation;
+  });
+  snapshot.rows.push_back({{.type = record::kActivity, .accuracy = accuracy_}, {.count = made}});
+}
+
+void Ledger::before_fork() {
+  sites_mutex_.lock();
+  for (Shard& shard : shards_) shard.mutex.lock();
+}
+
+void Ledger::after_fork(bool) {
+  for (Shard& shard : shards_) shard.mutex.unlock();
+  sites_mutex_.unlock();
+}
+
+}  // namespace tenure::hook

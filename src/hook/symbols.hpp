@@ -1,0 +1,42 @@
+// Symbol look-up past the agent's own exports.
+#pragma once
+
+#include <cstdint>
+
+namespace tenure::hook {
+
+using Dlsym = void* (*)(void* handle, const char* symbol);
+Dlsym real_dlsym();
+
+// Whether the agent itself defines it.
+bool is_ours(const void* address);
+
+// The next definition in the global scope. It allocates nothing when it finds one.
+void* find_next(const char* symbol);
+
+// In the order that the dynamic linker would use for `caller`: the global scope, then the caller's own libraries.
+void* find_for(const char* symbol, const void* caller);
+
+// A definition in the program or in any loaded library.
+void* find_anywhere(const char* symbol);
+
+template <class Signature>
+Signature* function_anywhere(const char* symbol) {
+  return reinterpret_cast<Signature*>(find_anywhere(symbol));
+}
+
+// The definition that `caller` would have reached if the agent did not export `symbol`. Null if there is none.
+void* find_original(const char* symbol, const void* caller) noexcept;
+
+// `listener` runs whenever an original is searched for, which is when a library has turned up. No lock is held then.
+void on_new_library(void (*listener)() noexcept);
+
+// Keeps the library with that address loaded for good.
+void keep_loaded(const void* address);
+
+// Changes when a library is unloaded, after which an address may mean something else.
+uint64_t unload_generation();
+// dlclose, which also keeps that number.
+int close_library(void* handle);
+
+}  // namespace tenure::hook

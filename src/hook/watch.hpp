@@ -1,0 +1,36 @@
+// The state of a watched process. It is made at first use, since another library's constructor may call a hook before
+// the agent's has run, and is never destroyed. All of it is thread-safe.
+#pragma once
+
+#include <string>
+
+#include "hook/ledger.hpp"
+
+namespace tenure::hook {
+
+// Null if this process is not watched.
+record::Recorder* recorder() noexcept;
+
+// False if nothing is recorded, or no longer. Hooks then only forward.
+bool watching() noexcept;
+void stop_watching(const char* reason) noexcept;
+
+// These three are for use inside `observe`.
+Ledger& ledger();
+// Keeps an incident for the rest of the run, and writes it out at once, since the process may be about to die.
+void report_incident(record::Incident incident);
+// Tells the user, once, what could not be watched.
+void notice(std::string text);
+
+// The one instance of a source, made at first use and never destroyed.
+template <class Kind>
+Kind& source() {
+  static Kind& instance = []() -> Kind& {
+    auto& created = *new Kind;
+    if (recorder()) recorder()->add(created);
+    return created;
+  }();
+  return instance;
+}
+
+}  // namespace tenure::hook

@@ -1,0 +1,14 @@
+// The kinds of findings. An incident has one of them too.
+#pragma once
+
+namespace tenure::record {
+
+inline constexpr const char* kLeak = "leak";
+inline constexpr const char* kHeldAfterClose = "held-after-close";
+inline constexpr const char* kEngineCache = "engine-cache";
+inline constexpr const char* kMallocRetention = "malloc-retention";
+inline constexpr const char* kDoubleRelease = "double-release";
+inline constexpr const char* kReleaseInUse = "release-in-use";
+inline constexpr const char* kOutOfMemory = "out-of-memory";
+
+}  // namespace tenure::record

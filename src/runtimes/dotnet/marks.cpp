@@ -1,0 +1,18 @@
+#include "runtimes/marks.hpp"
+
+namespace tenure::runtimes::dotnet {
+
+Marks marks() {
+  using enum Text;
+  static constexpr Mark kMarks[] = {
+      {kModule, "libcoreclr*", Author::kRuntime},
+      {kModule, "libclr*", Author::kRuntime},
+      {kModule, "libhostpolicy*"},
+      {kModule, "libhostfxr*"},
+      {kModule, "libSystem.*"},
+      {kCSharpFunction, "System.*"},
+  };
+  return kMarks;
+}
+
+}  // namespace tenure::runtimes::dotnet

@@ -1,0 +1,19 @@
+// Names Java frames through JVMTI, for the agent and for the binding.
+#pragma once
+
+#include "base/stack.hpp"
+#include "runtimes/java/abi.hpp"
+
+namespace tenure::runtimes::java {
+
+struct Tools {
+  Interface* environment = nullptr;  // null if the JVM has no JVMTI
+  bool gives_lines = false;
+};
+
+Tools open_tools(Interface* vm);
+
+// Nothing for a frame that Java's own stack traces hide too, or that has no name any more. It can wait for a safepoint.
+std::optional<Frame> name_frame(Interface* tools, Interface* jni, const FrameInfo& info);
+
+}  // namespace tenure::runtimes::java

@@ -1,0 +1,76 @@
+#include "runtimes/python/scripts.hpp"
+
+#include <stdexcept>
+#include <vector>
+
+#include "hook/symbols.hpp"
+
+namespace tenure::runtimes::python {
+namespace {
+
+struct ModuleSlot {
+  int kind;
+  void* value;
+};
+struct ModuleDefinition {
+  void* head[9];
+  ModuleSlot* slots;
+};
+constexpr int kExecuteSlot = 2;
+constexpr int kFileInput = 257;
+
+template <class Signature>
+Signature* required(const char* name) {
+  Signature* function = hook::function_anywhere<Signature>(name);
+  if (!function) throw std::runtime_error(std::string("Python lacks ") + name);
+  return function;
+}
+
+}  // namespace
+
+int (*parse)(Object*, const char*, ...) = nullptr;
+Object* (*build)(const char*, ...) = nullptr;
+
+Scripts::Scripts(Object* module, std::span<Method> methods) {
+  parse = required<int(Object*, const char*, ...)>("PyArg_ParseTuple");
+  build = required<Object*(const char*, ...)>("Py_BuildValue");
+  const auto new_function = required<Object*(Method*, Object*, Object*)>("PyCFunction_NewEx");
+  Object* builtins = required<Object*()>("PyEval_GetBuiltins")();
+  names_ = build("{sssOsO}", "__name__", "tenure", "__builtins__", builtins, "module", module);
+  for (Method& method : methods) define(method.name, new_function(&method, nullptr, nullptr));
+}
+
+void Scripts::define(const char* name, Object* value) {
+  if (names_ && value) required<int(Object*, const char*, Object*)>("PyDict_SetItemString")(names_, name, value);
+}
+
+void Scripts::define_path(const char* name, const std::string& path) {
+  define(name, required<Object*(const char*)>("PyUnicode_DecodeFSDefault")(path.c_str()));
+}
+
+bool Scripts::run(const char* source) {
+  const auto compile = required<Object*(const char*, const char*, int)>("Py_CompileString");
+  const auto evaluate = required<Object*(Object*, Object*, Object*)>("PyEval_EvalCode");
+  const auto clear_error = required<void()>("PyErr_Clear");
+  Object* code = names_ ? compile(source, "<tenure>", kFileInput) : nullptr;
+  if (code && evaluate(code, names_, names_)) return true;
+  clear_error();
+  return false;
+}
+
+void when_filled(Object* result_of_init, int (*ready)(Object*)) {
+  if (result_of_init->type != hook::find_anywhere("PyModuleDef_Type")) {
+    ready(result_of_init);
+    return;
+  }
+  // It is only a definition so far, and Python fills the module by running its slots.
+  ModuleSlot*& slots = reinterpret_cast<ModuleDefinition*>(result_of_init)->slots;
+  auto& extended = *new std::vector<ModuleSlot>;
+  for (const ModuleSlot* slot = slots; slot && slot->kind; ++slot) {
+    if (slot->value != reinterpret_cast<void*>(ready)) extended.push_back(*slot);
+  }
+  extended.insert(extended.end(), {{kExecuteSlot, reinterpret_cast<void*>(ready)}, {0, nullptr}});
+  slots = extended.data();
+}
+
+}  // namespace tenure::runtimes::python

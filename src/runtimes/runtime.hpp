@@ -1,0 +1,26 @@
+// What the agent needs of a language's runtime. Each folder here defines one, as `kRuntime`.
+#pragma once
+
+#include <algorithm>
+
+#include "base/stack.hpp"
+#include "base/text.hpp"
+
+namespace tenure::runtimes {
+
+struct Runtime {
+  // Looks for the runtime in this process. It is called at start-up and whenever an engine turns up.
+  void (*discover)(const std::vector<std::string>& libraries);
+  // The calling thread's frames, or nothing if it has none in this runtime.
+  std::optional<StackId> (*capture)(StackTable& table);
+  // Whether `capture` only reads memory. One that enters its runtime is safe in an engine's hook, but not in malloc.
+  bool safe_in_malloc;
+  // Collects garbage, if the runtime is there and knows the calling thread.
+  void (*collect)();
+};
+
+inline bool has_library(const std::vector<std::string>& libraries, std::string_view prefix) {
+  return std::ranges::any_of(libraries, [&](const std::string& path) { return file_name(path).starts_with(prefix); });
+}
+
+}  // namespace tenure::runtimes

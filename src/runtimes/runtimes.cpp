@@ -1,0 +1,50 @@
+#include "runtimes/runtimes.hpp"
+
+#include <dlfcn.h>
+
+#include "base/modules.hpp"
+#include "base/native_stack.hpp"
+#include "hook/barrier.hpp"
+#include "runtimes/list.hpp"
+#include "runtimes/runtime.hpp"
+
+namespace tenure::runtimes {
+
+#define TENURE_DECLARE(runtime)  \
+  namespace runtime {            \
+  extern const Runtime kRuntime; \
+  }
+TENURE_RUNTIMES(TENURE_DECLARE)
+
+#define TENURE_ADDRESS(runtime) &runtime::kRuntime,
+constexpr const Runtime* kRuntimes[] = {TENURE_RUNTIMES(TENURE_ADDRESS)};
+
+void discover() noexcept {
+  hook::observe([] {
+    const std::vector<std::string> libraries = loaded_libraries();
+    for (const Runtime* runtime : kRuntimes) runtime->discover(libraries);
+    dlerror();
+  });
+}
+
+StackId here() {
+  StackTable& table = hook::recorder()->stacks();
+  for (const Runtime* runtime : kRuntimes) {
+    if (const std::optional<StackId> stack = runtime->capture(table)) return *stack;
+  }
+  return capture_native_stack(table);
+}
+
+std::optional<StackId> managed_stack_in_malloc(StackTable& table) {
+  for (const Runtime* runtime : kRuntimes) {
+    const std::optional<StackId> stack = runtime->safe_in_malloc ? runtime->capture(table) : std::nullopt;
+    if (stack) return stack;
+  }
+  return std::nullopt;
+}
+
+void collect_garbage() {
+  for (const Runtime* runtime : kRuntimes) runtime->collect();
+}
+
+}  // namespace tenure::runtimes

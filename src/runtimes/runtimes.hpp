@@ -1,0 +1,19 @@
+// All runtimes of the watched process, as one.
+#pragma once
+
+#include "base/stack.hpp"
+
+namespace tenure::runtimes {
+
+// Call it outside malloc, with no lock held: it searches the loaded libraries.
+void discover() noexcept;
+
+// The stack of the calling thread, in the language of the program. For use inside `hook::observe`, outside malloc.
+StackId here();
+// Inside malloc, only some runtimes can give theirs.
+std::optional<StackId> managed_stack_in_malloc(StackTable& table);
+
+// Wrappers that nobody closed may still hold an engine's memory.
+void collect_garbage();
+
+}  // namespace tenure::runtimes
