@@ -2,6 +2,7 @@
 // throwing lifetime::Failure, backend::Error or std::bad_alloc.
 #pragma once
 
+#include "buffer/copies.hpp"
 #include "buffer/streams.hpp"
 
 namespace tenure::buffer {
@@ -10,8 +11,6 @@ namespace tenure::buffer {
 
 // `flags` are those of tenure_buffer_options.
 Handle allocate(const ObjectSpec& spec, uint64_t alignment = 0, uint32_t flags = 0, Handle stream = Handle::kNull);
-// The same with checked arguments, and never from a workspace's block.
-Handle allocate_from_pool(ObjectSpec spec, uint64_t alignment, uint32_t flags, QueuePtr home);
 // Takes its owner, site, name and type from `spec`.
 Handle view(ObjectSpec spec, Handle base, uint64_t offset, uint64_t bytes);
 Handle wrap(const ObjectSpec& spec, tenure_destructor destructor, void* context, tenure_executor executor);
@@ -21,19 +20,6 @@ lifetime::Lease lease(Handle object, uint32_t access, uint32_t side, Handle stre
 // Leaves `size` zero.
 tenure_buffer_info inspect(Handle buffer);
 void set_encoding(Handle buffer, uint64_t bytes, uint64_t decoded_bytes, uint64_t tag);
-
-// copies.cpp
-
-struct CopyRange {
-  uint64_t target_offset, source_offset, bytes;
-};
-
-// `site` is that of the leases which queued work keeps.
-void fill(Handle buffer, uint8_t value, const QueuePtr& queue, StackId site);
-// Without a range, the whole source.
-void copy(Handle target, Handle source, std::optional<CopyRange> range, const QueuePtr& queue, StackId site);
-void write(Handle buffer, uint64_t offset, const void* data, uint64_t bytes);
-void read(Handle buffer, uint64_t offset, void* data, uint64_t bytes);
 
 // management.cpp
 

@@ -1,4 +1,5 @@
-#include "buffer/buffers.hpp"
+#include "buffer/copies.hpp"
+
 #include "buffer/operand.hpp"
 #include "buffer/traffic.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "buffer/streams.hpp"
+#include "buffer/queue.hpp"
 
 namespace tenure::buffer {
 

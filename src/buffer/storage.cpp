@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "base/text.hpp"
-#include "buffer/stream_lease.hpp"
 #include "buffer/traffic.hpp"
 #include "lifetime/exhaustion.hpp"
 
@@ -47,7 +46,7 @@ void Window::begin_lease(const lifetime::LeaseRequest& request, lifetime::Lease&
   const Storage::Grant grant = storage->begin({.writes = request.writes,
                                                .replaces = (request.variant & kOverwrites) && covered_by(capacity),
                                                .side = side_of(request),
-                                               .queue = StreamLease::queue_in(request)});
+                                               .queue = QueueWatcher::queue_in(request)});
   lease.space = grant.space;
   lease.address = backend::to_pointer(grant.address + offset);
 }

@@ -5,7 +5,7 @@
 
 #include "backend/transfer.hpp"
 #include "buffer/lock.hpp"
-#include "buffer/streams.hpp"
+#include "buffer/queue.hpp"
 
 namespace tenure::buffer {
 

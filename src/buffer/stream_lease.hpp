@@ -6,18 +6,15 @@
 namespace tenure::buffer {
 
 // It deletes itself when the lease is released.
-class StreamLease final : public lifetime::LeaseWatcher {
+class StreamLease final : public QueueWatcher {
  public:
   struct Made {
     lifetime::Lease lease;
     StreamLease* watcher;  // null without a queue
   };
   static Made take(Handle object, lifetime::LeaseRequest request, QueuePtr queue);
-  static const Queue* queue_in(const lifetime::LeaseRequest& request) {
-    return request.watcher ? static_cast<StreamLease*>(request.watcher)->queue_.get() : nullptr;
-  }
 
-  StreamLease(Handle object, QueuePtr queue) : object_(object), queue_(std::move(queue)) {}
+  StreamLease(Handle object, QueuePtr queue) : QueueWatcher(std::move(queue)), object_(object) {}
 
   // For tenure's own work, whose end is known: the release then records no event.
   void ends_at(Mark mark) { end_ = std::move(mark); }
@@ -30,7 +27,6 @@ class StreamLease final : public lifetime::LeaseWatcher {
 
   Handle object_;
   Extent memory_;
-  QueuePtr queue_;
   std::optional<Mark> end_;
 };
 

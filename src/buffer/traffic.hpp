@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/transfer.hpp"
-#include "buffer/streams.hpp"
+#include "buffer/queue.hpp"
 
 namespace tenure::buffer {
 

@@ -3,10 +3,12 @@
 #include <mutex>
 
 #include "base/text.hpp"
-#include "buffer/buffers.hpp"
+#include "buffer/copies.hpp"
 #include "buffer/keep_alive.hpp"
 #include "buffer/pending.hpp"
+#include "buffer/pooled.hpp"
 #include "buffer/storage.hpp"
+#include "buffer/streams.hpp"
 #include "lifetime/incidents.hpp"
 #include "pool/pools.hpp"
 

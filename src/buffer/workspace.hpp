@@ -1,7 +1,7 @@
 // Scopes for loops, whose buffers are cut from one block. include/tenure/buffer.h states the rules.
 #pragma once
 
-#include "buffer/streams.hpp"
+#include "buffer/queue.hpp"
 
 namespace tenure::buffer {
 
