@@ -30,7 +30,7 @@ from ._errors import (
 )
 from ._leaks import assert_no_leaks
 from ._leases import Lease
-from ._objects import Adopted, Buffer, Object, Owner, Scope, Stream, Workspace
+from ._objects import Adopted, Buffer, BufferOptions, Object, Owner, Scope, Stream, Workspace
 from ._plans import Arena, ChunkAllocator, Fit, Need, Place, Plan
 from ._process import (
     add_pressure_callback,
@@ -53,7 +53,6 @@ from ._values import (
     Access,
     BufferFlags,
     BufferInfo,
-    BufferOptions,
     CloseResult,
     Direction,
     Figures,

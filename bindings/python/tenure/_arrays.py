@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from . import _native
 from ._errors import InvalidArgument, OutOfRange
 from ._layouts import BYTE, CPU, Device, Layout, device_of, space_of
 from ._leases import Lease
 from ._values import Access, BufferFlags, Side
-
-if TYPE_CHECKING:
-    from ._objects import Buffer
 
 # DLPack's numbers for CUDA streams.
 _NO_STREAM, _DEFAULT_STREAM, _PER_THREAD_STREAM = -1, 1, 2
@@ -27,13 +24,31 @@ def check_fit(layout: Layout, length: int) -> None:
         raise OutOfRange(f"the shape {layout.shape} needs {layout.nbytes} bytes, and the buffer has {length}")
 
 
+def wait_for_queued_work(handle: int) -> None:
+    Lease(_native.lease_with(handle, _READ, 0, 0, _AFTER_QUEUED_WORK), None).release()
+
+
+class Source(Protocol):
+    """What an export needs of the buffer behind it. What it makes for the export is closed with `temporaries`."""
+
+    @property
+    def handle(self) -> int: ...
+
+    @property
+    def space(self) -> str: ...
+
+    def _temporary_copy(self, space: str, temporaries: contextlib.ExitStack) -> Source: ...
+
+    def _temporary_stream(self, cuda_stream: int, space: str, temporaries: contextlib.ExitStack) -> int: ...
+
+
 class Exportable(_native.Exporter):
     _layout: Layout | None = None  # for plain bytes
     _readonly = False
     _prefers_host = False
 
     @property
-    def _buffer(self) -> Buffer:
+    def _buffer(self) -> Source:
         raise NotImplementedError
 
     def _whereabouts(self) -> tuple[Device, bool]:
@@ -42,7 +57,7 @@ class Exportable(_native.Exporter):
         device = device_of(space)
         return CPU if self._prefers_host else device, device == CPU or bool(flags & _MIRRORED)
 
-    def _leased(self, buffer: Buffer, device: Device, stream: int = 0) -> tuple[Any, Lease[int]]:
+    def _leased(self, buffer: Source, device: Device, stream: int = 0) -> tuple[Any, Lease[int]]:
         """An array of the extension, and the lease that it has."""
         access, side = _READ if self._readonly else _READ_WRITE, _HOST if device == CPU else _DEVICE
         lease: Lease[int] = Lease(_native.lease_with(buffer.handle, access, side, stream, _AFTER_QUEUED_WORK), None)
@@ -63,17 +78,12 @@ class Exportable(_native.Exporter):
         buffer, space = self._buffer, space_of(device)
         with contextlib.ExitStack() as temporaries:
             if copy:
-                buffer = temporaries.enter_context(buffer.derive(buffer.nbytes, name="DLPack copy", space=space))
-                if BufferFlags.MIRRORED not in self._buffer.info().flags:  # which waits by itself
-                    Lease(_native.lease_with(self._buffer.handle, _READ, 0, 0, _AFTER_QUEUED_WORK), None).release()
-                buffer.copy_from(self._buffer)
+                buffer = buffer._temporary_copy(space, temporaries)
             ordered = 0
             if device != CPU and stream != _NO_STREAM:
-                # It is the process's, so that it stays open for as long as the lease.
-                process = buffer.borrow(_native.process_scope())
                 # The default stream and a thread's own wait for each other.
                 cuda_stream = 0 if stream is None or stream in (_DEFAULT_STREAM, _PER_THREAD_STREAM) else stream
-                ordered = temporaries.enter_context(process.wrap_stream(cuda_stream, space)).handle
+                ordered = buffer._temporary_stream(cuda_stream, space, temporaries)
             array, lease = self._leased(buffer, device, ordered)
             lease._after_release = temporaries.pop_all().close
             return array
@@ -125,14 +135,14 @@ class Exportable(_native.Exporter):
 class Array(Exportable):
     """A buffer with a dtype and a shape, for `from_dlpack` and `memoryview`. It has no lease of its own."""
 
-    def __init__(self, buffer: Buffer, layout: Layout, readonly: bool, side: Side) -> None:
+    def __init__(self, buffer: Source, layout: Layout, readonly: bool, side: Side) -> None:
         self._source, self._layout, self._readonly, self._prefers_host = buffer, layout, readonly, side is Side.HOST
         sides = {Side.HOST: self._whereabouts()[1], Side.DEVICE: device_of(buffer.space) != CPU}
         if not sides.get(side, True):
             raise InvalidArgument(f"the buffer is in {buffer.space} memory, and has no {side.name.lower()} side")
 
     @property
-    def _buffer(self) -> Buffer:
+    def _buffer(self) -> Source:
         return self._source
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from typing_extensions import Self, Unpack
+from typing_extensions import Self
 
 from ._layouts import Device, Dtype
-from ._objects import Buffer
-from ._values import BufferOptions, CloseResult, Size
+from ._values import CloseResult, Size
 
 _Report = tuple[str, list[tuple[Any, ...]]]
 
@@ -20,9 +19,6 @@ class Handle:
     @property
     def handle(self) -> int:
         """The number that the C API knows it by."""
-    def allocate(self, size: Size, **options: Unpack[BufferOptions]) -> Buffer:
-        """A buffer that this owns."""
-    def _derive(self, size: Size, **options: Unpack[BufferOptions]) -> Buffer: ...
     def close(self) -> CloseResult:
         """Closes this and all that it owns. What nothing holds is destroyed at once."""
     def __enter__(self) -> Self: ...
@@ -33,7 +29,7 @@ class Exporter:
 
 def install(
     folder: bytes,
-    buffer_type: type[Buffer],
+    buffer_type: type[Handle],
     close_results: tuple[CloseResult, ...],
     make_error: Callable[[str, _Report], Exception],
     on_abandoned: Callable[[int], None],

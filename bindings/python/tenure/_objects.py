@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import ctypes
 import operator
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
 
 from . import _native
-from ._arrays import Array, Exportable, check_fit, contiguous, import_memory
+from ._arrays import Array, Exportable, check_fit, contiguous, import_memory, wait_for_queued_work
 from ._errors import InvalidArgument
 from ._layouts import Shape, make_layout
 from ._leases import Executor, Keeper, Lease
@@ -19,14 +20,12 @@ from ._values import (
     Access,
     BufferFlags,
     BufferInfo,
-    BufferOptions,
     CloseResult,
     Overflow,
     Side,
     Size,
     Usage,
     WorkspaceInfo,
-    handle_or_zero,
     milliseconds,
 )
 
@@ -38,8 +37,38 @@ T = TypeVar("T")
 Budget = Size | Mapping[str, Size] | None
 
 
+class BufferOptions(TypedDict, total=False):
+    """The keywords of `allocate` and `derive`."""
+
+    name: str | None
+    space: str
+    """One of "host", "pinned" and "cuda:N"."""
+    zeroed: bool
+    alignment: Size
+    long_lived: bool
+    mirrored: bool
+    """A device buffer with a second side in host memory. A lease refreshes the side that it asks for."""
+    pinned_mirror: bool
+    encoded: bool
+    """It has a length of its own, which `set_encoding` sets."""
+    stream: Stream | None
+    """The memory is taken and given back in this stream's order."""
+
+
+def handle_or_zero(thing: _native.Handle | None) -> int:
+    return 0 if thing is None else handle_of(thing)
+
+
 class Owner(_native.Handle):
     """What scopes and objects share. What an object makes is a part of it, and is closed with it."""
+
+    if TYPE_CHECKING:
+        # The extension has these for speed, and makes whatever type `install` gave it.
+
+        def allocate(self, size: Size, **options: Unpack[BufferOptions]) -> Buffer:
+            """A buffer that this owns."""
+
+        def _derive(self, size: Size, **options: Unpack[BufferOptions]) -> Buffer: ...
 
     @classmethod
     def borrow(cls, handle: int) -> Self:
@@ -302,6 +331,18 @@ class Buffer(Object, Exportable):
     @property
     def _buffer(self) -> Buffer:
         return self
+
+    def _temporary_copy(self, space: str, temporaries: contextlib.ExitStack) -> Buffer:
+        copy = temporaries.enter_context(self.derive(self.nbytes, name="DLPack copy", space=space))
+        if BufferFlags.MIRRORED not in self.info().flags:  # which waits by itself
+            wait_for_queued_work(self.handle)
+        copy.copy_from(self)
+        return copy
+
+    def _temporary_stream(self, cuda_stream: int, space: str, temporaries: contextlib.ExitStack) -> int:
+        # It is the process's, so that it stays open for as long as the lease.
+        process = Owner.borrow(_native.process_scope())
+        return temporaries.enter_context(process.wrap_stream(cuda_stream, space)).handle
 
     def as_array(
         self, dtype: object = "uint8", shape: Shape | None = None, *, readonly: bool = False, side: Side = Side.OWN

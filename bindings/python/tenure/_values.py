@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, SupportsIndex, TypedDict
+from typing import SupportsIndex
 
-from . import _native
 from ._errors import InvalidArgument
-
-if TYPE_CHECKING:
-    from ._objects import Stream
 
 Size = SupportsIndex | str
 """Bytes, or a text such as "64K", "1.5 GiB" or "8gb"."""
@@ -68,24 +64,6 @@ class BufferFlags(enum.IntFlag):
     DEVICE_IS_CURRENT = 0x1000
 
 
-class BufferOptions(TypedDict, total=False):
-    """The keywords of `allocate` and `derive`."""
-
-    name: str | None
-    space: str
-    """One of "host", "pinned" and "cuda:N"."""
-    zeroed: bool
-    alignment: Size
-    long_lived: bool
-    mirrored: bool
-    """A device buffer with a second side in host memory. A lease refreshes the side that it asks for."""
-    pinned_mirror: bool
-    encoded: bool
-    """It has a length of its own, which `set_encoding` sets."""
-    stream: Stream | None
-    """The memory is taken and given back in this stream's order."""
-
-
 @dataclass(frozen=True)
 class Usage:
     """Of a scope and its descendants in one space, with what is closed but held."""
@@ -138,7 +116,3 @@ def milliseconds(seconds: float) -> int:
     if not seconds >= 0:
         raise InvalidArgument(f"a time of {seconds} seconds is not zero or more")
     return round(min(seconds * 1000, 2**32 - 1))
-
-
-def handle_or_zero(thing: _native.Handle | None) -> int:
-    return 0 if thing is None else _native.handle_of(thing)
