@@ -1,5 +1,8 @@
+import ast
+import os
 import re
 import subprocess
+from importlib.util import resolve_name
 
 import pytest
 from support import BUILD, ROOT
@@ -15,6 +18,81 @@ def test_each_layer_includes_only_those_before_it():
             if folder not in allowed:
                 upward.append(f"{source.relative_to(ROOT)} includes {folder}/")
     assert upward == []
+
+
+def includes(folder):
+    """What each unit includes. A unit is the files that differ only in their suffix, as x.hpp and x.cpp do."""
+    graph = {}
+    for source in folder.rglob("*.[ch]*"):
+        names = re.findall(r'^\s*#\s*include "(.+?)"', source.read_text(), re.MULTILINE)
+        paths = [source.parent / name if (source.parent / name).exists() else folder / name for name in names]
+        unit, *used = (os.path.relpath(path.with_suffix(""), folder) for path in (source, *paths))
+        graph.setdefault(unit, set()).update(set(used) - {unit})
+    return graph
+
+
+def imports(package):
+    """What each module or stub imports of its package, also inside a function or only for the type checker."""
+    modules = {
+        path: ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+        for path in [*package.rglob("*.py"), *package.rglob("*.pyi")]
+    }
+    graph = {module: set() for module in modules.values()}
+    for path, module in modules.items():
+        folder = ".".join(path.parent.relative_to(package.parent).parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                graph[module].update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                origin = resolve_name("." * node.level + (node.module or ""), folder)
+                named = (f"{origin}.{alias.name}" for alias in node.names)
+                graph[module].update(name if name in graph else origin for name in named)
+    return graph
+
+
+def circles(graph):
+    """Each largest group of units that all depend on each other."""
+    reached = {unit: set(used) for unit, used in graph.items()}
+    for middle in graph:
+        for others in reached.values():
+            if middle in others:
+                others |= reached[middle]
+    groups = {tuple(sorted(other for other in reached[unit] if unit in reached.get(other, ()))) for unit in graph}
+    return sorted(groups - {()})
+
+
+@pytest.mark.parametrize(
+    ("read", "folder"), [(includes, "src"), (includes, "bindings/python/native"), (imports, "bindings/python/tenure")]
+)
+def test_no_units_depend_on_each_other_in_a_circle(read, folder):
+    graph = read(ROOT / folder)
+    assert any(used & graph.keys() for used in graph.values())
+    found = circles(graph)
+    assert not found, "\n".join(map(", ".join, found))
+
+
+def test_a_circle_of_includes_is_seen(tmp_path):
+    (tmp_path / "low").mkdir()
+    files = {"a.hpp": "low/b.hpp", "a.cpp": "low/a.hpp", "b.cpp": "c.hpp", "c.hpp": "low/a.hpp", "d.cpp": "low/a.hpp"}
+    for name, included in files.items():
+        (tmp_path / "low" / name).write_text(f'#include "{included}"\n')
+    assert circles(includes(tmp_path)) == [("low/a", "low/b", "low/c")]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("b.py", "if TYPE_CHECKING:\n    from .a import A"),
+        ("b.py", "def late():\n    import package.a"),
+        ("b.pyi", "from package import a"),
+    ],
+)
+def test_a_circle_of_imports_is_seen(tmp_path, file, text):
+    package = tmp_path / "package"
+    package.mkdir()
+    for name, source in {"__init__.py": "from . import a", "a.py": "from . import b", file: text}.items():
+        (package / name).write_text(source)
+    assert circles(imports(package)) == [("package.a", "package.b")]
 
 
 @pytest.mark.parametrize("library", ["libtenure.so", "libtenure-agent.so"])
