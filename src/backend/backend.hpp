@@ -56,7 +56,4 @@ class Backend {
   Traits traits_;
 };
 
-// Throws Error if the space needs a driver or a device that is not there.
-std::unique_ptr<Backend> make_backend(Space space);
-
 }  // namespace tenure::backend

@@ -5,6 +5,8 @@
 #include <memory>
 
 #include "cli/terminal.hpp"
+#include "report/analyse.hpp"
+#include "report/diff.hpp"
 #include "report/formats.hpp"
 #include "report/merge.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report/analyse.hpp"
 #include "report/current.hpp"
 #include "report/merge.hpp"
 

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/terminal.hpp"
+#include "report/analyse.hpp"
 #include "report/formats.hpp"
 #include "report/merge.hpp"
 #include "report/symbolizer.hpp"

@@ -21,6 +21,7 @@
 #include "engines/registry.hpp"
 #include "record/environment.hpp"
 #include "record/format.hpp"
+#include "report/analyse.hpp"
 #include "report/formats.hpp"
 #include "tenure/core.h"
 

@@ -13,7 +13,6 @@
 
 namespace tenure::model {
 
-inline constexpr uint64_t kMaxHeaderBytes = 256 * kMiB;
 inline constexpr uint64_t kMaxKeys = 10'000;
 inline constexpr uint64_t kMaxTensors = 100'000;
 

@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "model/gguf.hpp"
 
 namespace tenure::model {
 

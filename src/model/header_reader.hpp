@@ -6,8 +6,11 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/units.hpp"
 
 namespace tenure::model {
+
+inline constexpr uint64_t kMaxHeaderBytes = 256 * kMiB;
 
 // Throws InputError, as "PATH: offset N: CAUSE".
 [[noreturn]] void reject_at(std::string_view path, uint64_t offset, std::string_view cause);

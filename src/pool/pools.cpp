@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "backend/make_backend.hpp"
 #include "base/fork.hpp"
 #include "base/text.hpp"
 #include "pool/malloc.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "report/formats.hpp"
 #include "report/merge.hpp"
 #include "report/sites.hpp"
 #include "report/text_page.hpp"

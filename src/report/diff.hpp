@@ -47,4 +47,7 @@ Diff compare(const Report& before, const Report& after);
 const char* name_of(Status status);
 const char* name_of(Outcome outcome);
 
+std::string render_text(const Diff& diff, bool colour);
+std::string render_json(const Diff& diff);
+
 }  // namespace tenure::report

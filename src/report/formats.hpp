@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "report/diff.hpp"
 #include "report/report.hpp"
 #include "report/sources.hpp"
 
@@ -24,8 +23,5 @@ struct Screen {
 };
 
 std::string render_top(const Report& report, const Screen& screen);
-
-std::string render_text(const Diff& diff, bool colour);
-std::string render_json(const Diff& diff);
 
 }  // namespace tenure::report

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "report/diff.hpp"
 #include "report/formats.hpp"
 #include "report/wording.hpp"
 

@@ -18,10 +18,4 @@ Report merge(std::vector<Report> reports);
 // The same for the workers of one recording. A single process's report stays as it is.
 Report merge_workers(Report report);
 
-// These are not yet safe to print. "4711", with " on HOST" where the report has several hosts.
-std::string process_name(const ProcessReport& process, const Report& report);
-// "process 4711", or "3 of 8 processes".
-std::string whereabouts(const Finding& finding, const Report& report);
-std::string describe(const Share& share, const Report& report);
-
 }  // namespace tenure::report

@@ -154,14 +154,6 @@ struct Report {
   std::vector<std::string> notices;
 };
 
-enum class Detail { kFindings, kStacks };
-
-class Symbolizer;
-
-Report analyse(const record::Recording& recording);
-// For those who read many recordings, or one many times: the symbolizer keeps each module that it has read.
-Report analyse(const record::Recording& recording, Detail detail, Symbolizer& symbolizer);
-
 // Orders the findings and gives the verdict.
 void conclude(Report& report);
 

@@ -111,6 +111,24 @@ std::string describe(const Related& related) {
   return related.role.empty() ? text : strf("{}: {}", related.role, text);
 }
 
+std::string process_name(const ProcessReport& process, const Report& report) {
+  const std::string& host = process.process.host;
+  const bool one_host = std::ranges::all_of(report.processes, [&](auto& other) { return other.process.host == host; });
+  return std::to_string(process.process.pid) + (one_host ? "" : " on " + host);
+}
+
+std::string whereabouts(const Finding& finding, const Report& report) {
+  if (finding.shares.size() > 1) return strf("{} of {} processes", finding.shares.size(), report.processes.size());
+  return "process " + process_name(report.processes[finding.process], report);
+}
+
+std::string describe(const Share& share, const Report& report) {
+  std::string text = strf("process {}: {}", process_name(report.processes[share.process], report),
+                          share.live_bytes ? format_size(share.live_bytes) : plural(share.live_count, "object"));
+  if (share.bytes_per_second >= 1) text += strf(", {} more a second", format_size(whole(share.bytes_per_second)));
+  return text;
+}
+
 std::string describe_part(const std::string& part, const std::string& space) {
   if (part == "unexplained" && space != "host") return "unexplained: the context, and other processes";
   constexpr std::pair<std::string_view, const char*> kLabels[] = {{"engine_objects", "live engine objects"},

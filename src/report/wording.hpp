@@ -21,6 +21,12 @@ std::string particulars(const Finding& finding);
 
 std::string describe(const Related& related);
 
+// "4711", with " on HOST" where the report has several hosts.
+std::string process_name(const ProcessReport& process, const Report& report);
+// "process 4711", or "3 of 8 processes".
+std::string whereabouts(const Finding& finding, const Report& report);
+std::string describe(const Share& share, const Report& report);
+
 std::string describe_part(const std::string& part, const std::string& space);
 
 // The program and its telling arguments, cut to a line.

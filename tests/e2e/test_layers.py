@@ -95,6 +95,31 @@ def test_a_circle_of_imports_is_seen(tmp_path, file, text):
     assert circles(imports(package)) == [("package.a", "package.b")]
 
 
+def files_with(pattern):
+    sources = (path for path in (ROOT / "src").rglob("*") if path.is_file())
+    return {str(path.relative_to(ROOT / "src")) for path in sources if re.search(pattern, path.read_text())}
+
+
+@pytest.mark.parametrize(
+    ("folder", "names"), [("onnxruntime", r"(?i:onnx)|\bOrt[A-Z]"), ("torch", "(?i:torch)"), ("llama", "(?i:llama)")]
+)
+def test_an_engine_stays_in_its_folder(folder, names):
+    planner = ("model/", "cli/plan_")
+    outside = [name for name in files_with(names) if not name.startswith((f"engines/{folder}/", *planner))]
+    assert 1 <= len(outside) <= 4, outside
+    assert [name for name in outside if name.startswith(("hook/", "heap/", "report/"))] == []
+
+
+def test_only_the_listed_files_depend_on_the_cpu_or_on_linux():
+    listed = set(
+        re.findall(r"`src/([\w/.]+\.\w+)`", (ROOT / "docs/extending.md").read_text().partition("## A port")[2])
+    )
+    found = files_with(
+        r'__builtin_ia32|X86_64|asm volatile|%rsp|\bsyscall\(|<linux/|"/proc/|"/sys/|\bmadvise\(|\bprctl\(|GLIBC_|<link\.h>'
+    )
+    assert found and found - listed == set()
+
+
 @pytest.mark.parametrize("library", ["libtenure.so", "libtenure-agent.so"])
 def test_guest_libraries_bring_no_cpp_runtime_or_engine(library):
     path = BUILD / "lib" / library

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "fuzz.hpp"
 #include "record/format.hpp"
+#include "report/analyse.hpp"
 #include "report/formats.hpp"
 #include "report/merge.hpp"
 #include "report/symbolizer.hpp"

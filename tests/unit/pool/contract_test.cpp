@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "backend/cuda_backends.hpp"
+#include "backend/make_backend.hpp"
 #include "backend/transfer.hpp"
 #include "pool/pool.hpp"
 #include "unit/pool/support.hpp"

@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "backend/make_backend.hpp"
 #include "backend/transfer.hpp"
 #include "cuda_driver/control.h"
 #include "pool/pools.hpp"

@@ -5,6 +5,7 @@
 #include <functional>
 #include <random>
 
+#include "report/analyse.hpp"
 #include "report/report.hpp"
 
 namespace tenure::report {
@@ -134,6 +135,27 @@ TEST(Verdict, AWatchedArrayAndItsEnginesStorageAreOneLeak) {
   ASSERT_EQ(report.findings.size(), 1U);
   EXPECT_EQ(report.findings[0].type, "OrtValue");
   EXPECT_LE(report.processes[0].accounts.at(1).bytes, 60'000U);
+}
+
+std::vector<std::string> leaking_types(std::vector<SeriesKey> keys) {
+  ProcessRecording process{.process = {.pid = 1}, .ending = Ending::kExited, .stacks = {{}}};
+  for (SeriesKey& key : keys) process.series.emplace_back(std::move(key));
+  for (size_t sample = 0; sample < 60; ++sample) {
+    process.times.emplace_back(std::chrono::milliseconds(sample * 100));
+    for (Series& series : process.series) series.add_change(sample, {10, 1000});
+  }
+  std::vector<std::string> types;
+  for (const Finding& finding : analyse({{process}, {}}).findings) types.push_back(finding.type);
+  std::ranges::sort(types);
+  return types;
+}
+
+TEST(Verdict, TheRecordingSaysWhatContainsWhatAndANameDoesNot) {
+  const SeriesKey tensors{Subject::kObjects, "new_tensor", "npu:0"};
+  SeriesKey blocks{Subject::kObjects, "cuMemoir", "npu:0"};
+  EXPECT_EQ(leaking_types({tensors, blocks}), (std::vector<std::string>{"cuMemoir", "new_tensor"}));
+  blocks.containment = {Level::kDriver, "an engine that this version does not know"};
+  EXPECT_EQ(leaking_types({tensors, blocks}), std::vector<std::string>{"new_tensor"});
 }
 
 TEST(Verdict, UnderTwoSecondsIsTooShort) {

@@ -1,4 +1,4 @@
-#include "backend/backend.hpp"
+#include "backend/make_backend.hpp"
 
 #include "backend/cuda_backends.hpp"
 #include "backend/host.hpp"

@@ -1,0 +1,60 @@
+#include "report/analyse.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "report/detectors.hpp"
+#include "report/profile.hpp"
+
+namespace tenure::report {
+namespace {
+
+ProcessReport outline(const History& history) {
+  const record::ProcessRecording& recording = history.recording();
+  ProcessReport process{.process = recording.process,
+                        .ending = recording.ending,
+                        .duration = recording.duration(),
+                        .notices = recording.notices};
+  if (const record::Series* resident = history.figure(record::kResident)) {
+    std::vector<size_t> samples(recording.times.size());
+    std::iota(samples.begin(), samples.end(), 0);
+    for (const record::Reading& reading : resident->at(samples)) {
+      process.peak_resident_bytes = std::max(process.peak_resident_bytes, reading.bytes);
+    }
+  }
+  if (recording.ending == record::Ending::kDamaged) {
+    process.notices.push_back(strf("{} is damaged at offset {}. This report covers what comes before.", recording.path,
+                                   recording.readable_bytes));
+  }
+  return process;
+}
+
+}  // namespace
+
+Report analyse(const record::Recording& recording) {
+  Symbolizer symbolizer;
+  return analyse(recording, Detail::kFindings, symbolizer);
+}
+
+Report analyse(const record::Recording& recording, Detail detail, Symbolizer& symbolizer) {
+  Report report{.notices = recording.unreadable};
+  for (const record::ProcessRecording& process : recording.processes) {
+    const History history(process);
+    Sites sites(process, symbolizer);
+    Analysis analysis{history, sites, report.processes.emplace_back(outline(history))};
+    for (const auto detect : {build_accounts, list_holdings, list_scopes, find_leaks, find_thread_growth,
+                              find_idle_caches, find_malloc_retention, find_incidents}) {
+      detect(analysis);
+    }
+    if (detail == Detail::kStacks) analysis.process.profile = profile_of(analysis);
+    for (Finding& finding : analysis.findings) finding.process = report.processes.size() - 1;
+    std::ranges::move(analysis.findings, std::back_inserter(report.findings));
+  }
+  for (Finding& finding : report.findings) finding.advice = advice_for(finding);
+  std::ranges::copy(symbolizer.notices(), std::back_inserter(report.notices));
+  conclude(report);
+  return report;
+}
+
+}  // namespace tenure::report
