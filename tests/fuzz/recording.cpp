@@ -7,6 +7,7 @@
 #include "fuzz.hpp"
 #include "record/format.hpp"
 #include "report/analyse.hpp"
+#include "report/diff.hpp"
 #include "report/formats.hpp"
 #include "report/merge.hpp"
 #include "report/symbolizer.hpp"

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "engines/hooking.hpp"
 #include "hook/locked_source.hpp"
 
 namespace tenure::engines::ggml {
@@ -19,7 +20,6 @@ class Models final : public hook::LockedSource {
     const void* model = nullptr;  // null for a model
   };
 
-  // False if it was known already: an engine's old name for a call may call the new one.
   bool add(const void* address, Member member) {
     const std::lock_guard lock(mutex_);
     return members_.insert_or_assign(address, std::move(member)).second;
@@ -75,11 +75,6 @@ constinit std::atomic<Models*> known_models = nullptr;
 
 Models& models() { return *(known_models = &source<Models>()); }
 
-const void* forget(const void* model_or_context) {
-  Models* known = known_models;
-  return known ? known->remove(model_or_context) : nullptr;
-}
-
 }  // namespace
 
 void model_made(const void* model, const Object& object, const char* path) {
@@ -87,32 +82,14 @@ void model_made(const void* model, const Object& object, const char* path) {
   models().add(model, {object.type, object.stack, object.bytes, std::string(file_name(path ? path : ""))});
 }
 
-void free_model(const record::Type& type, void (*original)(void*), void* model) {
-  release_once(type, model, [=] {
-    forget(model);
-    original(model);
-    trim_malloc();
-  });
+bool context_made(const void* context, const Object& object, const void* model) {
+  made(context, object);
+  return models().add(context, {object.type, object.stack, object.bytes, {}, model});
 }
 
-void context_made(const record::Type& type, const void* context, const void* model, uint64_t bytes) {
-  bool keeps_use = false;
-  if (context) {
-    observe([&] {
-      const StackId stack = here();
-      made(context, {&type, stack, bytes});
-      keeps_use = models().add(context, {&type, stack, bytes, {}, model});
-    });
-  }
-  if (!keeps_use) hook::end_use(model);
-}
-
-void free_context(const record::Type& type, void (*original)(void*), void* context) {
-  release_once(type, context, [=] {
-    const void* model = forget(context);
-    original(context);
-    if (model) hook::end_use(model);
-  });
+const void* forget(const void* model_or_context) noexcept {
+  Models* known = known_models;
+  return known ? known->remove(model_or_context) : nullptr;
 }
 
 }  // namespace tenure::engines::ggml

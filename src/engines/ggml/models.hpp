@@ -1,28 +1,16 @@
-// Models, and the contexts that are made from them, as the engines on ggml have both. A context uses its model for as
-// long as it lives, so under the guard the model's release waits for it.
+// Models, and what is made from them to run them, as the engines on ggml have both. A report lists them together.
 #pragma once
 
-#include "engines/ggml/hooks.hpp"
-#include "engines/hooking.hpp"
+#include "hook/object.hpp"
 
 namespace tenure::engines::ggml {
 
-// Counts the model, and lists it in the report. Use it inside `observe`.
-void model_made(const void* model, const Object& object, const char* path);
-void free_model(const record::Type& type, void (*original)(void*), void* model);
+// These count the object too. Use them inside `observe`.
+void model_made(const void* model, const hook::Object& object, const char* path);
+// False if it was known already: an engine's old name for a call may call the new one.
+bool context_made(const void* context, const hook::Object& object, const void* model);
 
-// Takes over a use of `model` that the caller has begun. `context` may be null.
-void context_made(const record::Type& type, const void* context, const void* model, uint64_t bytes);
-void free_context(const record::Type& type, void (*original)(void*), void* context);
-
-// `make` calls the engine. Null if the guard knows that the model was released.
-template <class Make>
-void* make_context(const record::Type& type, const record::Type& blocks, const void* model, Make make) {
-  if (!hook::begin_use(model)) return nullptr;
-  const Call call(blocks);
-  void* context = make();
-  context_made(type, context, model, call.kept_bytes());
-  return context;
-}
+// Call it just before the engine frees either. Returns a context's model, if that is known.
+const void* forget(const void* model_or_context) noexcept;
 
 }  // namespace tenure::engines::ggml

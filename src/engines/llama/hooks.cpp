@@ -1,4 +1,6 @@
+#include "engines/ggml/hooks.hpp"
 #include "engines/ggml/models.hpp"
+#include "engines/hooking.hpp"
 #include "engines/llama/abi.hpp"
 #include "engines/llama/descriptor.hpp"
 #include "hook/symbols.hpp"
@@ -41,13 +43,32 @@ void* load_from_user(void* (*original)(void*, void*, void*, ByValue), void* meta
   return load(nullptr, original, metadata, fill, state, parameters);
 }
 
-void free_model(void (*original)(void*), void* model) { ggml::free_model(kModel, original, model); }
-
-void* make_context(void* (*original)(void*, ByValue), void* model, const ByValue& parameters) {
-  return ggml::make_context(kContext, kPoolBlocks, model, [&] { return original(model, parameters); });
+void free_model(void (*original)(void*), void* model) {
+  release_once(kModel, model, [=] {
+    ggml::forget(model);
+    original(model);
+    trim_malloc();
+  });
 }
 
-void free_context(void (*original)(void*), void* context) { ggml::free_context(kContext, original, context); }
+// A context uses its model for as long as it lives.
+void* make_context(void* (*original)(void*, ByValue), void* model, const ByValue& parameters) {
+  if (!hook::begin_use(model)) return nullptr;
+  const ggml::Call call(kPoolBlocks);
+  void* context = original(model, parameters);
+  bool is_new = false;
+  if (context) observe([&] { is_new = ggml::context_made(context, {&kContext, here(), call.kept_bytes()}, model); });
+  if (!is_new) hook::end_use(model);
+  return context;
+}
+
+void free_context(void (*original)(void*), void* context) {
+  release_once(kContext, context, [=] {
+    const void* model = ggml::forget(context);
+    original(context);
+    if (model) hook::end_use(model);
+  });
+}
 
 int32_t compute(int32_t (*original)(void*, ByValue), void* context, const ByValue& batch) {
   constexpr int32_t kInvalidInput = -1;
