@@ -1,4 +1,5 @@
-// One measurement of one allocator, as JSON. Usage: bench-pool ALLOCATOR (timed TRACE | touched TRACE | small PATTERN)
+// One measurement of one allocator, as JSON.
+// Usage: bench-pool ALLOCATOR (timed TRACE | touched TRACE | small PATTERN | large PATTERN)
 #include <cstdio>
 
 #include "base/files.hpp"
@@ -58,6 +59,8 @@ int main(int count, char** arguments) {
     const std::string mode = arguments[2];
     if (mode == "small") {
       std::printf("{\"ns\": %f}\n", time_small_blocks(subject, arguments[3]));
+    } else if (mode == "large") {
+      std::printf("{\"ns\": %f}\n", time_large_blocks(subject, arguments[3]));
     } else {
       measure_trace(subject, read_trace(arguments[3]), mode == "touched");
     }

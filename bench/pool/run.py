@@ -1,4 +1,4 @@
-"""Replays allocation traces, and small blocks, through tenure_malloc and its peers."""
+"""Replays allocation traces, and blocks of set sizes, through the engines' path, tenure_malloc and their peers."""
 
 import argparse
 import json
@@ -10,16 +10,30 @@ from statistics import geometric_mean, median
 
 from support import BUILD, CACHE, MIB
 
+LIBRARY = BUILD / "lib/libtenure.so"
+
+
+def with_engine(environment: str, library: str) -> str:
+    """An engine needs the newer C++ runtime that is beside it."""
+    folder = CACHE / "conda" / environment / "lib"
+    return f"{LIBRARY}:{folder}/libstdc++.so.6:{folder}/{library}"
+
+
 PRELOADS = {
-    "tenure": str(BUILD / "lib/libtenure.so"),
+    "onnx": with_engine("onnxruntime", "libonnxruntime.so"),
+    "torch": with_engine("torch", "libc10.so"),
+    "tenure": str(LIBRARY),
     "tcmalloc": "libtcmalloc_minimal.so.4",
     "mimalloc": str(CACHE / "conda/bench-pool/lib/libmimalloc.so"),
     "jemalloc": "libjemalloc.so.2",
     "glibc": "",
 }
+ENGINES = ["onnx", "torch"]
+OURS = [*ENGINES, "tenure"]
 # The others take seconds for each touched pass, and get one round.
-TARGETED = ["tenure", "tcmalloc", "mimalloc"]
+TARGETED = [*OURS, "tcmalloc", "mimalloc"]
 PATTERNS = ["one-thread", "two-threads", "handed-over"]
+THREADS = PATTERNS[:2]
 
 # For each allocator, a value for each trace or pattern.
 Table = dict[str, list[float]]
@@ -57,8 +71,8 @@ def show(title: str, cases: list[str], table: Table, unit: float = 1, mean: bool
         print(f"  {'geometric mean':<30}" + "".join(f"{geometric_mean(row) / unit:10.2f}" for row in table.values()))
 
 
-def ratio(table: Table, peer: str) -> float:
-    return geometric_mean(table["tenure"]) / geometric_mean(table[peer])
+def ratio(table: Table, name: str, peer: str) -> float:
+    return geometric_mean(table[name]) / geometric_mean(table[peer])
 
 
 def replay(traces: list[str], allocators: list[str], rounds: int) -> list[tuple[str, float, float]]:
@@ -68,12 +82,16 @@ def replay(traces: list[str], allocators: list[str], rounds: int) -> list[tuple[
     show("µs per pair, touched", traces, touched["ns"], 1000)
     show("peak resident / peak live", traces, touched["peak"])
     show("MiB left after a trim", traces, touched["left"], MIB, mean=False)
-    return [
-        ("time per pair / tcmalloc's", ratio(timed["ns"], "tcmalloc"), 0.7),
-        ("touched / mimalloc's", ratio(touched["ns"], "mimalloc"), 1.1),
-        ("peak resident / peak live", geometric_mean(touched["peak"]["tenure"]), 1.07),
-        ("most MiB left after a trim", max(touched["left"]["tenure"]) / MIB, 2),
-    ]
+    results = []
+    for name in OURS:
+        pace = 0.8 if name in ENGINES else 0.7
+        results += [
+            (f"{name}: time per pair / tcmalloc's", ratio(timed["ns"], name, "tcmalloc"), pace),
+            (f"{name}: touched / mimalloc's", ratio(touched["ns"], name, "mimalloc"), 1.1),
+            (f"{name}: peak resident / peak live", geometric_mean(touched["peak"][name]), 1.07),
+            (f"{name}: most MiB left after a trim", max(touched["left"][name]) / MIB, 2),
+        ]
+    return results
 
 
 def main() -> int:
@@ -89,14 +107,17 @@ def main() -> int:
 
     results = replay(traces, allocators, options.rounds) if traces else []
     if not traces:
-        print("No trace was found or named, so only small blocks are measured.")
+        print("No trace was found or named, so only blocks of set sizes are measured.")
     small = compare(allocators, "small", PATTERNS, options.rounds)["ns"]
     show("ns per pair, 64 B to 4 KiB", PATTERNS, small, mean=False)
     for pattern, ours, theirs in zip(PATTERNS, small["tenure"], small["tcmalloc"], strict=True):
-        results.append((f"small, {pattern} / tcmalloc's", ours / theirs, 1.2))
+        results.append((f"tenure: small, {pattern} / tcmalloc's", ours / theirs, 1.2))
+    large = compare(allocators, "large", THREADS, options.rounds)["ns"]
+    show("ns per pair, 64 KiB", THREADS, large, mean=False)
+    results += [(f"{name}: 64 KiB, two threads / one", large[name][1] / large[name][0], 1.15) for name in OURS]
     print()
     for title, value, target in results:
-        print(f"{title:<36}{value:6.3f}   target {target:<5}{'met' if value <= target else 'MISSED'}")
+        print(f"{title:<44}{value:6.3f}   target {target:<5}{'met' if value <= target else 'MISSED'}")
     return 0 if all(value <= target for _, value, target in results) else 1
 
 

@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t kPairs = 1 << 20;
 constexpr size_t kLive = 1024;
+constexpr size_t kLargeBytes = 64 * kKiB;
+constexpr size_t kLargeLive = 16;
 
 struct Choice {
   uint16_t bytes;
@@ -77,7 +79,21 @@ Laps replace_at_random(const Subject& subject, const std::vector<Choice>& choice
     subject.free(live[choice.slot]);
     live[choice.slot] = allocate_and_use(subject, choice.bytes);
   }
-  std::ranges::for_each(live, subject.free);
+  for (char* block : live) subject.free(block);
+  return laps;
+}
+
+// Nothing is written, since missing the processor's cache would hide the allocator's time.
+Laps replace_large_at_random(const Subject& subject, const std::vector<Choice>& choices) {
+  std::array<char*, kLargeLive> live{};
+  for (char*& block : live) block = subject.allocate(kLargeBytes);
+  Laps laps;
+  for (size_t pair = 0; const Choice choice : choices) {
+    laps.step(pair++);
+    subject.free(live[choice.slot % kLargeLive]);
+    live[choice.slot % kLargeLive] = subject.allocate(kLargeBytes);
+  }
+  for (char* block : live) subject.free(block);
   return laps;
 }
 
@@ -121,6 +137,30 @@ double time_small_blocks(const Subject& subject, const std::string& pattern) {
   }
   replace_at_random(subject, choices);
   return replace_at_random(subject, choices).nanoseconds_per_pair();
+}
+
+// Both threads are timed, and the slower one counts.
+double time_large_blocks(const Subject& subject, const std::string& pattern) {
+  const std::vector<Choice> choices = make_choices();
+  const int threads = pattern == "two-threads" ? 2 : 1;
+  std::atomic<int> started = 0;
+  std::atomic<int> timed = 0;
+  std::array<double, 2> times{};
+  const auto work = [&](int rank) {
+    pin_thread(rank);
+    const auto keep_up_until_all = [&](std::atomic<int>& count) {
+      for (++count; count < threads;) replace_large_at_random(subject, choices);
+    };
+    replace_large_at_random(subject, choices);
+    keep_up_until_all(started);
+    times[rank] = replace_large_at_random(subject, choices).nanoseconds_per_pair();
+    keep_up_until_all(timed);
+  };
+  pin_thread(0);
+  std::thread second = threads == 2 ? std::thread(work, 1) : std::thread();
+  work(0);
+  if (second.joinable()) second.join();
+  return std::ranges::max(times);
 }
 
 }  // namespace tenure::bench
