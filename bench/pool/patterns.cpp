@@ -3,8 +3,10 @@
 #include <array>
 #include <atomic>
 #include <random>
+#include <span>
 #include <thread>
 
+#include "base/cpu.hpp"
 #include "pool/subject.hpp"
 
 namespace tenure::bench {
@@ -14,6 +16,8 @@ constexpr size_t kPairs = 1 << 20;
 constexpr size_t kLive = 1024;
 constexpr size_t kLargeBytes = 64 * kKiB;
 constexpr size_t kLargeLive = 16;
+constexpr size_t kLargeLaps = 512;
+constexpr size_t kLargeLapPairs = 4096;
 
 struct Choice {
   uint16_t bytes;
@@ -83,20 +87,6 @@ Laps replace_at_random(const Subject& subject, const std::vector<Choice>& choice
   return laps;
 }
 
-// Nothing is written, since missing the processor's cache would hide the allocator's time.
-Laps replace_large_at_random(const Subject& subject, const std::vector<Choice>& choices) {
-  std::array<char*, kLargeLive> live{};
-  for (char*& block : live) block = subject.allocate(kLargeBytes);
-  Laps laps;
-  for (size_t pair = 0; const Choice choice : choices) {
-    laps.step(pair++);
-    subject.free(live[choice.slot % kLargeLive]);
-    live[choice.slot % kLargeLive] = subject.allocate(kLargeBytes);
-  }
-  for (char* block : live) subject.free(block);
-  return laps;
-}
-
 // One thread allocates and the other frees. They meet once for each batch, so that the queue costs little.
 Laps hand_over(const Subject& subject, const std::vector<Choice>& choices) {
   constexpr size_t kBatch = 128;
@@ -139,28 +129,41 @@ double time_small_blocks(const Subject& subject, const std::string& pattern) {
   return replace_at_random(subject, choices).nanoseconds_per_pair();
 }
 
-// Both threads are timed, and the slower one counts.
+// A lap starts for all threads at once, and lasts until the slowest is done, so that time spent waiting for a lock
+// counts. Nothing is written, since missing the processor's cache would hide the allocator's time.
 double time_large_blocks(const Subject& subject, const std::string& pattern) {
   const std::vector<Choice> choices = make_choices();
-  const int threads = pattern == "two-threads" ? 2 : 1;
-  std::atomic<int> started = 0;
-  std::atomic<int> timed = 0;
-  std::array<double, 2> times{};
-  const auto work = [&](int rank) {
-    pin_thread(rank);
-    const auto keep_up_until_all = [&](std::atomic<int>& count) {
-      for (++count; count < threads;) replace_large_at_random(subject, choices);
-    };
-    replace_large_at_random(subject, choices);
-    keep_up_until_all(started);
-    times[rank] = replace_large_at_random(subject, choices).nanoseconds_per_pair();
-    keep_up_until_all(timed);
+  const size_t threads = pattern == "two-threads" ? 2 : 1;
+  std::atomic<size_t> arrivals = 0;
+  std::vector<Clock::time_point> starts(kLargeLaps * threads);
+  std::vector<Clock::time_point> ends(kLargeLaps * threads);
+  const auto work = [&](size_t rank) {
+    pin_thread(static_cast<int>(rank));
+    std::array<char*, kLargeLive> live{};
+    for (char*& block : live) block = subject.allocate(kLargeBytes);
+    for (size_t lap = 0; lap < kLargeLaps; ++lap) {
+      for (++arrivals; arrivals < (lap + 1) * threads;) cpu::relax();
+      starts[lap * threads + rank] = Clock::now();
+      for (const Choice choice : std::span(choices).first(kLargeLapPairs)) {
+        subject.free(live[choice.slot % kLargeLive]);
+        live[choice.slot % kLargeLive] = subject.allocate(kLargeBytes);
+      }
+      ends[lap * threads + rank] = Clock::now();
+    }
+    for (char* block : live) subject.free(block);
   };
   pin_thread(0);
   std::thread second = threads == 2 ? std::thread(work, 1) : std::thread();
   work(0);
   if (second.joinable()) second.join();
-  return std::ranges::max(times);
+
+  std::vector<double> laps;
+  for (size_t first = 0; first < starts.size(); first += threads) {
+    const size_t last = first + threads - 1;
+    laps.push_back(to_seconds(std::max(ends[first], ends[last]) - std::min(starts[first], starts[last])));
+  }
+  std::ranges::sort(laps);
+  return laps[laps.size() / 2] * 1e9 / kLargeLapPairs;
 }
 
 }  // namespace tenure::bench

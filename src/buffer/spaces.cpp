@@ -25,9 +25,9 @@ constexpr uint64_t kLazyZeroBytes = 32 * kMiB;
 
 constinit std::atomic<pool::Pool*> pools[lifetime::kSpaceCount] = {};
 
-void give_to_pool(Space space, Address block) noexcept {
+void give_to_arena(Address block) noexcept {
   try {
-    pools[index_of(space)].load(std::memory_order_acquire)->free(block);
+    pool::host_arenas().holding(block).free(block);
   } catch (const std::exception& error) {
     pool::complain(error.what());
   }
@@ -66,7 +66,10 @@ class PoolAllocator : public lifetime::Allocator {
     } catch (const std::exception&) {
     }
   }
-  uint64_t cached_bytes() const noexcept override { return pool::pool_for(to_backend(space)).usage().cached_bytes(); }
+  uint64_t cached_bytes() const noexcept override {
+    if (space == Space::kHost) return pool::host_arenas().usage().cached_bytes();
+    return pool::pool_for(to_backend(space)).usage().cached_bytes();
+  }
   std::optional<uint64_t> free_bytes() const noexcept override {
     try {
       // Taking a context only to ask would itself use memory.
@@ -91,7 +94,7 @@ class HostAllocator final : public PoolAllocator {
     return block && (flags & TENURE_ZEROED) ? std::memset(block, 0, bytes) : block;
   }
   void deallocate(void* block, uint64_t bytes) noexcept override {
-    if (bytes > pool::kLargestSmall) return give_to_pool(Space::kHost, backend::to_address(block));
+    if (bytes > pool::kLargestSmall) return give_to_arena(backend::to_address(block));
     if (!pool::keep_cached(block, pool::Owner::kBuffer)) give_block(Space::kHost, backend::to_address(block));
   }
 };
@@ -133,12 +136,12 @@ Address take_block(Space space, uint64_t bytes, uint64_t alignment, uint32_t fla
                    std::optional<backend::Stream> stream) {
   pool::Pool& pool = pool_of(space);
   if (!on_device(space)) stream.reset();
-  const Address block = unless_exhausted([&] {
-    return pool.allocate({.bytes = bytes,
-                          .long_lived = (flags & TENURE_LONG_LIVED) != 0,
-                          .alignment = alignment > pool.traits().alignment ? alignment : 0,
-                          .stream = stream});
-  });
+  const pool::Request request{.bytes = bytes,
+                              .long_lived = (flags & TENURE_LONG_LIVED) != 0,
+                              .alignment = alignment > pool.traits().alignment ? alignment : 0,
+                              .stream = stream};
+  const Address block = unless_exhausted(
+      [&] { return space == Space::kHost ? pool::host_arenas().allocate(request) : pool.allocate(request); });
   if (!block || !(flags & TENURE_ZEROED)) return block;
   if (space == Space::kHost) {
     zero_host(block, bytes);
@@ -155,7 +158,7 @@ Address take_block(Space space, uint64_t bytes, uint64_t alignment, uint32_t fla
 
 void give_block(Space space, Address block, std::optional<backend::Stream> stream) noexcept {
   try {
-    pool::Pool& pool = pool_of(space);
+    pool::Pool& pool = space == Space::kHost ? pool::host_arenas().holding(block) : pool_of(space);
     if (stream) {
       try {
         pool.free(block, pool::Owner::kBuffer, {&*stream, 1});

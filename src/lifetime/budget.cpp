@@ -1,9 +1,8 @@
 #include "lifetime/budget.hpp"
 
 #include "base/cpu.hpp"
-#include "lifetime/container.hpp"
-#include "lifetime/exhaustion.hpp"
-#include "lifetime/lifetime.hpp"
+#include "base/units.hpp"
+#include "lifetime/shortage.hpp"
 
 namespace tenure::lifetime {
 namespace {
@@ -13,6 +12,18 @@ constexpr uint64_t kSlackStep = 64 * kKiB;
 constexpr uint64_t kMaxSlack = 256 * kKiB;
 // Keeps sums from overflowing, whatever sizes are declared.
 constexpr uint64_t kMaxTotal = uint64_t{1} << 62;
+
+// Guarded by the process scope's lock. So is the place of each in the tree, since a move recalls first.
+constinit IntrusiveList<CreditLine, &CreditLine::on_granted> granted_lines;
+
+bool is_under(const Scope* scope, const Scope& top) {
+  while (scope && scope != &top) scope = scope->parent;
+  return scope != nullptr;
+}
+
+void note_process_use(uint64_t bytes) {
+  if (bytes > use_alarm.mark && !use_alarm.raised.load(std::memory_order_relaxed)) use_alarm.raised = true;
+}
 
 bool keeps_slack(const Account& figures) { return figures.collisions >= kCollisionsForSlack; }
 
@@ -32,10 +43,18 @@ uint64_t surplus(const Scope& scope, const Account& figures, uint64_t used) {
 
 // Locks the levels that a charge would reach, up to the first that has no room, which it returns.
 Scope* first_without_room(Transaction& transaction, Scope& scope, Space space, uint64_t bytes) {
-  for (Scope* level = &scope; bytes; level = level->parent) {
+  Scope* level = &scope;
+  for (uint64_t asked = bytes; asked;) {
     const Account& figures = account(transaction.lock(*level), space);
-    if (figures.used + bytes > std::min(figures.limit, kMaxTotal)) return level;
-    bytes = shortfall(*level, figures, figures.used + bytes);
+    if (recall_before_peak(transaction, *level, space, asked)) {
+      // That changed the levels below too.
+      level = &scope;
+      asked = bytes;
+      continue;
+    }
+    if (figures.used + asked > std::min(figures.limit, kMaxTotal)) return level;
+    asked = shortfall(*level, figures, figures.used + asked);
+    level = level->parent;
   }
   return nullptr;
 }
@@ -74,6 +93,7 @@ void prepare_overdraft(Transaction& transaction, Scope& scope, Space space, uint
   Scope* overdrawn = nullptr;
   for (Scope* level = &scope; level; level = level->parent) {
     const Account& figures = account(transaction.lock(*level), space);
+    recall_before_peak(transaction, *level, space, bytes);
     if (figures.used + bytes > kMaxTotal) fail(TENURE_INVALID_ARGUMENT, "the declared sizes add up to over 2^62 bytes");
     if (figures.used + bytes + kMaxSlack > figures.limit) overdrawn = level;
   }
@@ -106,6 +126,43 @@ void refund(Scope& scope, Space space, uint64_t bytes) {
   }
 }
 
+void grant_credit(Node& object) {
+  for (Scope* level = &object.scope(); level; level = level->parent) ++level->credit_lines;
+  granted_lines.append(line_of(object));
+  object.has_credit = true;
+  line_of(object).grant();
+}
+
+void recall_credit(Transaction& transaction, Node& object) {
+  if (!object.has_credit) return;
+  Scope& scope = object.scope();
+  transaction.lock_ancestors(scope);
+
+  CreditLine& line = line_of(object);
+  for (Scope* level = &scope; level; level = level->parent) --level->credit_lines;
+  granted_lines.remove(line);
+  object.has_credit = false;
+  const uint64_t unused = line.recall();
+  refund(scope, object.space, unused);
+  object.bytes -= unused;
+  if (!unused || object.bytes) return;
+  // It is open, so the end of its lease destroys nothing.
+  object.holders.remove(*line.hold);
+  scope.spare_holds.recycle(*line.hold, line.hold->target);
+}
+
+void recall_credit_under(Transaction& transaction, Scope& top) {
+  if (!top.credit_lines) return;
+  transaction.lock_ancestors(top);
+  for (const CreditLine* next = granted_lines.first(); top.credit_lines;) {
+    Node& object = *next->node;
+    next = next->on_granted.next;
+    if (!is_under(&object.scope(), top)) continue;
+    transaction.lock_home(object);
+    recall_credit(transaction, object);
+  }
+}
+
 void return_slack(Scope& scope) {
   for (size_t space = 0; space < scope.accounts.size(); ++space) {
     Account& figures = scope.accounts[space];
@@ -116,6 +173,7 @@ void return_slack(Scope& scope) {
 }
 
 void settle(Transaction& transaction, Scope& top) {
+  recall_credit_under(transaction, transaction.lock(top));
   walk_scopes(
       top, [&](Scope& scope) { transaction.lock(scope); },
       [&](Scope& scope) {
@@ -133,37 +191,6 @@ void finish_closing(Transaction& transaction, Scope& top) {
     figures.granted = figures.used;
     figures.collisions = 0;
   }
-}
-
-void set_budget(Handle handle, Space space, uint64_t bytes) {
-  const bool process_host = handle == process_scope() && space == Space::kHost;
-  if (bytes == TENURE_FOLLOW_CONTAINER) {
-    if (!process_host) fail(TENURE_INVALID_ARGUMENT, "only the process scope's host budget can follow the container");
-    return follow_container();
-  }
-  transact([&](Transaction& transaction) {
-    Scope& scope = transaction.open_scope(handle);
-    settle(transaction, scope);
-    account(scope, space).limit = bytes;
-    if (process_host) stop_following_container();
-  });
-}
-
-Usage usage(Handle handle, Space space) {
-  if (handle == process_scope()) refresh_container_budget(space, kUnlimited);
-  return transact([&](Transaction& transaction) {
-    Node* node = transaction.find(Transaction::of_kind(handle, Scope::kKind));
-    if (!node) Transaction::refuse(handle, node);
-    Scope& scope = as_scope(*node);
-    settle(transaction, scope);
-    uint64_t count = 0;
-    const auto add = [&](Scope& each) {
-      if (index_of(space) < each.accounts.size()) count += each.accounts[index_of(space)].objects;
-    };
-    walk_scopes(scope, add, [](Scope&) {});
-    const Account& figures = account(scope, space);
-    return Usage{count, figures.used, figures.peak, figures.limit};
-  });
 }
 
 }  // namespace tenure::lifetime

@@ -16,6 +16,7 @@ namespace {
 void close_subtree(Transaction& transaction, Node& top, bool with_top, DestructionQueue& queue) {
   walk_members(top, [&](Node& node) {
     if (node.is_scope()) transaction.lock(as_scope(node));
+    recall_credit(transaction, node);
     return node.state == State::kOpen;
   });
   const bool defers_refunds = with_top && top.is_scope();
@@ -38,6 +39,7 @@ tenure_status close_if(Handle handle, Agrees agrees) {
     if (!node || node->state != State::kOpen || !agrees(transaction, *node)) return nullptr;
     if (is_parents_device_memory(*node)) Transaction::refuse(handle, node);
     if (!node->is_scope() && node->members.empty()) {
+      recall_credit(transaction, *node);
       queue.close(*node);
     } else if (node->is_scope() && !as_scope(*node).parent) {
       fail(TENURE_INVALID_ARGUMENT, "the process scope cannot be closed");
@@ -73,6 +75,7 @@ void close_as_leak(Handle handle) {
     // With these locks the close cannot start again, and so count the leak twice.
     walk_members(node, [&](Node& member) { return transaction.lock_home(member); });
     if (node.is_scope()) settle(transaction, as_scope(node));
+    recall_credit(transaction, node);
     record_leak(entry_of(node, TENURE_ROLE_SUBJECT));
     return true;
   });

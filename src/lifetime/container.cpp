@@ -13,11 +13,9 @@ constexpr Duration kShelfLife = std::chrono::milliseconds(100);
 // Read by every allocation, so kept apart from whatever is written often.
 struct alignas(64) {
   std::atomic<bool> following{true};
-  std::atomic<bool> due{true};
   std::atomic<bool> limited{false};
   std::atomic<Clock::time_point> read_at;
   std::atomic<const char*> root{""};
-  uint64_t due_above = 0;  // guarded by the process scope's lock
 } constinit state;
 
 }  // namespace
@@ -32,13 +30,10 @@ bool following_container() { return state.following && state.limited; }
 
 void stop_following_container() { state.following = false; }
 
-void note_process_use(uint64_t bytes) {
-  if (bytes > state.due_above && !state.due.load(std::memory_order_relaxed)) state.due = true;
-}
-
 void refresh_container_budget(Space space, uint64_t bytes) {
   if (space != Space::kHost || !state.following) return;
-  if (state.due || (bytes >= kLargeRequest && state.limited && Clock::now() - state.read_at.load() > kShelfLife)) {
+  if (use_alarm.raised ||
+      (bytes >= kLargeRequest && state.limited && Clock::now() - state.read_at.load() > kShelfLife)) {
     reread_container_budget();
   }
 }
@@ -55,10 +50,10 @@ void reread_container_budget() {
     // Bytes that are charged but not yet touched are in no figure of the container, hence the cap.
     figures.limit =
         container ? std::min(container->limit_bytes, figures.used + container->available_bytes) : kUnlimited;
-    state.due_above = figures.used + (container ? std::max(container->available_bytes / 8, kLargeRequest) : kGiB);
+    use_alarm.mark = figures.used + (container ? std::max(container->available_bytes / 8, kLargeRequest) : kGiB);
     state.limited = container.has_value();
     state.read_at = Clock::now();
-    state.due = false;
+    use_alarm.raised = false;
   });
 }
 

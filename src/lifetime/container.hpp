@@ -10,9 +10,8 @@ namespace tenure::lifetime {
 void follow_container(const char* root = "");
 bool following_container();
 
-// Call these two with the process scope locked.
+// Call it with the process scope locked.
 void stop_following_container();
-void note_process_use(uint64_t bytes);
 
 // Before a charge of `bytes`, outside every lock: reads the container's figures again if they may be out of date.
 void refresh_container_budget(Space space, uint64_t bytes);

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "lifetime/allocator.hpp"
 #include "lifetime/budget.hpp"
+#include "lifetime/container.hpp"
 #include "lifetime/destruction.hpp"
 #include "lifetime/exhaustion.hpp"
 #include "lifetime/lifetime.hpp"
@@ -213,6 +214,10 @@ void seal(Handle scope, bool sealed) {
   transact([&](Transaction& transaction) { transaction.open_scope(scope).sealed = sealed; });
 }
 
+void check_size(uint64_t bytes) {
+  if (bytes > kMaxObjectBytes) refuse_size(bytes);
+}
+
 void check_alignment(uint64_t alignment) {
   if (alignment > kMaxAlignment || (alignment & (alignment - 1))) {
     fail(TENURE_INVALID_ARGUMENT, strf("the alignment {} is not a power of two up to 2 MiB", alignment));
@@ -243,7 +248,7 @@ Handle reserve(Handle owner, Space space, uint64_t bytes, StackId site) {
 }
 
 void charge_once(Handle object, Space space, uint64_t bytes, bool even_if_held) {
-  if (bytes > kMaxObjectBytes) refuse_size(bytes);
+  check_size(bytes);
   refresh_container_budget(space, bytes);
   transact([&](Transaction& transaction) {
     Node& node = resizable(transaction, object);

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "lifetime/allocator.hpp"
 #include "lifetime/budget.hpp"
+#include "lifetime/container.hpp"
 #include "lifetime/incidents.hpp"
 #include "lifetime/lifetime.hpp"
 #include "lifetime/pressure.hpp"

@@ -1,17 +1,9 @@
 // What happens between "there is no room" and a refusal: drain, trim, ask the runtimes, try again, report.
 #pragma once
 
-#include "lifetime/container.hpp"
+#include "lifetime/shortage.hpp"
 
 namespace tenure::lifetime {
-
-// Thrown by an attempt that found no room, and has undone its own work.
-struct Shortage {
-  Handle scope;
-  Space space;
-  uint64_t bytes;
-  Handle refuser = Handle::kNull;  // null if the system refused
-};
 
 // Who asked, for the report.
 struct Requester {

@@ -21,7 +21,7 @@ struct alignas(64) Hold : Slot {
   Links<Hold> on_target;
   Links<Hold> on_holder;
   LeaseRequest request;
-  bool permanent = false;  // a retain that cannot be taken back
+  bool permanent = false;  // a retain that cannot be taken back, or the lease of a credit line
   bool watched = false;    // a lease whose end the payload must hear of
   bool released = false;   // a lease that only its payload still keeps
 };
@@ -63,6 +63,7 @@ struct alignas(64) Node : Slot {
   StackId site = StackId::kUnknown;
   bool young = false;  // no snapshot has seen it
   bool is_reservation = false;
+  bool has_credit = false;  // some of its bytes may be unused; see credit.hpp
   std::string name;
   std::string type;
 };
@@ -94,6 +95,7 @@ struct Scope : Node {
   Links<Scope> on_parent;
   IntrusiveList<Scope, &Scope::on_parent> children;
   uint32_t depth = 0;
+  uint32_t credit_lines = 0;  // the objects in it and below it that have credit
   bool sealed = false;
   bool closing = false;  // refunds stop here until the close is over, which keeps a deep tree's close linear
 };

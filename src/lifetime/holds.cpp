@@ -148,6 +148,7 @@ tenure_status release(Handle lease) {
   const bool ended = transact([&](Transaction& transaction) {
     Hold* hold = transaction.find_lease(lease);
     if (!hold || hold->released) return false;
+    if (hold->permanent) fail(TENURE_INVALID_ARGUMENT, "this lease ends when the engine frees its last block");
     if (hold->watched && !is_parents_device_memory(*hold->target)) {
       hold->released = true;
       watched = hold;

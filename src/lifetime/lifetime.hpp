@@ -37,6 +37,7 @@ struct ObjectSpec {
 };
 
 inline constexpr uint64_t kMaxAlignment = uint64_t{2} << 20;
+void check_size(uint64_t bytes);
 void check_alignment(uint64_t alignment);
 // A plain buffer, from the allocator of its space.
 Handle allocate(const ObjectSpec& spec, uint64_t alignment = 0, uint32_t flags = 0);

@@ -45,6 +45,7 @@ Load weigh(Transaction& transaction, Node& top) {
   Load load;
   walk_members(top, [&](Node& node) {
     if (!node.is_scope()) {
+      recall_credit(transaction, node);
       load.add(index_of(node.space), node.bytes);
       return true;
     }
@@ -64,6 +65,7 @@ void check_room(Transaction& transaction, const Load& load, Scope& to, const Sco
     for (Scope* level = &to;; level = level->parent) {
       const Account& figures = account(*level, space);
       if (level == &common) break;
+      recall_before_peak(transaction, *level, space, bytes);
       if (!bytes || figures.used + bytes <= figures.limit) continue;
       settle(transaction, *level);
       if (figures.used + bytes > figures.limit) throw Shortage{to.handle(), space, bytes, level->handle()};

@@ -18,6 +18,7 @@ Node* examine(Transaction& transaction, Handle handle) {
   transaction.lock_ancestors(top->scope());
   walk_members(*top, [&](Node& node) {
     if (node.is_scope()) settle(transaction, as_scope(node));
+    recall_credit(transaction, node);
     return !node.is_scope();
   });
   return top;

@@ -1,1 +1,3 @@
 tenure_layer(pool tenure_backend)
+# Pairing the stores of block links into vectors makes an allocation slower.
+set_source_files_properties(pool.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)

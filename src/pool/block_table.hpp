@@ -18,8 +18,9 @@ class BlockTable {
   size_t size() const { return size_; }
 
   // Call before `insert`, which cannot then throw.
+  bool prepared() const { return size_ * 4 <= mask_; }
   void prepare() {
-    if (size_ * 4 > mask_) [[unlikely]]
+    if (!prepared()) [[unlikely]]
       grow();
   }
 

@@ -4,21 +4,23 @@
 
 namespace tenure::pool {
 
-Malloc::Malloc(Pool& pool, const Options& options, Owner owner)
-    : pool_(pool),
+Malloc::Malloc(Arenas& arenas, const Options& options, Owner owner)
+    : arenas_(arenas),
       owner_(owner),
-      slabs_(pool.instrumented() ? 0 : backend::affordable_address_space(16 * kGiB), options),
+      slabs_(arenas.main().instrumented() ? 0 : backend::affordable_address_space(16 * kGiB), options),
       caches_(owner, slabs_, credit_, options.wake_sweeper) {}
 
 void* Malloc::allocate_slowly(size_t bytes) {
-  if (bytes <= kLargestSmall && slabs_.region().bytes) {
-    if (void* block = caches_.allocate(class_of(bytes))) return block;
-  }
-  const uint64_t charged = pool_.rounded(bytes);
-  refund();
+  if (void* block = bytes <= kLargestSmall ? allocate_small(bytes) : nullptr) return block;
+  if (!prepays()) return backend::to_pointer(arenas_.allocate({.bytes = bytes, .owner = owner_}));
+  // Taking the other arenas' balances too would send their threads here in turn.
+  Pool& arena = arenas_.for_size(bytes);
+  const uint64_t charged = arena.rounded(bytes);
+  credit_.earn(arena.take_balance(kMallocPayer));
+  credit_.settle();
   credit_.spend(charged);
   try {
-    return backend::to_pointer(pool_.allocate({.bytes = bytes, .owner = owner_}));
+    return backend::to_pointer(arenas_.allocate({.bytes = bytes, .owner = owner_, .payer = &payer_}));
   } catch (...) {
     credit_.earn(charged);
     settle();
@@ -27,7 +29,7 @@ void* Malloc::allocate_slowly(size_t bytes) {
 }
 
 void Malloc::refund() {
-  if (prepays()) credit_.earn(pool_.take_prepaid());
+  if (prepays()) credit_.earn(arenas_.take_balance(kMallocPayer));
   credit_.settle();
 }
 

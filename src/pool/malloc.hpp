@@ -2,28 +2,37 @@
 // Callers try `take_cached` and `keep_cached` first.
 #pragma once
 
+#include "pool/arenas.hpp"
 #include "pool/thread_cache.hpp"
 
 namespace tenure::pool {
 
-// A process has one for tenure_malloc, and one without a gate for buffers. Thread-safe.
+// A process has one for tenure_malloc, and one without a gate for buffers and engines. Thread-safe.
 class Malloc {
  public:
-  Malloc(Pool& pool, const Options& options, Owner owner = Owner::kMalloc);
+  Malloc(Arenas& arenas, const Options& options, Owner owner = Owner::kMalloc);
 
   void set_gate(Gate& gate) { credit_.set_gate(gate); }
 
   // Throws backend::Error, or the gate's refusal.
   void* allocate(size_t bytes) {
-    const Address address = bytes > kLargestSmall && prepays() ? pool_.allocate_prepaid(bytes, owner_) : 0;
+    if (bytes <= kLargestSmall || !prepays()) return allocate_slowly(bytes);
+    const Address address = arenas_.for_size(bytes).allocate_prepaid(bytes, owner_, kMallocPayer, 0);
     return address ? backend::to_pointer(address) : allocate_slowly(bytes);
   }
+
+  // Null if the slabs have no memory. Without a gate it does not throw.
+  void* allocate_small(size_t bytes) { return slabs_.region().bytes ? caches_.allocate(class_of(bytes)) : nullptr; }
+  const SlabRegion& region() const { return slabs_.region(); }
 
   // Throws backend::Error for what is not a live block of this allocator.
   void free(void* block) {
     const Address address = backend::to_address(block);
     if (address - slabs_.region().base < slabs_.region().bytes) return caches_.free(address);
-    if (!prepays() || !pool_.free_prepaid(address, owner_)) credit_.earn(pool_.free(address, owner_));
+    Pool& arena = arenas_.holding(address);
+    const Freed freed = prepays() ? arena.free_paid(address, owner_) : Freed{};
+    const uint64_t bytes = freed.payer ? freed.bytes : arena.free(address, owner_);
+    if (bytes && prepays()) credit_.earn(bytes);
   }
 
   // Refunds all that is charged to the gate and not in a caller's hands.
@@ -38,15 +47,16 @@ class Malloc {
   void after_fork(bool in_child);
 
  private:
-  // The pool keeps one prepaid balance, which belongs to the allocator that has a gate.
+  // Only the allocator that has a gate needs a balance in the pool.
   bool prepays() const { return owner_ == Owner::kMalloc; }
   void* allocate_slowly(size_t bytes);
   void refund();
 
-  Pool& pool_;
+  Arenas& arenas_;
   const Owner owner_;
-  Credit credit_;
-  Slabs slabs_;
+  Payer payer_{.id = kMallocPayer, .keeps_credit = true};
+  alignas(64) Credit credit_;
+  alignas(64) Slabs slabs_;
   ThreadCaches caches_;
 };
 

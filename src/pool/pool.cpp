@@ -10,8 +10,12 @@ using backend::Error;
 using backend::Fault;
 
 namespace {
+
 constexpr uint64_t kLargestAlignment = 2 * kMiB;
-}
+
+PayerId id_of(const Payer* payer) { return payer ? payer->id : kNoPayer; }
+
+}  // namespace
 
 struct Pool::Order {
   const Request& request;
@@ -22,54 +26,99 @@ struct Pool::Order {
   bool last_try;
 };
 
-Pool::Pool(std::unique_ptr<backend::Backend> backend, Options options)
+Pool::Pool(std::unique_ptr<backend::Backend> backend, Options options, uint32_t number)
     : traits_(backend->traits()),
       options_(std::move(options)),
+      number_(number),
       red_zone_(!traits_.space.on_device() && tools::present() ? 64 : 0),
       plain_host_(traits_.space == Space::host() && !instrumented()),
       segments_(std::move(backend)) {
   heap_.need_lists(2);
 }
 
-inline Address Pool::hand_out(BlockId id, Owner owner) {
+[[gnu::noinline]] void Pool::wait_to_allocate() noexcept {
+  if (options_.on_collision) options_.on_collision();
+  mutex_.lock();
+}
+
+Freed Pool::wait_and_earn(uint64_t bytes, PayerId payer) noexcept {
+  const std::lock_guard lock(mutex_);
+  return balances_[payer].earn(bytes);
+}
+
+void Pool::open_balance(Payer& payer) {
+  if (balances_.size() <= payer.id) balances_.resize(payer.id + 1);
+  Balance& balance = balances_[payer.id];
+  balance.key = payer.key;
+  balance.payer = &payer;
+  ++balance.requests;
+}
+
+// All that an allocation needs for its bookkeeping, so that nothing can throw half-way through it.
+inline void Pool::prepare(Payer* payer) {
+  heap_.prepare();
+  live_.prepare();
+  if (payer) open_balance(*payer);
+}
+
+inline Address Pool::hand_out(BlockId id, Owner owner, PayerId payer) {
   Block& block = heap_[id];
-  block.notes.owner = static_cast<uint8_t>(owner);
-  live_.insert(block.address, id);
+  block.owner = static_cast<uint8_t>(owner);
+  block.payer = payer;
   used_bytes_ += block.bytes;
+  live_.insert(block.address, id);
   return block.address;
 }
 
 // Zero unless a free block has memory already.
-inline Address Pool::allocate_ready(uint64_t bytes, bool long_lived, Owner owner) {
-  heap_.prepare();
-  live_.prepare();
+inline Address Pool::allocate_ready(uint64_t bytes, bool long_lived, Owner owner, PayerId payer) {
   const BlockId id = heap_.find(list_of(0, long_lived), bytes);
-  if (id == kNoBlock) [[unlikely]]
+  if (id == kNoBlock || !heap_.prepared() || !live_.prepared()) [[unlikely]]
     return 0;
   const RangeHeap::End end = heap_.best_end(id, bytes);
   const Block& hole = heap_[id];
   const Address address = end == RangeHeap::End::kBack ? hole.address + hole.bytes - bytes : hole.address;
   if (!segments_.has_memory(hole.notes.segment, address, bytes)) [[unlikely]]
     return 0;
-  return hand_out(heap_.take(id, bytes, end), owner);
+  return hand_out(heap_.take(id, bytes, end), owner, payer);
 }
 
-[[gnu::flatten]] Address Pool::allocate(const Request& request) {
-  if (plain_host_ && request.alignment <= traits_.alignment && (request.alignment & (request.alignment - 1)) == 0 &&
-      !request.stream) {
-    const std::lock_guard lock(mutex_);
-    if (const Address address = allocate_ready(rounded(request.bytes), request.long_lived, request.owner))
-      return address;
+[[gnu::flatten]] Address Pool::allocate_if_ready(const Request& request) {
+  if (!plain_host_ || request.alignment > traits_.alignment || (request.alignment & (request.alignment - 1)) != 0 ||
+      request.stream) {
+    return 0;
   }
-  return allocate_slowly(request);
+  lock_to_allocate();
+  const std::lock_guard lock(mutex_, std::adopt_lock);
+  prepare(request.payer);
+  return allocate_ready(rounded(request.bytes), request.long_lived, request.owner, id_of(request.payer));
 }
 
-[[gnu::flatten]] Address Pool::allocate_prepaid(uint64_t bytes, Owner owner) {
-  bytes = rounded(bytes);
-  const std::lock_guard lock(mutex_);
-  const Address address = bytes <= prepaid_bytes_ ? allocate_ready(bytes, false, owner) : 0;
-  if (address) prepaid_bytes_ -= bytes;
+Address Pool::allocate(const Request& request) {
+  const Address address = allocate_if_ready(request);
+  return address ? address : allocate_slowly(request);
+}
+
+// Only a plain host pool ever has a balance. That is a multiple of the unit, so it covers the rounding too.
+[[gnu::flatten, gnu::hot, gnu::aligned(64)]] Address Pool::allocate_prepaid(uint64_t bytes, Owner owner, PayerId payer,
+                                                                            uint64_t key) noexcept {
+  lock_to_allocate();
+  const std::lock_guard lock(mutex_, std::adopt_lock);
+  Balance* balance = balance_with(bytes, payer, key);
+  if (!balance) [[unlikely]]
+    return 0;
+  bytes = backend::round_up(bytes, RangeHeap::kUnit);
+  const Address address = allocate_ready(bytes, false, owner, payer);
+  if (address) [[likely]] {
+    balance->bytes -= bytes;
+    ++balance->requests;
+  }
   return address;
+}
+
+void Pool::note_paid(Payer& payer) {
+  const std::lock_guard lock(mutex_);
+  open_balance(payer);
 }
 
 [[gnu::noinline]] Address Pool::allocate_slowly(const Request& request) {
@@ -96,8 +145,7 @@ inline Address Pool::allocate_ready(uint64_t bytes, bool long_lived, Owner owner
 
 Address Pool::try_allocate(const Order& order) {
   const std::lock_guard lock(mutex_);
-  heap_.prepare();
-  live_.prepare();
+  prepare(order.request.payer);
   const BlockId found = find_or_add(order);
   if (found == kNoBlock) return 0;
 
@@ -111,7 +159,7 @@ Address Pool::try_allocate(const Order& order) {
 
   heap_[id].notes.in_graph = order.in_graph;
   if (red_zone_) tools::note_allocated(heap_[id].address, order.request.bytes);
-  return hand_out(id, order.request.owner);
+  return hand_out(id, order.request.owner, id_of(order.request.payer));
 }
 
 BlockId Pool::find_or_add(const Order& order) {
@@ -132,6 +180,8 @@ BlockId Pool::find_or_add(const Order& order) {
   if (!traits_.mapped) release_superseded(ready, bytes);
   const auto range = segments_.add(bytes);
   if (!range) return kNoBlock;
+  lowest_ = std::min(lowest_.load(), range->address);
+  highest_ = std::max(highest_.load(), range->address + range->bytes);
   keep_sweeping();
   peak_held_bytes_ = std::max(peak_held_bytes_, segments_.held_bytes());
   return heap_.add(range->address, range->bytes, ready, {.segment = range->segment, .long_lived = long_lived});
@@ -171,7 +221,7 @@ bool Pool::commit(BlockId id) {
 
 inline BlockTable::Slot& Pool::live_slot(Address address, Owner owner) {
   BlockTable::Slot& slot = live_.find(address);
-  if (slot.id == kNoBlock || heap_[slot.id].notes.owner != static_cast<uint8_t>(owner)) refuse_address(address);
+  if (slot.id == kNoBlock || heap_[slot.id].owner != static_cast<uint8_t>(owner)) refuse_address(address);
   return slot;
 }
 
@@ -195,22 +245,39 @@ inline bool Pool::frees_at_once(const Block& block) const {
   return bytes;
 }
 
-[[gnu::flatten]] bool Pool::free_prepaid(Address address, Owner owner) {
+[[gnu::flatten, gnu::hot, gnu::aligned(64)]] Freed Pool::free_paid(Address address, Owner owner) noexcept {
+  if (address < lowest_.load(std::memory_order_relaxed) || address >= highest_.load(std::memory_order_relaxed))
+    return {};
   const std::lock_guard lock(mutex_);
   BlockTable::Slot& slot = live_.find(address);
   const BlockId id = slot.id;
   const Block& block = heap_[id];
-  if (id == kNoBlock || block.notes.owner != static_cast<uint8_t>(owner) || !frees_at_once(block)) return false;
+  // Record zero has no payer either.
+  if (block.payer == kNoPayer || block.owner != static_cast<uint8_t>(owner)) [[unlikely]]
+    return {};
+  if (!plain_host_) [[unlikely]]
+    return free_instrumented(slot);
+  const Freed freed = balances_[block.payer].earn(block.bytes);
   used_bytes_ -= block.bytes;
-  prepaid_bytes_ += block.bytes;
   live_.erase(slot);
-  make_ready(id);
-  return true;
+  put_ready(id);
+  return freed;
 }
 
-uint64_t Pool::take_prepaid() {
+[[gnu::noinline]] Freed Pool::free_instrumented(BlockTable::Slot& slot) noexcept {
+  const Freed freed{balances_[heap_[slot.id].payer].payer, heap_[slot.id].bytes};
+  try {
+    defer(slot.id, {});
+  } catch (const std::bad_alloc&) {  // no room in the quarantine's list, so the block is never reused
+  }
+  live_.erase(slot);
+  used_bytes_ -= freed.bytes;
+  return freed;
+}
+
+uint64_t Pool::take_balance(PayerId payer) noexcept {
   const std::lock_guard lock(mutex_);
-  return std::exchange(prepaid_bytes_, 0);
+  return payer < balances_.size() ? std::exchange(balances_[payer].bytes, 0) : 0;
 }
 
 void Pool::record_stream(Address address, Owner owner, const Stream& stream) {
@@ -221,8 +288,12 @@ void Pool::record_stream(Address address, Owner owner, const Stream& stream) {
 }
 
 void Pool::make_ready(BlockId id) {
-  Block& block = heap_[id];
-  block.notes.fence = 0;
+  heap_[id].notes.fence = 0;
+  put_ready(id);
+}
+
+inline void Pool::put_ready(BlockId id) {
+  const Block& block = heap_[id];
   segments_.mark_used(block);
   heap_.put(id, list_of(0, block.notes.long_lived));
   keep_sweeping();
@@ -233,7 +304,7 @@ void Pool::keep_sweeping() {
 }
 
 [[gnu::noinline]] void Pool::refuse_address(Address address) const {
-  for (BlockId id = 1; id < heap_.end(); ++id) {
+  for (BlockId id = kIdStep; id < heap_.end(); id += kIdStep) {
     const Block& block = heap_[id];
     if (address - block.address >= block.bytes) continue;
     if (!live_.contains(block.address)) refuse_freed(traits_.space, address);
@@ -256,6 +327,13 @@ Usage Pool::usage() const {
   if (abandoned()) return {};
   const std::lock_guard lock(mutex_);
   return {segments_.held_bytes(), used_bytes_, live_.size(), peak_held_bytes_};
+}
+
+uint64_t Pool::paid_requests() const {
+  const std::lock_guard lock(mutex_);
+  uint64_t requests = 0;
+  for (size_t payer = kFirstFreePayer; payer < balances_.size(); ++payer) requests += balances_[payer].requests;
+  return requests;
 }
 
 // Only the host's pool lives on in a child. The others' locks may be held across a driver call, and so are left alone.

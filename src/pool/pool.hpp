@@ -12,6 +12,7 @@
 #include "pool/block_table.hpp"
 #include "pool/brief_lock.hpp"
 #include "pool/lanes.hpp"
+#include "pool/payer.hpp"
 #include "pool/segments.hpp"
 
 namespace tenure::pool {
@@ -31,6 +32,7 @@ struct Request {
   // Promises that the block is first used in this stream's order, so it may be one that the stream's queued work
   // still uses. Without a stream, and in host and pinned memory, nothing uses the block any more.
   std::optional<Stream> stream;
+  Payer* payer = nullptr;  // who has paid for it, if it is to go back through `free_paid`
 };
 
 struct Usage {
@@ -38,6 +40,14 @@ struct Usage {
   uint64_t used_bytes = 0;  // handed out, in rounded sizes
   uint64_t used_blocks = 0;
   uint64_t peak_held_bytes = 0;
+
+  // The peaks may not have come at the same time, so theirs is an upper bound.
+  void operator+=(const Usage& other) {
+    held_bytes += other.held_bytes;
+    used_bytes += other.used_bytes;
+    used_blocks += other.used_blocks;
+    peak_held_bytes += other.peak_held_bytes;
+  }
 
   // Free, or freed and still waiting for a stream or a graph.
   uint64_t cached_bytes() const { return held_bytes > used_bytes ? held_bytes - used_bytes : 0; }
@@ -48,17 +58,21 @@ struct Options {
   // Both run under the pool's lock.
   std::function<void()> wake_sweeper;                     // `sweep` has work again
   std::function<void(const std::string&)> on_corruption;  // the checking mode found a write to a freed block
+  // An allocation is about to wait for the lock. It must not throw.
+  std::function<void()> on_collision;
 };
 
 // Thread-safe. Failures are backend::Error, and change nothing.
-class Pool {
+class alignas(64) Pool {
  public:
   static constexpr uint8_t kPoison = 0xDD;
   static constexpr uint64_t kQuarantineBytes = 64 * kMiB;
 
-  explicit Pool(std::unique_ptr<backend::Backend> backend, Options options = {});
+  explicit Pool(std::unique_ptr<backend::Backend> backend, Options options = {}, uint32_t number = 0);
 
   const backend::Traits& traits() const { return traits_; }
+  // Among the arenas.
+  uint32_t number() const { return number_; }
   // What a request for `bytes` takes.
   uint64_t rounded(uint64_t bytes) const {
     return backend::round_up(std::clamp<uint64_t>(bytes, 1, RangeHeap::kLargest) + red_zone_, traits_.alignment);
@@ -69,17 +83,44 @@ class Pool {
   // Never zero, even for no bytes. The contents are undefined. When the backend is exhausted, it waits for streams,
   // trims and tries once more before it throws Fault::kOutOfMemory.
   Address allocate(const Request& request);
+  // The same for a plain host block, but zero unless free memory is at hand.
+  Address allocate_if_ready(const Request& request);
 
   // The block is reused once the work now queued on `streams` is done. If there is just one, that stream may have it
   // sooner. It does not wait, and works on a lost device and in a forked child. Returns the rounded size.
   uint64_t free(Address address, Owner owner = Owner::kBuffer, std::span<const Stream> streams = {});
 
-  // A short cut for a caller that charges its blocks to a budget. What `free_prepaid` frees pays for later calls of
-  // `allocate_prepaid`, under the lock that they take anyway. Where they give zero or false, use the calls above.
-  Address allocate_prepaid(uint64_t bytes, Owner owner);
-  bool free_prepaid(Address address, Owner owner);
-  // Returns what is left over, and keeps none of it.
-  uint64_t take_prepaid();
+  // A short-lived host block that the payer's balance pays for. Zero unless both that and free memory are at hand.
+  // `bytes` is not zero.
+  Address allocate_prepaid(uint64_t bytes, Owner owner, PayerId payer, uint64_t key) noexcept;
+  // For a host block that has a payer. Any other address is left alone, and most of those cost no lock.
+  Freed free_paid(Address address, Owner owner) noexcept;
+  // Returns all of it.
+  uint64_t take_balance(PayerId payer) noexcept;
+
+  // The balance's side of `allocate_prepaid`, `allocate` and `free_paid`, for an engine's block from elsewhere.
+  // `take` gets it, under the lock, and may return false. Unless `kWaits`, a lock that is taken means false too.
+  template <bool kWaits, class Take>
+  bool spend(uint64_t bytes, PayerId payer, uint64_t key, Take take) noexcept {
+    if (!mutex_.try_lock()) [[unlikely]] {
+      if (!kWaits) return false;
+      wait_to_allocate();
+    }
+    const std::lock_guard lock(mutex_, std::adopt_lock);
+    Balance* balance = balance_with(bytes, payer, key);
+    if (!balance || !take()) [[unlikely]]
+      return false;
+    balance->bytes -= bytes;
+    ++balance->requests;
+    return true;
+  }
+  void note_paid(Payer& payer);
+  Freed earn(uint64_t bytes, PayerId payer) noexcept {
+    if (!mutex_.try_lock()) [[unlikely]]
+      return wait_and_earn(bytes, payer);
+    const std::lock_guard lock(mutex_, std::adopt_lock);
+    return balances_[payer].earn(bytes);
+  }
 
   // Adds a stream to those that the block's `free` will name. The stream must exist until then.
   void record_stream(Address address, Owner owner, const Stream& stream);
@@ -97,6 +138,8 @@ class Pool {
   bool sweep();
 
   Usage usage() const;
+  // Of the payers other than tenure_malloc, so far.
+  uint64_t paid_requests() const;
 
   void before_fork();
   void after_fork(bool in_child);
@@ -107,6 +150,19 @@ class Pool {
     std::vector<Fence> fences;
   };
   struct Order;
+  struct alignas(64) Balance {
+    uint64_t bytes = 0;
+    uint64_t key = 0;
+    Payer* payer = nullptr;  // valid while it has a block here
+    uint64_t requests = 0;   // of all the payers that have had this id
+
+    Freed earn(uint64_t freed) {
+      if (!payer->keeps_credit) [[unlikely]]
+        return {payer, freed};
+      bytes += freed;
+      return {payer, 0};
+    }
+  };
 
   // A plain segment serves short-lived requests down to this fraction of its size.
   static constexpr uint64_t kWidestSplit = 8;
@@ -115,19 +171,35 @@ class Pool {
   // A forked child cannot use or even lock a pool of CUDA's memory.
   bool abandoned() const { return traits_.space != Space::host() && backend::cuda::forked(); }
 
+  void lock_to_allocate() {
+    if (!mutex_.try_lock()) [[unlikely]]
+      wait_to_allocate();
+  }
+  Balance* balance_with(uint64_t bytes, PayerId payer, uint64_t key) {
+    return payer < balances_.size() && balances_[payer].key == key && balances_[payer].bytes >= bytes
+               ? &balances_[payer]
+               : nullptr;
+  }
+
   // pool.cpp
-  Address allocate_ready(uint64_t bytes, bool long_lived, Owner owner);
+  void wait_to_allocate() noexcept;
+  Freed wait_and_earn(uint64_t bytes, PayerId payer) noexcept;
+  Freed free_instrumented(BlockTable::Slot& slot) noexcept;
+  void open_balance(Payer& payer);
+  void prepare(Payer* payer);
+  Address allocate_ready(uint64_t bytes, bool long_lived, Owner owner, PayerId payer);
   bool frees_at_once(const Block& block) const;
   Address allocate_slowly(const Request& request);
   Address try_allocate(const Order& order);
   BlockId find_or_add(const Order& order);
   BlockId find_in_fitting_segment(ListId list, uint64_t bytes, bool long_lived);
   bool commit(BlockId id);
-  Address hand_out(BlockId id, Owner owner);
+  Address hand_out(BlockId id, Owner owner, PayerId payer);
   BlockTable::Slot& live_slot(Address address, Owner owner);
   [[noreturn]] void refuse_address(Address address) const;
   [[noreturn]] void refuse_size(uint64_t bytes);
   void make_ready(BlockId id);
+  void put_ready(BlockId id);
   void keep_sweeping();
 
   // deferred.cpp: blocks that are freed, but not yet ready for anyone
@@ -143,20 +215,24 @@ class Pool {
   uint64_t release_block(BlockId id, Release which, uint64_t enough);
   uint64_t release_all(std::unique_lock<BriefLock>& lock, Release which);
 
-  mutable BriefLock mutex_;
+  // Every segment so far lay between these. They are read without the lock, and so kept apart from it.
+  std::atomic<Address> lowest_{UINT64_MAX};
+  std::atomic<Address> highest_{0};
   const backend::Traits traits_;
   const Options options_;
+  const uint32_t number_;
   const uint64_t red_zone_;  // after each block, for a memory tool to guard
   const bool plain_host_;    // nothing to check or tell on the way in and out
 
+  alignas(64) mutable BriefLock mutex_;
   RangeHeap heap_;
   BlockTable live_;
   Segments segments_;
   uint64_t used_bytes_ = 0;
-  uint64_t prepaid_bytes_ = 0;
   uint64_t peak_held_bytes_ = 0;
   uint64_t allowance_ = 0;  // holding more than this, the pool releases stranded pages before it takes new ones
   int ticks_left_ = 0;
+  std::vector<Balance> balances_;  // by payer
 
   Lanes lanes_;
   std::vector<Waiter> waiters_;

@@ -6,7 +6,7 @@
 #include "backend/make_backend.hpp"
 #include "base/fork.hpp"
 #include "base/text.hpp"
-#include "pool/malloc.hpp"
+#include "pool/engine_blocks.hpp"
 #include "pool/misuse.hpp"
 #include "pool/sweeper.hpp"
 
@@ -27,11 +27,13 @@ class Pools {
     return pools;
   }
 
+  Arenas& host() { return host_; }
+  EngineBlocks& engines() { return engines_; }
   Malloc& malloc() { return malloc_; }
   Malloc& buffers() { return buffers_; }
 
   Pool* find(Space space) {
-    if (space == Space::host()) return &host_;
+    if (space == Space::host()) return &host_.main();
     const std::lock_guard lock(mutex_);
     const auto found = others_.find(space);
     return found == others_.end() ? nullptr : &found->second;
@@ -44,10 +46,16 @@ class Pools {
     return others_.try_emplace(space, std::move(backend), options_).first->second;
   }
 
-  std::vector<Pool*> all() {
-    std::vector<Pool*> pools{&host_};
+  std::vector<Pool*> others() {
+    std::vector<Pool*> pools;
     const std::lock_guard lock(mutex_);
     for (auto& [space, pool] : others_) pools.push_back(&pool);
+    return pools;
+  }
+
+  std::vector<Pool*> all() {
+    std::vector<Pool*> pools = others();
+    host_.each([&](Pool& arena) { pools.push_back(&arena); });
     return pools;
   }
 
@@ -82,10 +90,11 @@ class Pools {
 
   Sweeper sweeper_{[this] { return sweep(); }};
   const Options options_{checking_wanted(), [this] { sweeper_.wake(); }, complain};
-  Pool host_{backend::make_backend(Space::host()), options_};
+  Arenas host_{options_};
   Malloc malloc_{host_, options_};
   Malloc buffers_{host_, options_, Owner::kBuffer};
-  std::mutex mutex_;
+  alignas(64) EngineBlocks engines_{host_, buffers_};
+  alignas(64) std::mutex mutex_;
   std::map<Space, Pool> others_;
 };
 
@@ -96,33 +105,33 @@ Pool& pool_for(Space space) {
   return pool ? *pool : Pools::get().add(space);
 }
 
+Arenas& host_arenas() { return Pools::get().host(); }
 Malloc& process_malloc() { return Pools::get().malloc(); }
 Malloc& buffer_malloc() { return Pools::get().buffers(); }
+EngineBlocks& engine_blocks() { return Pools::get().engines(); }
 
 std::vector<SpaceUsage> usage_by_space() {
   std::vector<SpaceUsage> spaces;
   if (!pools_exist) return spaces;
-  for (const Pool* pool : Pools::get().all()) spaces.push_back({pool->traits().space, pool->usage()});
-  Usage& host = spaces.front().usage;
-  for (const Usage& small : {process_malloc().usage(), buffer_malloc().usage()}) {
-    host.held_bytes += small.held_bytes;
-    host.used_bytes += small.used_bytes;
-    host.used_blocks += small.used_blocks;
-    host.peak_held_bytes += small.peak_held_bytes;
-  }
+  Usage host = host_arenas().usage();
+  host += process_malloc().usage();
+  host += buffer_malloc().usage();
+  spaces.push_back({Space::host(), host});
+  for (const Pool* pool : Pools::get().others()) spaces.push_back({pool->traits().space, pool->usage()});
   return spaces;
 }
 
 uint64_t trim(Space space) {
   if (!pools_exist) return 0;
+  if (space == Space::host()) return process_malloc().trim() + buffer_malloc().trim() + host_arenas().trim();
   Pool* pool = Pools::get().find(space);
-  return (space == Space::host() ? process_malloc().trim() + buffer_malloc().trim() : 0) + (pool ? pool->trim() : 0);
+  return pool ? pool->trim() : 0;
 }
 
 uint64_t trim_all() {
   uint64_t released = 0;
-  for (const Pool* pool : Pools::get().all()) released += trim(pool->traits().space);
-  return released;
+  for (Pool* pool : Pools::get().others()) released += pool->trim();
+  return released + trim(Space::host());
 }
 
 void release_graph_blocks() {

@@ -12,11 +12,18 @@ namespace tenure::pool {
 // TENURE_CHECK=1 in the environment turns the checking mode on.
 Pool& pool_for(Space space);
 
+// All of the host's pool, of which `pool_for` gives the main arena.
+class Arenas;
+Arenas& host_arenas();
+
 // What stands behind tenure_malloc.
 class Malloc;
 Malloc& process_malloc();
 // The same for small buffers, which the registry charges itself.
 Malloc& buffer_malloc();
+
+class EngineBlocks;
+EngineBlocks& engine_blocks();
 
 struct SpaceUsage {
   Space space;

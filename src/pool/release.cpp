@@ -8,7 +8,7 @@ namespace {
 
 // Work done between chances for other threads to take the lock.
 constexpr uint64_t kStepBytes = 64 * kMiB;
-constexpr BlockId kStepBlocks = 4096;
+constexpr BlockId kStepIds = 4096 * kIdStep;
 
 }  // namespace
 
@@ -54,16 +54,16 @@ uint64_t Pool::release_block(BlockId id, Release which, uint64_t enough) {
 uint64_t Pool::release_all(std::unique_lock<BriefLock>& lock, Release which) {
   uint64_t released = 0;
   uint64_t pause_at = kStepBytes;
-  for (BlockId id = 1; id < heap_.end();) {
+  for (BlockId id = kIdStep; id < heap_.end();) {
     if (heap_[id].list <= list_of(0, true)) released += release_block(id, which, pause_at - released);
-    if (released < pause_at && ++id % kStepBlocks != 0) continue;
+    if (released < pause_at && (id += kIdStep) % kStepIds != 0) continue;
     lock.unlock();
     std::this_thread::sleep_for(2 * BriefLock::kNap);
     lock.lock();
     pause_at = released + kStepBytes;
   }
   if (released) allowance_ = segments_.held_bytes();
-  if (heap_.end() > kStepBlocks && segments_.empty() && lanes_.idle()) {
+  if (heap_.end() > kStepIds && segments_.empty() && lanes_.idle()) {
     heap_.reset();
     live_ = {};
   }

@@ -15,7 +15,7 @@ using backend::round_up;
 constexpr uint64_t kSlabBytes = 64 * kKiB;
 constexpr Grain kSlabGrains = kSlabBytes / kGrainBytes;
 constexpr uint64_t kSystemPage = cpu::kPageSize;
-// This many slabs' entries fill whole pages of both tables.
+// This many slabs' entries fill whole pages of every table.
 constexpr size_t kTableStep = 64;
 
 uint32_t blocks_per_slab(SizeClass size_class) { return kSlabBytes / kClassBytes[size_class]; }
@@ -58,12 +58,14 @@ class Slabs::RegionBackend final : public backend::Backend {
   RegionBackend(Slabs& owner, uint64_t bytes)
       : Backend({Space::host(), /*mapped=*/true, kSlabBytes, kSlabBytes, kSlabBytes, bytes}), owner_(owner) {
     const uint64_t live_bytes = bytes / kGrainBytes;
-    const uint64_t all = bytes + live_bytes + round_up(bytes / kSlabBytes * sizeof(Slab), kSystemPage);
+    const uint64_t tag_bytes = live_bytes * sizeof(uint32_t);
+    const uint64_t all = bytes + live_bytes + tag_bytes + round_up(bytes / kSlabBytes * sizeof(Slab), kSystemPage);
     const Address base = bytes ? backend::reserve_addresses(all, /*huge_pages=*/false) : 0;
     // Readable from the start, so that any pointer into the region can be looked up.
     if (!base || mprotect(backend::to_pointer(base + bytes), all - bytes, PROT_READ) != 0) return;
-    owner.region_ = {base, bytes, reinterpret_cast<std::atomic<SizeClass>*>(base + bytes)};
-    owner.slabs_ = reinterpret_cast<Slab*>(base + bytes + live_bytes);
+    owner.region_ = {base, bytes, reinterpret_cast<std::atomic<SizeClass>*>(base + bytes),
+                     reinterpret_cast<std::atomic<uint32_t>*>(base + bytes + live_bytes)};
+    owner.slabs_ = reinterpret_cast<Slab*>(base + bytes + live_bytes + tag_bytes);
   }
 
   Address reserve(uint64_t) override { return std::exchange(reserved_, true) ? 0 : owner_.region_.base; }
@@ -107,12 +109,13 @@ class Slabs::RegionBackend final : public backend::Backend {
     return true;
   }
 
-  // The three address ranges that belong to the slabs [first, end).
+  // The address ranges that belong to the slabs [first, end).
   template <class Visit>
   void each_part(size_t first, size_t end, Visit visit) const {
     const auto part = [&](Address table, uint64_t stride) { visit(table + first * stride, table + end * stride); };
     part(owner_.region_.base, kSlabBytes);
     part(backend::to_address(owner_.region_.live), kSlabGrains);
+    part(backend::to_address(owner_.region_.tags), kSlabGrains * sizeof(uint32_t));
     part(backend::to_address(owner_.slabs_), sizeof(Slab));
   }
 

@@ -14,6 +14,8 @@ struct SlabRegion {
   uint64_t bytes = 0;
   // For each grain, the class of the block that starts there while a caller has it; otherwise zero.
   std::atomic<SizeClass>* live = nullptr;
+  // Likewise, a word that the block's caller may set. It must be zero again before the block is freed.
+  std::atomic<uint32_t>* tags = nullptr;
 };
 
 // Thread-safe. It lives as long as the process.

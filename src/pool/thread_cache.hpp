@@ -23,6 +23,31 @@ struct alignas(64) ThreadCache {
   }
   void leave() { busy.store(false, std::memory_order_release); }
 
+  // For the owner, if it marks its live blocks in a way of its own.
+  // Each is false if the cache is claimed, or has no such block or no room for it.
+  bool pop(SizeClass size_class, Grain& grain) {
+    if (!enter()) [[unlikely]]
+      return false;
+    const size_t count = counts[size_class].load(std::memory_order_relaxed);
+    if (count != 0) [[likely]] {
+      grain = blocks[size_class][count - 1];
+      counts[size_class].store(static_cast<uint8_t>(count - 1), std::memory_order_relaxed);
+    }
+    leave();
+    return count != 0;
+  }
+  bool push(SizeClass size_class, Grain grain) {
+    if (!enter()) [[unlikely]]
+      return false;
+    const size_t count = counts[size_class].load(std::memory_order_relaxed);
+    if (count != kCapacity) [[likely]] {
+      blocks[size_class][count] = grain;
+      counts[size_class].store(static_cast<uint8_t>(count + 1), std::memory_order_relaxed);
+    }
+    leave();
+    return count != kCapacity;
+  }
+
   SlabRegion region;
   std::atomic<bool> busy{false};
   std::atomic<bool> claimed{true};
@@ -31,7 +56,7 @@ struct alignas(64) ThreadCache {
   Grain blocks[kClassCount][kCapacity] = {};
 };
 
-// Buffers and tenure_malloc each have their own, since budgets count their blocks in different ways.
+// tenure_malloc has its own, since its budget counts what they hold. Engines use the buffers'.
 constexpr size_t cache_index(Owner owner) { return owner == Owner::kBuffer; }
 
 // Never null. A library that is loaded late has room for only a few words that are initial-exec.
