@@ -80,7 +80,9 @@ def test_a_forgotten_state_is_named_with_its_line_and_bytes(tmp_path, model):
 def test_its_clean_twin_is_calm(tmp_path, model):
     watched = watch(tmp_path, CLIENT, model, "fixed")
     watched.assert_no_leak()
-    assert (facts(watched.stdout)["rounds"], watched.report["findings"]) == ("24", [])
+    assert facts(watched.stdout)["rounds"] == "24"
+    # glibc may keep the pages of the last state, which is true and no accusation.
+    assert {finding["kind"] for finding in watched.report["findings"]} <= {"malloc-retention"}
 
 
 def test_a_contexts_own_state_counts_as_part_of_it(tmp_path, model):
