@@ -28,9 +28,14 @@ provide() {
   ) 9>"$folder.lock"
 }
 
+# as_root COMMAND...
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 # need_apt NAME...: the packages of scripts/deps/apt/NAME.txt.
 need_apt() {
-  local name package missing=() sudo=()
+  local name package missing=()
   command -v dpkg-query >/dev/null || die "./dev sets up Debian and Ubuntu only; elsewhere use plain CMake (see the README)"
   for name in "$@"; do
     for package in $(entries "$deps/apt/$name.txt"); do
@@ -38,16 +43,32 @@ need_apt() {
     done
   done
   ((${#missing[@]})) || return 0
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null || die "install these packages as root, then try again: ${missing[*]}"
-    sudo=(sudo)
-  fi
+  ((EUID == 0)) || command -v sudo >/dev/null || die "install these packages as root, then try again: ${missing[*]}"
   say "installing ${missing[*]}"
-  "${sudo[@]}" apt-get -qq update >&2
+  as_root apt-get -qq update >&2
   # Debian 13 has no JDK 17; any later one will do.
   apt-cache show openjdk-17-jdk-headless &>/dev/null || missing=("${missing[@]/openjdk-17-/default-}")
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
     --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_unpacked() {
+  local packages package
+  mapfile -t packages < <(entries "$2")
+  rm -rf "$1"
+  mkdir -p "$1/debs/partial"
+  as_root apt-get -qq update >&2 || say "apt's lists could not be updated, so the present ones are used"
+  apt-get -qq -o Debug::NoLocking=true -o Dir::Cache::Archives="$1/debs" -o APT::Sandbox::User="$(id -un)" install \
+    --download-only --reinstall --no-install-recommends "${packages[@]}" >/dev/null || return
+  for package in "$1"/debs/*.deb; do dpkg-deb --extract "$package" "$1" || return; done
+  rm -rf "$1/debs"
+}
+
+# need_unpacked NAME...: the Debian packages of scripts/deps/unpacked/NAME.txt, with whatever they need that the system
+# lacks, in $TENURE_CACHE/unpacked/NAME. Their scripts never run, so no service is started or enabled, and no user made.
+need_unpacked() {
+  local name
+  for name in "$@"; do provide "$TENURE_CACHE/unpacked/$name" "$deps/unpacked/$name.txt" install_unpacked; done
 }
 
 install_venv() {
@@ -102,8 +123,8 @@ need_jars() {
   for name in "$@"; do provide "$TENURE_CACHE/jars/$name" "$deps/maven/$name.txt" install_jars; done
 }
 
-# all_lists KIND: the name of every list of that kind, but for those that only benchmarks need.
-all_lists() { basename -s .txt "$deps/$1"/*.txt | grep -v '^bench-'; }
+# all_lists KIND: the name of every list of that kind, but for those that only benchmarks or the full hosts suite need.
+all_lists() { basename -s .txt "$deps/$1"/*.txt | grep -vE '^(bench-|hosts-full$)'; }
 
 # download URL FILE SHA256
 download() {
