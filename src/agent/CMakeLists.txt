@@ -1,7 +1,7 @@
 tenure_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/operator_new/")
 add_library(tenure-agent SHARED ${sources})
-target_link_libraries(tenure-agent PRIVATE tenure tenure_engine_hooks)
+target_link_libraries(tenure-agent PRIVATE tenure tenure_engine_hooks tenure_guest_runtime)
 get_property(entry_points GLOBAL PROPERTY TENURE_ENTRY_POINTS)
 configure_file(exports.map.in exports.map @ONLY)
 tenure_guest_library(tenure-agent "${CMAKE_CURRENT_BINARY_DIR}/exports.map")

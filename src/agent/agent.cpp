@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "agent/confinement.hpp"
+#include "agent/exec_hooks.hpp"
 #include "agent/pooling.hpp"
 #include "agent/sampling/allocator_figures.hpp"
 #include "agent/sampling/malloc_hooks.hpp"
@@ -30,6 +32,8 @@ bool is_defined_by_program(const void* function) {
 }
 
 [[gnu::constructor]] void start() {
+  prepare_for_exec();
+  prepare_for_confinement();
   hook::observe([] {
     const void* first_malloc = dlsym(RTLD_DEFAULT, "malloc");
     const bool has_own_malloc = is_defined_by_program(first_malloc);

@@ -32,11 +32,17 @@ Hooked hook_for(const char* symbol) {
 
 void* look_up(void* handle, const Hooked& hooked, const void* caller) {
   const char* symbol = hooked.entry->symbol;
-  void* found = hook::real_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, symbol);
+  const bool is_global = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+  const auto past_us = [&] {
+    return handle == RTLD_DEFAULT ? hook::find_for(symbol, caller) : hook::find_next(symbol);
+  };
+  // A program that probes for an engine that is absent must find it absent, though the agent exports its names.
+  const bool is_absent = is_global && hook::is_ours(hook::real_dlsym()(RTLD_DEFAULT, symbol)) && !past_us();
+  // The failing search sets dlerror.
+  if (is_absent) return hook::find_next(symbol);
+  void* found = hook::next_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, symbol);
+  if (hook::is_ours(found)) found = past_us();
   if (!found) return nullptr;
-  if (hook::is_ours(found)) found = handle == RTLD_DEFAULT ? hook::find_for(symbol, caller) : hook::find_next(symbol);
-  // A program that probes for an engine that is absent must find it absent. The failing search sets dlerror.
-  if (!found) return hook::find_next(symbol);
   // What the library itself takes from a driver shows as its pool.
   const char* module = module_name_at(caller);
   if (hooked.engine->is_driver && module && runtimes::author_of_module(module) == runtimes::Author::kTenure)
@@ -57,14 +63,10 @@ struct Route {
 
 extern "C" Route tenure_route_dlsym(void* handle, const char* symbol, const void* caller) noexcept {
   const Hooked hooked = symbol ? hook_for(symbol) : Hooked{};
-  try {
-    // Another preloaded library that asks for the next definition is already behind our hook.
-    const bool behind_us =
-        hooked.entry && handle == RTLD_NEXT && !module_at(caller).value_or(Module{}).loaded_as.empty();
-    if (hooked.entry && !behind_us) return {look_up(handle, hooked, caller), nullptr};
-  } catch (const std::exception&) {
-  }
-  return {nullptr, hook::real_dlsym()};
+  // Another preloaded library that asks for the next definition is already behind our hook.
+  const char* module = hooked.entry && handle == RTLD_NEXT ? module_name_at(caller) : nullptr;
+  if (!hooked.entry || (module && *module)) return {nullptr, hook::next_dlsym()};
+  return {look_up(handle, hooked, caller), nullptr};
 }
 
 extern "C" [[gnu::visibility("default")]] int dlclose(void* handle) noexcept { return hook::close_library(handle); }

@@ -13,6 +13,9 @@ inline constexpr uintptr_t kPageSize = 4096;
 inline constexpr uint16_t kElfMachine = 62;
 constexpr bool is_import_relocation(uint64_t type) { return type == 6 /* GLOB_DAT */ || type == 7 /* JUMP_SLOT */; }
 
+// The kernel's number for it, which filters on system calls look at.
+inline constexpr uint32_t kAuditArchitecture = 0xc000003e;
+
 // The oldest symbol version that glibc has here.
 inline constexpr const char* kFirstGlibcVersion = "GLIBC_2.2.5";
 
@@ -27,6 +30,33 @@ inline const void* thread_identity() { return __builtin_thread_pointer(); }
 
 // Where a call left its return address, given the stack pointer of the caller.
 constexpr uintptr_t return_address_slot(uintptr_t callers_stack) { return callers_stack - sizeof(uintptr_t); }
+
+// What it takes to find a frame's caller, and DWARF's numbers for two of them.
+struct Registers {
+  uintptr_t return_address;
+  uintptr_t stack_pointer;
+  uintptr_t frame_pointer;
+};
+inline constexpr uint64_t kFramePointerRegister = 6;
+inline constexpr uint64_t kStackPointerRegister = 7;
+
+// As they will be when the function with this `__builtin_frame_address(0)` has returned.
+[[gnu::no_sanitize("address", "thread")]] inline Registers registers_of_caller(const void* frame) {
+  const auto* words = static_cast<const uintptr_t*>(frame);
+  return {words[1], reinterpret_cast<uintptr_t>(words + 2), words[0]};
+}
+
+// Past the C library and whatever wraps it. A failure is the negated errno.
+inline long system_call(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) {
+  register long fourth asm("r10") = d;
+  register long fifth asm("r8") = e;
+  register long sixth asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
+               : "rcx", "r11", "memory");
+  return number;
+}
 
 // Stands for a struct that is passed by value and changes between builds. Any struct over 16 bytes travels on the
 // stack, so copying more of the stack than it takes forwards it whole.

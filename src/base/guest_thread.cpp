@@ -4,12 +4,16 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
-#include <memory>
+#include <cstring>
+
+#include "base/system.hpp"
 
 namespace tenure {
 namespace {
@@ -27,27 +31,21 @@ unsigned count_threads(int change) {
 // Looks the count up at load, since the first thread may be started from inside malloc.
 [[maybe_unused]] const unsigned threads_at_load = count_threads(0);
 
-struct Start {
-  const char* name;
-  std::function<void()> body;
-};
-
+template <bool kOwnsTask>
 void* run(void* argument) {
-  const std::unique_ptr<Start> start(static_cast<Start*>(argument));
-  pthread_setname_np(pthread_self(), start->name);
+  auto* task = static_cast<GuestTask*>(argument);
+  system::call(SYS_prctl, PR_SET_NAME, reinterpret_cast<long>(task->name));
   try {
-    start->body();
+    task->body();
   } catch (const std::exception&) {
   }
+  if (kOwnsTask) delete task;
   // glibc subtracts this thread next. At zero the host is already in exit(), which must not be called again.
   while (count_threads(+1) == 0) pause();
   return nullptr;
 }
 
-}  // namespace
-
-int start_guest_thread(const char* name, std::function<void()> body) {
-  auto* start = new Start{name, std::move(body)};
+int start(void* (*routine)(void*), GuestTask& task) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -56,22 +54,44 @@ int start_guest_thread(const char* name, std::function<void()> body) {
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackSize);
   pthread_t thread{};
-  int error = pthread_create(&thread, &attributes, run, start);
+  int error = pthread_create(&thread, &attributes, routine, &task);
   pthread_attr_destroy(&attributes);
   // The host's thread-local data comes out of the stack, and may need more room than ours has.
-  if (error == EINVAL) error = pthread_create(&thread, nullptr, run, start);
+  if (error == EINVAL) error = pthread_create(&thread, nullptr, routine, &task);
   if (!error) pthread_detach(thread);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (error) {
-    delete start;
-  } else {
-    count_threads(-1);
-  }
+  if (!error) count_threads(-1);
   return error;
 }
 
+// A filter that is older than a system call may kill for it, and such filters come with older kernels.
+bool has_close_range() {
+  utsname names{};
+  return uname(&names) == 0 && strverscmp(names.release, "5.9") >= 0;
+}
+
+}  // namespace
+
+int start_guest_thread(const char* name, std::function<void()> body) {
+  auto* task = new GuestTask{name, std::move(body)};
+  const int error = start(run<true>, *task);
+  if (error) delete task;
+  return error;
+}
+
+int start_guest_thread(GuestTask& task) { return start(run<false>, task); }
+
+unsigned count_host_threads() { return count_threads(0); }
+
+bool wait_until_gone(pid_t thread, Clock::time_point deadline) {
+  for (; thread && system::thread_exists(thread); usleep(50)) {
+    if (Clock::now() > deadline) return false;
+  }
+  return true;
+}
+
 void use_private_descriptors() {
-  if (syscall(SYS_close_range, 0U, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
+  if (!has_close_range() || system::call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
   // A stray message to standard error must not land in one of our files.
   for (int standard = 0; standard < 3; ++standard) open("/dev/null", O_RDWR);
 }

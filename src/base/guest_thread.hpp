@@ -5,12 +5,27 @@
 
 #include <functional>
 
+#include "base/units.hpp"
+
 namespace tenure {
 
 // Starts a thread that receives none of the host's signals and does not keep the process alive when the host's
 // last thread ends. `name` is at most 15 characters. An exception ends `body` quietly.
 // Returns 0, or the errno that says why there is no thread.
 int start_guest_thread(const char* name, std::function<void()> body);
+
+// The same for a task that outlives its thread. That thread then calls neither malloc nor free, unless `body` does.
+struct GuestTask {
+  const char* name;
+  std::function<void()> body;
+};
+int start_guest_thread(GuestTask& task);
+
+// The process's threads, without guests.
+unsigned count_host_threads();
+
+// The kernel goes on counting a thread for a moment after it has returned. False if it still does at the deadline.
+bool wait_until_gone(pid_t thread, Clock::time_point deadline);
 
 // Gives the calling thread an empty descriptor table of its own, so that its files cannot be closed by the host,
 // take a number that the host expects, or leak to children. Before Linux 5.9 it does nothing.

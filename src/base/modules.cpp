@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <sys/auxv.h>
 
+#include <chrono>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
+#include <shared_mutex>
 #include <span>
 
 #include "base/cpu.hpp"
@@ -18,11 +21,18 @@ namespace {
 
 constexpr const char* kDigits = "0123456789abcdef";
 
-// Calls `visit` for each module until it returns true.
-template <class Visit>
-void for_each_module(Visit visit) {
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t, void* context) -> int { return (*static_cast<Visit*>(context))(*info); }, &visit);
+// A fork in the middle of a walk would leave the loader's list locked in the child, whose dlopen would then hang.
+// Both sides wait only so long, since the host may hold that lock itself, or call us from a fork handler.
+constexpr std::chrono::milliseconds kPatience(100);
+std::shared_timed_mutex walking;
+constinit thread_local bool holds_walks = false;
+
+[[gnu::constructor]] void hold_walks_across_fork() {
+  pthread_atfork([] { holds_walks = walking.try_lock_for(kPatience); },
+                 [] {
+                   if (holds_walks) walking.unlock();
+                 },
+                 [] { new (&walking) std::shared_timed_mutex; });
 }
 
 std::span<const ElfW(Phdr)> segments(const dl_phdr_info& info) { return {info.dlpi_phdr, info.dlpi_phnum}; }
@@ -85,6 +95,34 @@ std::optional<Module> module_at(const void* address) {
     }
   }
   return module;
+}
+
+UnwindTables unwind_tables_at(const void* address) {
+  dl_find_object found;
+  if (_dl_find_object(const_cast<void*>(address), &found) != 0) return {};
+  return {reinterpret_cast<uintptr_t>(found.dlfo_eh_frame), reinterpret_cast<uintptr_t>(found.dlfo_map_start),
+          reinterpret_cast<uintptr_t>(found.dlfo_map_end)};
+}
+
+void for_each_module(bool (*visit)(const dl_phdr_info&, void*), void* context) {
+  const std::shared_lock lock(walking, kPatience);
+  std::pair call(visit, context);
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t, void* passed) -> int {
+        const auto [function, argument] = *static_cast<decltype(call)*>(passed);
+        return function(*module, argument);
+      },
+      &call);
+}
+
+bool loaded_library(size_t index, std::span<char> name) {
+  bool found = false;
+  for_each_module([&](const dl_phdr_info& info) {
+    found = *info.dlpi_name && index-- == 0;
+    if (found) name[std::string_view(info.dlpi_name).copy(name.data(), name.size() - 1)] = '\0';
+    return found;
+  });
+  return found;
 }
 
 std::vector<std::string> loaded_libraries() {

@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
+
+struct dl_phdr_info;
 
 namespace tenure {
 
@@ -23,8 +26,26 @@ std::optional<Module> module_at(const void* address);
 // Its `loaded_as`, without allocating; the pointer is the same for all addresses in one module. Null if there is none.
 const char* module_name_at(const void* address);
 
+// Where a module's index of its call frame information is, and the module itself. All zero if there is none.
+struct UnwindTables {
+  uintptr_t index = 0;
+  uintptr_t module_begin = 0;
+  uintptr_t module_end = 0;
+};
+UnwindTables unwind_tables_at(const void* address);
+
+// Calls `visit` for each module, in load order, until it returns true. It must not load or unload any.
+void for_each_module(bool (*visit)(const dl_phdr_info& module, void* context), void* context);
+template <class Visit>
+void for_each_module(Visit visit) {
+  for_each_module([](const dl_phdr_info& module, void* context) { return (*static_cast<Visit*>(context))(module); },
+                  &visit);
+}
+
 // The names that dlopen knows, in load order, without the executable.
 std::vector<std::string> loaded_libraries();
+// One of those, with no allocation. False past the last.
+bool loaded_library(size_t index, std::span<char> name);
 
 // How many libraries have been unloaded so far.
 uint64_t unload_count();

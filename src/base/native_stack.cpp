@@ -1,23 +1,21 @@
-// Unwinding takes about a microsecond a frame. But a loop comes back with the very same stack, and that is quick to
-// confirm: each return address is still where the unwinder found it. So only a new stack is unwound.
+// Unwinding takes a few hundred nanoseconds a frame. But a loop comes back with the very same stack, and that is quick
+// to confirm: each return address is still where the unwinder found it. So only a new stack is unwound.
 #include "base/native_stack.hpp"
-
-#include <unwind.h>
 
 #include <array>
 #include <atomic>
 
-#include "base/cpu.hpp"
 #include "base/modules.hpp"
+#include "base/unwinder.hpp"
 
 namespace tenure {
 namespace {
 
 struct Walk {
   uintptr_t base = 0;  // the capturing frame
+  uint64_t generation = 0;
   StackId id = StackId::kUnknown;
   uint32_t depth = 0;
-  bool confirmable = false;
   std::array<uint32_t, StackTable::kMaxDepth> offsets{};  // of each return address, from `base`
   std::array<uintptr_t, StackTable::kMaxDepth> addresses{};
 
@@ -39,20 +37,10 @@ struct Set {
 
 constinit std::array<Set, 256> remembered{};
 
-_Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* context) {
-  constexpr uintptr_t kLargestStack = uintptr_t{1} << 30;
-  Walk& walk = *static_cast<Walk*>(context);
-  int interrupted = 0;
-  const uintptr_t address = _Unwind_GetIPInfo(frame, &interrupted);
-  const uintptr_t slot = cpu::return_address_slot(_Unwind_GetCFA(frame));
-  if (!address) return _URC_END_OF_STACK;
-  if (slot < walk.base && walk.depth == 0) return _URC_NO_REASON;
-  // A signal handler, or a switch of stacks, breaks the chain.
-  if (interrupted || slot - walk.base > kLargestStack) walk.confirmable = false;
-  walk.offsets[walk.depth] = static_cast<uint32_t>(slot - walk.base);
-  walk.addresses[walk.depth++] = address;
-  return walk.depth < StackTable::kMaxDepth ? _URC_NO_REASON : _URC_END_OF_STACK;
-}
+// A stack's id, below the upper bits of the hash of its addresses. The table knows stacks by their names alone, so one
+// that outlasts an unload keeps its id.
+constexpr int kIdBits = 20;
+constinit std::array<std::atomic<uint64_t>, 16384> named{};
 
 Frame frame_at(uintptr_t return_address) {
   // The return address may already belong to the next line.
@@ -62,21 +50,26 @@ Frame frame_at(uintptr_t return_address) {
   return {.module = module->path(), .build_id = module->build_id, .address = call - module->load_offset};
 }
 
-StackId name_stack(StackTable& table, std::span<const uintptr_t> addresses) {
-  uint64_t key = 0;
+StackId name_stack(StackTable& table, uint64_t generation, std::span<const uintptr_t> addresses) {
+  uint64_t key = mix(0, generation);
   for (const uintptr_t address : addresses) key = mix(key, address);
-  if (const std::optional<StackId> known = table.find(key)) return *known;
+  std::atomic<uint64_t>& slot = named[key % named.size()];
+  key = key >> kIdBits << kIdBits;
+  if (const uint64_t known = slot ^ key; known >> kIdBits == 0) return static_cast<StackId>(known);
   std::vector<Frame> frames;
   for (const uintptr_t address : addresses) {
     Frame frame = frame_at(address);
     if (!frame.module.empty()) frames.push_back(std::move(frame));
   }
-  return table.add(key, frames);
+  const StackId id = table.add(frames);
+  slot = key | static_cast<uint64_t>(id);
+  return id;
 }
 
 }  // namespace
 
-[[gnu::noinline]] StackId capture_native_stack(StackTable& table, const void* hint) {
+[[gnu::noinline]] StackId capture_native_stack(StackTable& table, uint64_t generation, const void* hint) {
+  constexpr uintptr_t kLargestStack = uintptr_t{1} << 30;
   const auto base = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   Set& set = remembered[mix(base, reinterpret_cast<uintptr_t>(hint)) % remembered.size()];
   const bool ours = !set.busy.test_and_set(std::memory_order_acquire);
@@ -87,28 +80,29 @@ StackId name_stack(StackTable& table, std::span<const uintptr_t> addresses) {
     }
   } const release{ours ? &set.busy : nullptr};
   for (size_t way = 0; ours && way < set.walks.size(); ++way) {
-    if (set.walks[way].base == base && set.walks[way].still_holds()) return set.walks[way].id;
+    const Walk& earlier = set.walks[way];
+    if (earlier.base == base && earlier.generation == generation && earlier.still_holds()) return earlier.id;
   }
-  Walk walk{.base = base, .confirmable = true};
-  _Unwind_Backtrace(add_frame, &walk);
-  walk.id = name_stack(table, std::span(walk.addresses).first(walk.depth));
-  if (ours && walk.confirmable) set.walks[set.next++ % set.walks.size()] = walk;
+  Walk walk{.base = base, .generation = generation};
+  Unwinder unwinder(__builtin_frame_address(0));
+  do {
+    walk.offsets[walk.depth] = static_cast<uint32_t>(unwinder.slot() - base);
+    walk.addresses[walk.depth++] = unwinder.return_address();
+  } while (walk.depth < StackTable::kMaxDepth && unwinder.step());
+  walk.id = name_stack(table, generation, std::span(walk.addresses).first(walk.depth));
+  if (ours && unwinder.slot() - base < kLargestStack) set.walks[set.next++ % set.walks.size()] = walk;
   return walk.id;
 }
 
-bool in_signal_handler() {
-  int interrupted = 0;
-  _Unwind_Backtrace(
-      [](_Unwind_Context* frame, void* found) {
-        _Unwind_GetIPInfo(frame, static_cast<int*>(found));
-        return *static_cast<int*>(found) ? _URC_END_OF_STACK : _URC_NO_REASON;
-      },
-      &interrupted);
-  return interrupted;
+[[gnu::noinline]] bool in_signal_handler() {
+  Unwinder unwinder(__builtin_frame_address(0));
+  // A handler is seldom deep, and a program can be.
+  for (size_t depth = 0; depth < 2 * StackTable::kMaxDepth && unwinder.step();) ++depth;
+  return unwinder.end() == Unwinder::End::kSignalHandler;
 }
 
-StackId capture_caller(StackTable& table, const void* return_address) {
-  return name_stack(table, std::array{reinterpret_cast<uintptr_t>(return_address)});
+StackId capture_caller(StackTable& table, uint64_t generation, const void* return_address) {
+  return name_stack(table, generation, std::array{reinterpret_cast<uintptr_t>(return_address)});
 }
 
 }  // namespace tenure

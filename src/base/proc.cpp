@@ -1,32 +1,118 @@
 #include "base/proc.hpp"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <charconv>
+#include <climits>
 #include <cstdlib>
 
+#include "base/cpu.hpp"
 #include "base/files.hpp"
 
 namespace tenure::proc {
+namespace {
 
-// Threads that race here each find it.
-const char* program_path() {
-  static constinit std::atomic<const char*> known = nullptr;
-  if (!known) known = realpath("/proc/self/exe", nullptr);
-  return known ? known.load() : "";
+// "self" is the main thread, which has no memory once it has ended. Some sandboxes get "thread-self" wrong.
+std::string own_folder() {
+  return read_file("/proc/self/statm").value_or("").starts_with("0 ") ? "/proc/thread-self/" : "/proc/self/";
 }
 
-// "self" is the main thread, which may have ended.
+std::string own_file(const char* name, size_t most_bytes = 1 << 20) {
+  return read_file(own_folder() + name, most_bytes).value_or("");
+}
+
+}  // namespace
+
+// Threads that race here write the same bytes.
+const char* program_path() {
+  static constinit char path[PATH_MAX] = "";
+  static constinit std::atomic<bool> known = false;
+  if (!known) known = readlink("/proc/self/exe", path, sizeof path - 1) > 0;
+  return known ? path : "";
+}
+
 std::vector<std::string> command_line(size_t most_bytes) {
-  const std::string text = read_file("/proc/thread-self/cmdline", most_bytes).value_or("");
+  const std::string text = own_file("cmdline", most_bytes);
   std::vector<std::string> words;
   for (size_t at = 0; at < text.size(); at += words.back().size() + 1) words.emplace_back(text.c_str() + at);
   return words;
 }
 
 uint64_t resident_bytes() {
-  const std::string pages = read_file("/proc/thread-self/statm").value_or("");
+  std::string pages = read_file("/proc/self/statm").value_or("");
+  if (pages.starts_with("0 ")) pages = own_file("statm");
   const size_t second = pages.find(' ');
-  if (second == std::string::npos) return 0;
-  return std::strtoull(&pages[second], nullptr, 10) * static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  return second == std::string::npos ? 0 : std::strtoull(&pages[second], nullptr, 10) * cpu::kPageSize;
+}
+
+std::string status() { return own_file("status"); }
+
+std::vector<Region> anonymous_regions() {
+  const std::string text = own_file("maps", 8 << 20);
+  std::vector<Region> regions;
+  for (std::string_view maps = text; !maps.empty();) {
+    std::string_view line = maps.substr(0, maps.find('\n'));
+    maps.remove_prefix(std::min(maps.size(), line.size() + 1));
+    std::array<std::string_view, 6> words;  // range, permissions, offset, device, inode, name
+    for (std::string_view& word : words) {
+      word = line.substr(0, line.find(' '));
+      line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ', word.size())));
+    }
+    if (!words[1].starts_with('r') || !words[1].ends_with('p') || words[4] != "0" || words[5].starts_with("[v"))
+      continue;
+    Region region{{}, words[5] == "[heap]", words[5] == "[stack]"};
+    const char* end = words[0].data() + words[0].size();
+    const char* dash = std::from_chars(words[0].begin(), end, region.begin, 16).ptr;
+    if (dash != end) std::from_chars(dash + 1, end, region.end, 16);
+    regions.push_back(region);
+  }
+  return regions;
+}
+
+// glibc keeps a thread's descriptor at the top of its stack, and tells the kernel of a list that is in there.
+std::vector<uintptr_t> stack_tops() {
+  std::vector<uintptr_t> tops;
+  // Not opendir, which calls malloc.
+  const Descriptor tasks(open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  alignas(dirent64) char entries[4096];
+  for (long length = 0; (length = getdents64(tasks.get(), entries, sizeof entries)) > 0;) {
+    for (long at = 0; at < length; at += reinterpret_cast<const dirent64*>(entries + at)->d_reclen) {
+      const long thread = std::strtol(entries + at + offsetof(dirent64, d_name), nullptr, 10);
+      uintptr_t list = 0;
+      size_t size = 0;
+      if (thread > 0 && thread != getpid() && syscall(SYS_get_robust_list, thread, &list, &size) == 0 && list)
+        tops.push_back((list | (cpu::kPageSize - 1)) + 1);
+    }
+  }
+  std::ranges::sort(tops);
+  return tops;
+}
+
+// Not mincore, which systemd's usual filter forbids; nor smaps, which locks the address space for a whole region.
+std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ranges, pid_t process) {
+  const std::string folder = process ? "/proc/" + std::to_string(process) + "/" : own_folder();
+  const Descriptor map(open((folder + "pagemap").c_str(), O_RDONLY | O_CLOEXEC));
+  if (!map) return std::nullopt;
+  std::array<uint64_t, 2048> entries;
+  std::vector<uint64_t> bytes;
+  for (const Range& range : ranges) {
+    uint64_t present = 0;
+    for (uint64_t page = range.begin / cpu::kPageSize, end = range.end / cpu::kPageSize; page < end;) {
+      const size_t wanted = std::min<uint64_t>(end - page, entries.size()) * sizeof entries[0];
+      const ssize_t got = pread(map.get(), entries.data(), wanted, static_cast<off_t>(page * sizeof entries[0]));
+      if (got <= 0) return std::nullopt;
+      const std::span read(entries.data(), static_cast<size_t>(got) / sizeof entries[0]);
+      for (const uint64_t entry : read) present += entry >> 63;
+      page += read.size();
+    }
+    bytes.push_back(present * cpu::kPageSize);
+  }
+  return bytes;
 }
 
 std::optional<uint64_t> machine_figure(std::string_view key, const std::string& root) {

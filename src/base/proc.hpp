@@ -1,8 +1,11 @@
 // What Linux says of this process and this machine, in /proc. Each answer is empty or zero where that cannot be read.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +17,27 @@ const char* program_path();
 
 std::vector<std::string> command_line(size_t most_bytes);
 uint64_t resident_bytes();
+// Lines such as "VmRSS:", for `keyed_number`.
+std::string status();
+
+struct Range {
+  uintptr_t begin;
+  uintptr_t end;
+};
+
+struct Region : Range {
+  bool is_first_heap;
+  bool is_first_stack;
+};
+
+// The private regions that have no file and can be read.
+std::vector<Region> anonymous_regions();
+
+// Where the stacks of all threads but the first end, in rising order.
+std::vector<uintptr_t> stack_tops();
+
+// For each range of whole pages, in this process or another. The kernel holds up nobody for more than microseconds.
+std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ranges, pid_t process = 0);
 
 // A line of meminfo, such as "MemTotal:". `root` stands in for "/".
 std::optional<uint64_t> machine_figure(std::string_view key, const std::string& root = "");

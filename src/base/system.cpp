@@ -5,32 +5,39 @@
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <new>
 
+#include "base/cpu.hpp"
+
 namespace tenure::system {
 namespace {
 
-bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+bool membarrier(int command) { return call(SYS_membarrier, command) == 0; }
+
+long word(const void* address) { return reinterpret_cast<long>(address); }
 
 }  // namespace
 
-void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) {
-  return reinterpret_cast<void*>(syscall(SYS_mmap, hint, bytes, long{protection}, long{flags}, long{file}, offset));
+long call(long number, long a, long b, long c, long d, long e, long f) noexcept {
+  constexpr long kLastError = 4095;
+  const long result = cpu::system_call(number, a, b, c, d, e, f);
+  if (result >= 0 || result < -kLastError) return result;
+  errno = static_cast<int>(-result);
+  return -1;
 }
 
-int unmap(void* address, size_t bytes) { return static_cast<int>(syscall(SYS_munmap, address, bytes)); }
-
-void* remap(void* address, size_t old_bytes, size_t bytes, int flags, void* target) {
-  return reinterpret_cast<void*>(syscall(SYS_mremap, address, old_bytes, bytes, long{flags}, target));
+void* map_pages(size_t bytes) {
+  const long address =
+      call(SYS_mmap, 0, static_cast<long>(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  return address == -1 ? nullptr : reinterpret_cast<void*>(address);
 }
 
-int unshare(int flags) { return static_cast<int>(syscall(SYS_unshare, flags)); }
-
-int enter_namespace(int descriptor, int kind) { return static_cast<int>(syscall(SYS_setns, descriptor, kind)); }
+void unmap_pages(void* address, size_t bytes) { call(SYS_munmap, word(address), static_cast<long>(bytes)); }
 
 void** allocate_fork_cleared_page() {
   void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -43,11 +50,15 @@ void** allocate_fork_cleared_page() {
 bool is_readable(const void* address) {
   constexpr uint32_t kUnlikelyValue = 0x7e57ab1e;
   const timespec no_wait{};
-  const int host_errno = errno;
-  const bool faulted =
-      syscall(SYS_futex, address, FUTEX_WAIT_PRIVATE, kUnlikelyValue, &no_wait) != 0 && errno == EFAULT;
-  errno = host_errno;
-  return !faulted;
+  return cpu::system_call(SYS_futex, word(address), FUTEX_WAIT_PRIVATE, kUnlikelyValue, word(&no_wait)) != -EFAULT;
+}
+
+size_t read_memory(uintptr_t address, void* target, size_t bytes) {
+  const iovec local{target, bytes};
+  const iovec remote{reinterpret_cast<void*>(address), bytes};
+  // By its thread, since the process's own number has no memory once the main thread has ended.
+  const long copied = cpu::system_call(SYS_process_vm_readv, thread_id(), word(&local), 1, word(&remote), 1);
+  return copied > 0 ? static_cast<size_t>(copied) : 0;
 }
 
 bool discard_pages(void* address, size_t bytes) { return madvise(address, bytes, MADV_DONTNEED) == 0; }

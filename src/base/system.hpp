@@ -9,11 +9,10 @@
 namespace tenure::system {
 
 // Straight to the kernel, past every hook. They fail as the C library's do.
-void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t offset);
-int unmap(void* address, size_t bytes);
-void* remap(void* address, size_t old_bytes, size_t bytes, int flags, void* target);
-int unshare(int flags);
-int enter_namespace(int descriptor, int kind);
+long call(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) noexcept;
+// Private, zeroed and writable. Null if the system refuses.
+void* map_pages(size_t bytes);
+void unmap_pages(void* address, size_t bytes);
 
 // A page that reads zero in a forked child, until it is set again. So no lock behind it is ever inherited.
 // Throws std::bad_alloc.
@@ -21,6 +20,9 @@ void** allocate_fork_cleared_page();
 
 // Whether the word at that address can be read without a fault.
 bool is_readable(const void* address);
+
+// Copies from this process's own memory, up to the first byte that cannot be read. Returns how many.
+size_t read_memory(uintptr_t address, void* target, size_t bytes);
 
 // Gives whole pages back. They stay accessible, and read as zeros.
 bool discard_pages(void* address, size_t bytes);

@@ -91,7 +91,7 @@ void wake_recorder() { started().wake(); }
 StackId implied_site(tenure_site site, const void* caller) {
   if (site == TENURE_NO_SITE) return StackId::kUnknown;
   if (site) lifetime::fail(TENURE_INVALID_ARGUMENT, "the site is not one that tenure gave out");
-  if (captures_stacks) return capture_native_stack(started().stacks());
+  if (captures_stacks) return capture_native_stack(started().stacks(), unload_count());
   // The return address may already belong to the next line.
   const char* call = static_cast<const char*>(caller) - 1;
   return cached_site(mix(0, word_of(call)), [=]() -> Frame {

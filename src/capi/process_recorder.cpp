@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/fork.hpp"
+#include "pool/pools.hpp"
 #include "record/environment.hpp"
 #include "record/private_interface.hpp"
 
@@ -35,6 +36,7 @@ void start_from_environment(record::Recorder& recorder) {
 record::Recorder& process_recorder() {
   static record::Recorder& recorder = []() -> record::Recorder& {
     auto& made = *new record::Recorder;
+    made.on_pause = pool::pause_sweeping;
     start_from_environment(made);
     hold_across_fork(
         ForkRank::kSources, [] { process_recorder().before_fork(); },

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -31,10 +33,14 @@ bool should_relay(const siginfo_t& signal, pid_t child) {
   return signal.si_signo == SIGHUP && getsid(0) == getpid();
 }
 
-int wait_and_relay(pid_t child, const sigset_t& signals) {
+int wait_and_relay(pid_t child, const sigset_t& signals, RelayServer& relay) {
+  const Descriptor pending(signalfd(-1, &signals, SFD_CLOEXEC));
   for (;;) {
+    pollfd events[] = {{pending.get(), POLLIN, 0}, {relay.descriptor(), POLLIN, 0}};
+    if (pending && poll(events, std::size(events), -1) > 0 && events[1].revents) relay.serve();
     siginfo_t signal{};
-    if (sigwaitinfo(&signals, &signal) < 0) continue;
+    const timespec no_wait{};
+    if (sigtimedwait(&signals, &signal, pending ? &no_wait : nullptr) < 0) continue;
     if (signal.si_signo != SIGCHLD && should_relay(signal, child)) kill(child, signal.si_signo);
     // As a container's first process we also inherit orphans, which someone has to reap.
     int status = 0;
@@ -58,7 +64,7 @@ std::string find_on_path(const std::string& program) {
 
 }  // namespace
 
-Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables) {
+Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables, RelayServer& relay) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -84,7 +90,7 @@ Outcome run_to_end(const std::vector<std::string>& command, const Variables& var
   const Descriptor failure(ends[0]);
   Outcome outcome;
   if (read(failure.get(), &outcome.start_error, sizeof outcome.start_error) <= 0) outcome.start_error = 0;
-  const int status = wait_and_relay(child, signals);
+  const int status = wait_and_relay(child, signals, relay);
   outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   outcome.status = outcome.signal ? 128 + outcome.signal : WEXITSTATUS(status);
 

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "cli/relay_server.hpp"
+
 namespace tenure::cli {
 
 using Variables = std::vector<std::pair<std::string, std::string>>;
@@ -16,8 +18,8 @@ struct Outcome {
   int signal = 0;
 };
 
-// Waits for the program, and passes on to it the signals that are sent to this process.
-Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables);
+// Waits for the program, and passes on to it the signals that are sent to this process. Meanwhile it serves `relay`.
+Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables, RelayServer& relay);
 
 // Why the system will not load the agent into this program, if that can be told from its file.
 std::optional<std::string> why_unwatchable(const std::string& program);

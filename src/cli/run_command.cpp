@@ -81,6 +81,8 @@ Variables agent_variables() {
   if (std::ranges::any_of(std::array{"jemalloc", "tcmalloc", "mimalloc"}, is_preloaded))
     preload += ":" + prefix + kOperatorNew;
   variables.push_back(put_before(preload, "LD_PRELOAD"));
+  // A program's own default options would hide the agent's.
+  variables.push_back(put_before("verify_asan_link_order=0", "ASAN_OPTIONS"));
   if (const std::string hook = folder + "/" + kStartupHook; fs::exists(hook))
     variables.push_back(put_before(hook, "DOTNET_STARTUP_HOOKS"));
   return variables;
@@ -208,6 +210,8 @@ int run(const RunOptions& options) {
   const Folder folder = options.output ? named_folder(*options.output) : dated_folder();
   prove_writable(folder);
   variables.emplace_back(record::kFolderVariable, fs::absolute(folder.path));
+  RelayServer relay(fs::absolute(folder.path));
+  variables.emplace_back(record::kRelayVariable, relay.variable());
   variables.emplace_back(record::kIntervalVariable, options.interval.value_or(""));
   if (options.guard) variables.emplace_back(record::kGuardVariable, "1");
   variables.emplace_back(record::kLauncherVariable, std::to_string(getpid()));
@@ -215,7 +219,7 @@ int run(const RunOptions& options) {
   const std::string program = printable(options.command.front());
   const std::optional<std::string> obstacle = why_unwatchable(options.command.front());
   if (obstacle) say(strf("{} cannot be watched, because {}; it runs unwatched", program, *obstacle));
-  const Outcome outcome = run_to_end(options.command, variables);
+  const Outcome outcome = run_to_end(options.command, variables, relay);
   if (holds_recording(folder.path)) {
     const bool leaks = print_report(folder, outcome, options.pools());
     return leaks && options.fail_on_leak && outcome.status == 0 ? kLeakFound : outcome.status;

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <exception>
 
+#include "base/race_detector.hpp"
 #include "hook/watch.hpp"
 
 namespace tenure::hook {
@@ -23,6 +24,7 @@ template <class Work>
 void observe(Work work) noexcept {
   const Unsampled own_work;
   if (!watching()) return;
+  const HiddenFromRaceDetector hidden;
   const int host_errno = errno;
   try {
     work();
@@ -30,6 +32,16 @@ void observe(Work work) noexcept {
     stop_watching(error.what());
   }
   errno = host_errno;
+}
+
+// For a fork handler, which must not throw. `new (std::nothrow)` does not cover what the constructor allocates.
+template <class Kind, class... Arguments>
+Kind* make_or_null(Arguments... arguments) noexcept {
+  try {
+    return new Kind(arguments...);
+  } catch (const std::exception&) {
+    return nullptr;
+  }
 }
 
 }  // namespace tenure::hook

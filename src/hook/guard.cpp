@@ -10,6 +10,7 @@
 #include "hook/barrier.hpp"
 #include "hook/frees.hpp"
 #include "hook/locked_source.hpp"
+#include "hook/symbols.hpp"
 #include "record/environment.hpp"
 
 namespace tenure::hook {
@@ -22,7 +23,7 @@ constinit std::atomic<StackId (*)()> stack_source = nullptr;
 
 StackId here() {
   const auto capture = stack_source.load();
-  return capture ? capture() : capture_native_stack(recorder()->stacks());
+  return capture ? capture() : capture_native_stack(recorder()->stacks(), unload_generation());
 }
 
 struct Destroying {

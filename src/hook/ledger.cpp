@@ -42,7 +42,7 @@ bool Ledger::add(const void* address, const Object& object, uint32_t count) {
   Site& site = site_for(object);
   Shard& shard = shard_for(address);
   const std::lock_guard lock(shard.mutex);
-  const auto [place, is_new] = shard.entries.try_emplace(address);
+  const auto [place, is_new] = shard.entries.try_emplace(key_of(address));
   // The address is in use again, so its last object went in some way that is not hooked.
   if (!is_new) withdraw(place->second);
   const std::lock_guard site_lock(site.mutex);
@@ -55,7 +55,7 @@ bool Ledger::add(const void* address, const Object& object, uint32_t count) {
 void Ledger::resize(const void* address, int64_t change) {
   Shard& shard = shard_for(address);
   const std::lock_guard lock(shard.mutex);
-  const auto place = shard.entries.find(address);
+  const auto place = shard.entries.find(key_of(address));
   if (place == shard.entries.end()) return;
   change = std::max(change, -static_cast<int64_t>(place->second.bytes));
   place->second.bytes += static_cast<uint64_t>(change);
@@ -65,7 +65,7 @@ void Ledger::resize(const void* address, int64_t change) {
 std::optional<StackId> Ledger::remove(const void* address) {
   Shard& shard = shard_for(address);
   const std::lock_guard lock(shard.mutex);
-  const auto entry = shard.entries.extract(address);
+  const auto entry = shard.entries.extract(key_of(address));
   if (!entry) return std::nullopt;
   withdraw(entry.mapped());
   return entry.mapped().site->key.stack;

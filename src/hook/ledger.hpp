@@ -48,9 +48,11 @@ class Ledger final : public record::Source {
 
   struct alignas(64) Shard {
     std::mutex mutex;
-    std::unordered_map<const void*, Entry> entries;
+    std::unordered_map<uintptr_t, Entry> entries;
   };
 
+  // A leak checker would take a plain address for a reference, and so miss the program's leak.
+  static uintptr_t key_of(const void* address) { return ~reinterpret_cast<uintptr_t>(address); }
   Site& site_for(const Object& object);
   Shard& shard_for(const void* address) {
     return shards_[mix(0, reinterpret_cast<uintptr_t>(address)) % shards_.size()];

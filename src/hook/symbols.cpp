@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <climits>
 
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
@@ -19,8 +20,8 @@ constinit std::atomic<void (*)() noexcept> library_listener = nullptr;
 int real_dlclose(void* handle) { return reinterpret_cast<int (*)(void*)>(find_next("dlclose"))(handle); }
 
 // Searches the library and those that it needs.
-void* find_in(const std::string& library, const char* symbol) {
-  void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+void* find_in(const char* library, const char* symbol) {
+  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   void* found = handle ? real_dlsym()(handle, symbol) : nullptr;
   if (handle) real_dlclose(handle);
   return is_ours(found) ? nullptr : found;
@@ -34,6 +35,12 @@ Dlsym real_dlsym() {
   return found;
 }
 
+Dlsym next_dlsym() {
+  static constinit std::atomic<Dlsym> found = nullptr;
+  if (!found) found = reinterpret_cast<Dlsym>(find_next("dlsym"));
+  return found;
+}
+
 bool is_ours(const void* address) { return address >= __ehdr_start && address < etext; }
 
 void* find_next(const char* symbol) {
@@ -42,33 +49,31 @@ void* find_next(const char* symbol) {
   return found;
 }
 
-void* find_for(const char* symbol, const void* caller) {
+void* find_for(const char* symbol, const void* caller) noexcept {
   if (void* global = find_next(symbol)) return global;
-  const std::optional<Module> module = module_at(caller);
-  return module && !module->loaded_as.empty() ? find_in(module->loaded_as, symbol) : nullptr;
+  const char* module = module_name_at(caller);
+  return module && *module ? find_in(module, symbol) : nullptr;
 }
 
-void* find_anywhere(const char* symbol) {
+void* find_anywhere(const char* symbol) noexcept {
   void* found = real_dlsym()(RTLD_DEFAULT, symbol);
   if (is_ours(found)) found = nullptr;
-  for (const std::string& library : found ? std::vector<std::string>() : loaded_libraries()) {
-    if (!found) found = find_in(library, symbol);
-  }
+  char library[PATH_MAX];
+  for (size_t index = 0; !found && loaded_library(index, library); ++index) found = find_in(library, symbol);
   dlerror();
   return found;
 }
 
 void* find_original(const char* symbol, const void* caller) noexcept {
   const Unsampled own_work;
-  try {
-    if (const auto listener = library_listener.load()) listener();
-    void* found = find_for(symbol, caller);
-    dlerror();
-    // After a tail call, `caller` is in some other module.
-    return found ? found : find_anywhere(symbol);
-  } catch (const std::exception&) {
-    return nullptr;
-  }
+  const int host_errno = errno;
+  if (const auto listener = library_listener.load()) listener();
+  void* found = find_for(symbol, caller);
+  dlerror();
+  // After a tail call, `caller` is in some other module.
+  if (!found) found = find_anywhere(symbol);
+  errno = host_errno;
+  return found;
 }
 
 void on_new_library(void (*listener)() noexcept) { library_listener = listener; }

@@ -1,4 +1,4 @@
-// Symbol look-up past the agent's own exports.
+// Symbol look-up past the agent's own exports. It allocates nothing, since a call must be forwarded in any case.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,10 @@
 namespace tenure::hook {
 
 using Dlsym = void* (*)(void* handle, const char* symbol);
+// The C library's.
 Dlsym real_dlsym();
+// The one that the program would reach without the agent, which may be another preloaded wrapper.
+Dlsym next_dlsym();
 
 // Whether the agent itself defines it.
 bool is_ours(const void* address);
@@ -15,10 +18,10 @@ bool is_ours(const void* address);
 void* find_next(const char* symbol);
 
 // In the order that the dynamic linker would use for `caller`: the global scope, then the caller's own libraries.
-void* find_for(const char* symbol, const void* caller);
+void* find_for(const char* symbol, const void* caller) noexcept;
 
 // A definition in the program or in any loaded library.
-void* find_anywhere(const char* symbol);
+void* find_anywhere(const char* symbol) noexcept;
 
 template <class Signature>
 Signature* function_anywhere(const char* symbol) {

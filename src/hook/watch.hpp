@@ -2,6 +2,7 @@
 // the agent's has run, and is never destroyed. All of it is thread-safe.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "hook/ledger.hpp"
@@ -22,15 +23,18 @@ void report_incident(record::Incident incident);
 // Tells the user, once, what could not be watched.
 void notice(std::string text);
 
-// The one instance of a source, made at first use and never destroyed.
+// The one instance of a source, made at first use and never destroyed. A static variable's guard would not do: a fork
+// while another thread held it would leave it held in the child.
 template <class Kind>
 Kind& source() {
-  static Kind& instance = []() -> Kind& {
-    auto& created = *new Kind;
-    if (recorder()) recorder()->add(created);
-    return created;
-  }();
-  return instance;
+  static constinit std::atomic<record::Source*> instance = nullptr;
+  if (!instance.load(std::memory_order_acquire)) [[unlikely]] {
+    auto created = std::make_unique<Kind>();
+    record::Source* none = nullptr;
+    if (recorder() ? recorder()->add_once(*created, instance) : instance.compare_exchange_strong(none, created.get()))
+      return *created.release();
+  }
+  return static_cast<Kind&>(*instance.load(std::memory_order_acquire));
 }
 
 }  // namespace tenure::hook

@@ -32,8 +32,7 @@ class SlotTable {
   // Null if the handle is past every slot. The caller has checked its kind.
   T* find(Handle handle) const { return at(static_cast<uint32_t>(handle) & (kCapacity - 1)); }
   T* at(uint32_t index) const {
-    T* chunk = chunks_[index / kChunk].load(std::memory_order_acquire);
-    return chunk ? chunk + index % kChunk : nullptr;
+    return index < size_.load(std::memory_order_acquire) ? chunks_[index / kChunk] + index % kChunk : nullptr;
   }
   uint32_t size() const { return size_; }
 
@@ -66,20 +65,22 @@ class SlotTable {
   void grow() {
     const uint32_t base = size_;
     if (base == kCapacity) fail(TENURE_OUT_OF_MEMORY, "all 67,108,864 handles of this kind are in use");
+    // Not at load: a watched program may be short of address space, and never use the library.
+    if (!chunks_) chunks_ = new T*[kCapacity / kChunk];
     T* chunk = new T[kChunk];
     for (uint32_t offset = kChunk; offset-- > 0;) {
       chunk[offset].id = T::kKind << kIndexBits | (base + offset);
       chunk[offset].next = free_;
       free_ = &chunk[offset];
     }
-    chunks_[base / kChunk].store(chunk, std::memory_order_release);
+    chunks_[base / kChunk] = chunk;
     size_ = base + kChunk;
   }
 
-  std::atomic<T*> chunks_[kCapacity / kChunk] = {};
-  std::mutex mutex_;
-  Slot* free_ = nullptr;
+  T** chunks_ = nullptr;
   std::atomic<uint32_t> size_{0};
+  alignas(64) std::mutex mutex_;
+  Slot* free_ = nullptr;
 };
 
 template <class T>

@@ -29,6 +29,7 @@ class Pools {
 
   Arenas& host() { return host_; }
   EngineBlocks& engines() { return engines_; }
+  Sweeper& sweeper() { return sweeper_; }
   Malloc& malloc() { return malloc_; }
   Malloc& buffers() { return buffers_; }
 
@@ -132,6 +133,10 @@ uint64_t trim_all() {
   uint64_t released = 0;
   for (Pool* pool : Pools::get().others()) released += pool->trim();
   return released + trim(Space::host());
+}
+
+void pause_sweeping(bool begins) noexcept {
+  if (pools_exist) Pools::get().sweeper().pause(begins);
 }
 
 void release_graph_blocks() {

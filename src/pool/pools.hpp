@@ -37,6 +37,9 @@ std::vector<SpaceUsage> usage_by_space();
 uint64_t trim(Space space);
 uint64_t trim_all();
 
+// Sweeper::pause, for the thread that gives idle memory back.
+void pause_sweeping(bool begins) noexcept;
+
 // Pool::release_graph_blocks, in every space.
 void release_graph_blocks();
 

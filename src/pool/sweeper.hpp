@@ -6,6 +6,8 @@
 #include <functional>
 #include <mutex>
 
+#include <sys/types.h>
+
 namespace tenure::pool {
 
 class Sweeper {
@@ -17,10 +19,14 @@ class Sweeper {
 
   void wake() noexcept;
 
+  // Ends its thread, and keeps it away until as many calls with false have come.
+  void pause(bool begins) noexcept;
+
   void before_fork() { mutex_.lock(); }
   void after_fork(bool in_child);
 
  private:
+  void start() noexcept;
   void run();
 
   const std::function<bool()> sweep_;
@@ -28,6 +34,8 @@ class Sweeper {
   std::condition_variable woken_;
   bool started_ = false;
   bool wanted_ = false;
+  int pauses_ = 0;
+  pid_t thread_ = 0;
 };
 
 }  // namespace tenure::pool

@@ -5,11 +5,16 @@
 #include <condition_variable>
 #include <cstdio>
 
+#include <sys/resource.h>
+
 #include "base/guest_thread.hpp"
+#include "base/own_heap.hpp"
 #include "base/proc.hpp"
+#include "base/race_detector.hpp"
 #include "base/standard_error.hpp"
 #include "base/system.hpp"
 #include "base/text.hpp"
+#include "record/environment.hpp"
 #include "record/writer.hpp"
 
 namespace tenure::record {
@@ -21,23 +26,45 @@ struct Recorder::Settings {
   std::vector<Source*> sources;
   std::string folder;
   Duration interval{};
+  Relay relay;
   std::atomic_flag failed;
   char failure[PATH_MAX + 256] = "";
 };
 
 // One file and its thread. A forked child abandons its parent's, whose locks may be held for good.
 struct Recorder::Session {
+  explicit Session(Recorder& recorder) : task{"tenure", [&recorder, this] { recorder.sample_until_finished(*this); }} {}
+
+  // It takes no lock, since the call that asks for a pause may come from a signal handler.
+  bool end_thread(Duration patience) {
+    const Uncancellable uncancellable;
+    const Clock::time_point deadline = Clock::now() + patience;
+    for (; running; usleep(50)) {
+      if (Clock::now() > deadline) return false;
+      changed.notify_all();
+    }
+    return wait_until_gone(thread, deadline);
+  }
+
+  GuestTask task;
+  const pid_t process = getpid();
+  const Clock::time_point began = Clock::now();
+
+  std::atomic<bool> running = false;
+  std::atomic<bool> has_file = false;
+  std::atomic<pid_t> thread = 0;
+  std::atomic<int> pauses = 0;
+  std::atomic<Clock::time_point> quiet_until;
+
   std::mutex mutex;
   std::condition_variable changed;
   uint64_t requested = 0;
   uint64_t served = 0;
   bool last_requested = false;
-  bool over = false;
-  bool resting = false;
-  pid_t thread = 0;
-  const pid_t process = getpid();
+
+  // The thread's own.
   std::optional<Writer> writer;
-  const Clock::time_point began = Clock::now();
+  Clock::time_point due;
 };
 
 namespace {
@@ -45,6 +72,13 @@ namespace {
 // Dense at first, so that a short run gets a verdict; never so dense that it costs the host 1% of a core.
 Duration adaptive_interval(Duration elapsed, Duration cost) {
   return std::max(std::clamp<Duration>(elapsed / 100, 100ms, 1s), std::min<Duration>(cost * 100, 10s));
+}
+
+// Our thread counts against the limit, and might take the place of one that the host needs.
+bool has_room_for_thread() {
+  constexpr rlim_t kFewThreads = 32;
+  rlimit limit{};
+  return getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur >= kFewThreads || getuid() == 0;
 }
 
 }  // namespace
@@ -56,6 +90,14 @@ void Recorder::add(Source& source) {
   settings_->sources.push_back(&source);
 }
 
+bool Recorder::add_once(Source& source, std::atomic<Source*>& slot) {
+  const std::lock_guard lock(settings_->mutex);
+  if (slot) return false;
+  settings_->sources.push_back(&source);
+  slot = &source;
+  return true;
+}
+
 bool Recorder::start(const std::string& folder, Duration interval) {
   const std::lock_guard lock(settings_->mutex);
   if (session_) return false;
@@ -63,20 +105,26 @@ bool Recorder::start(const std::string& folder, Duration interval) {
   char working[PATH_MAX];
   settings_->folder = folder.starts_with('/') || !getcwd(working, sizeof working) ? folder : working + ("/" + folder);
   settings_->interval = interval;
-  session_ = new Session;
+  if (const char* relay = secure_getenv(kRelayVariable)) settings_->relay = Relay(relay, settings_->folder);
+  session_ = new Session(*this);
   state_ = State::kDormant;
   return true;
 }
 
+const Relay& Recorder::relay() const { return settings_->relay; }
+
+// A child of vfork shares our memory, and its threads would die at exec with our locks held.
+bool Recorder::is_own_process() const { return session_ && session_->process == getpid(); }
+
 void Recorder::attend() noexcept {
-  // A child of vfork shares our memory, and its threads would die at exec with our locks held.
-  if (session_ && session_->process != getpid()) return;
+  if (session_ && !is_own_process()) return;
   const int host_errno = errno;
-  if (State dormant = State::kDormant; state_.compare_exchange_strong(dormant, State::kSampling)) {
+  if (State dormant = State::kDormant;
+      state_ == dormant && !is_pausing() && state_.compare_exchange_strong(dormant, State::kSampling)) {
     try {
-      const int error = start_guest_thread("tenure", [this, session = session_] { sample_until_finished(*session); });
-      if (error) fail(("cannot start a thread: " + errno_text(error)).c_str());
+      start_thread(*session_);
     } catch (const std::exception& error) {
+      session_->running = false;
       fail(error.what());
     }
   }
@@ -84,7 +132,21 @@ void Recorder::attend() noexcept {
   say_if_failed();
 }
 
+void Recorder::start_thread(Session& session) {
+  // Either a pause that begins now sees this, or the next line sees the pause.
+  session.running = true;
+  if (State sampling = State::kSampling; is_pausing()) {
+    session.running = false;
+    state_.compare_exchange_strong(sampling, State::kDormant);
+    return;
+  }
+  if (!has_room_for_thread()) throw std::runtime_error("its limit on processes leaves no room for tenure's thread");
+  if (const int error = start_guest_thread(session.task))
+    throw std::runtime_error("cannot start a thread: " + errno_text(error));
+}
+
 void Recorder::say_failure() noexcept {
+  if (own_heap::serves_this_thread()) return;
   State failed = State::kFailed;
   if (state_.compare_exchange_strong(failed, State::kOff)) tell_host(settings_->failure);
 }
@@ -96,6 +158,13 @@ void Recorder::fail(const char* reason) noexcept {
   state_ = State::kFailed;
 }
 
+void Recorder::prepare_sources() {
+  std::unique_lock lock(settings_->mutex);
+  const std::vector<Source*> sources = settings_->sources;
+  lock.unlock();
+  for (Source* source : sources) source->prepare();
+}
+
 Snapshot Recorder::collect() {
   Snapshot snapshot;
   snapshot.rows.push_back({{.type = kResident}, {.bytes = proc::resident_bytes()}});
@@ -105,91 +174,117 @@ Snapshot Recorder::collect() {
 }
 
 void Recorder::sample_until_finished(Session& session) {
+  session.thread = system::thread_id();
   try {
+    const own_heap::User allocates_apart;
+    const HiddenFromRaceDetector hidden;
     use_private_descriptors();
-    if (!session.writer) {
-      ProcessInfo process = this_process();
-      process.start_unix_ms -= static_cast<uint64_t>((Clock::now() - session.began) / 1ms);
-      session.writer.emplace(settings_->folder, process, stacks_);
-    }
-    Writer& writer = *session.writer;
-    for (bool last = false; !last && state_ == State::kSampling;) {
-      std::unique_lock lock(session.mutex);
-      if (session.resting) break;
-      const uint64_t serving = session.requested;
-      last = session.last_requested;
-      lock.unlock();
-
-      const Duration cpu_before = thread_cpu_time();
-      const Duration elapsed = Clock::now() - session.began;
-      writer.append(elapsed, collect());
-      if (last) writer.finish();
-      const Duration interval = settings_->interval == kAdaptiveInterval
-                                    ? adaptive_interval(elapsed, thread_cpu_time() - cpu_before)
-                                    : settings_->interval;
-
-      lock.lock();
-      session.served = serving;
-      session.changed.notify_all();
-      session.changed.wait_for(lock, interval, [&] { return last || session.resting || session.requested != serving; });
-    }
+    sample(session);
   } catch (const std::exception& error) {
     fail(error.what());
   }
-  const std::lock_guard lock(session.mutex);
-  session.over = true;
-  session.thread = system::thread_id();
-  session.changed.notify_all();
+  session.running = false;
+  State sampling = State::kSampling;
+  state_.compare_exchange_strong(sampling, State::kDormant);
+}
+
+void Recorder::sample(Session& session) {
+  for (std::unique_lock lock(session.mutex);;) {
+    const auto must_end = [&] { return is_pausing() || state_ != State::kSampling; };
+    session.changed.wait_until(lock, session.due, [&] { return must_end() || session.requested != session.served; });
+    if (must_end()) return;
+    const uint64_t serving = session.requested;
+    const bool last = session.last_requested;
+    lock.unlock();
+
+    prepare_sources();
+    const Duration cpu_before = thread_cpu_time();
+    const Duration elapsed = Clock::now() - session.began;
+    if (!session.writer) {
+      ProcessInfo process = this_process();
+      process.start_unix_ms -= static_cast<uint64_t>(elapsed / 1ms);
+      session.writer.emplace(settings_->folder, process, stacks_, Writer::kSizeLimit, settings_->relay);
+      session.has_file = true;
+    }
+    session.writer->append(elapsed, collect());
+    if (last) session.writer->finish();
+    session.due = Clock::now() + (settings_->interval == kAdaptiveInterval
+                                      ? adaptive_interval(elapsed, thread_cpu_time() - cpu_before)
+                                      : settings_->interval);
+
+    lock.lock();
+    session.served = serving;
+    if (last) state_ = State::kOff;
+    session.changed.notify_all();
+  }
 }
 
 std::string Recorder::request(bool last, Duration patience) {
   if (!recording()) return settings_->failed.test() ? settings_->failure : "nothing is being recorded";
+  if (!is_own_process()) return "this process was started without fork, and is not recorded";
   const Uncancellable uncancellable;
   Session& session = *session_;
   std::unique_lock lock(session.mutex);
   const uint64_t ticket = ++session.requested;
   session.last_requested |= last;
   session.changed.notify_all();
-  lock.unlock();
-  wake();
-  lock.lock();
-  session.changed.wait_for(lock, patience,
-                           [&] { return session.served >= ticket || session.over || state_ != State::kSampling; });
-  const bool served = session.served >= ticket;
-  lock.unlock();
-  if (served) return {};
-  wake();
-  return state_ == State::kOff ? settings_->failure : "the snapshot was not written in time";
+  // The thread may be paused, or fail, meanwhile.
+  for (const auto deadline = Clock::now() + patience; recording() && Clock::now() < deadline;) {
+    lock.unlock();
+    session.quiet_until = Clock::time_point{};
+    wake();
+    lock.lock();
+    if (session.changed.wait_for(lock, 5ms, [&] { return session.served >= ticket; })) break;
+  }
+  if (session.served >= ticket) return {};
+  return settings_->failed.test() ? settings_->failure : "the snapshot was not written in time";
 }
 
 std::string Recorder::snapshot_now() { return request(false, 30s); }
 
 Duration Recorder::age() const { return session_ ? Clock::now() - session_->began : Duration{}; }
 
-void Recorder::rest() {
-  if (state_ != State::kSampling) return;
-  const Uncancellable uncancellable;
-  Session& session = *session_;
-  std::unique_lock lock(session.mutex);
-  session.resting = true;
-  session.changed.notify_all();
-  const bool ended = session.changed.wait_for(lock, 2s, [&] { return session.over; });
-  session.resting = false;
-  if (!ended) return;
-  // The kernel goes on counting a thread for a moment after it has returned.
-  for (int tries = 0; tries < 2000 && system::thread_exists(session.thread); ++tries) usleep(500);
-  session.over = false;
-  State sampling = State::kSampling;
-  state_.compare_exchange_strong(sampling, State::kDormant);
+bool Recorder::is_pausing() const { return session_->pauses > 0 || Clock::now() < session_->quiet_until.load(); }
+
+bool Recorder::pause() noexcept {
+  if (!is_own_process()) return false;
+  ++session_->pauses;
+  session_->end_thread(2s);
+  if (const auto others = on_pause.load()) others(true);
+  return true;
+}
+
+void Recorder::resume() noexcept {
+  if (!is_own_process()) return;
+  if (const auto others = on_pause.load()) others(false);
+  --session_->pauses;
+}
+
+void Recorder::rest_briefly() noexcept {
+  if (!is_own_process()) return;
+  session_->quiet_until = Clock::now() + 50ms;
+  session_->end_thread(5ms);
+}
+
+void Recorder::step_aside() {
+  if (!is_own_process()) {
+    state_ = State::kOff;
+    return;
+  }
+  request(true, 2s);
+  state_ = State::kOff;
+  pause();
 }
 
 void Recorder::finish() {
-  if (!recording() || session_->process != getpid()) return;
+  if (!recording() || !is_own_process()) return;
   // A shell script's many short commands would otherwise each leave a file that says nothing.
-  if (state_ == State::kDormant && Clock::now() - session_->began < 2s) return;
+  if (state_ == State::kDormant && !session_->has_file && age() < 2s) return;
   // The wait is bounded, because exit may have been called from a signal handler that interrupted a hook.
-  request(true, 2s);
+  const bool written = request(true, 2s).empty();
   state_ = State::kOff;
+  // A leak checker would blame the host for what a running thread holds.
+  if (written) session_->end_thread(100ms);
 }
 
 void Recorder::before_fork() {
@@ -198,9 +293,10 @@ void Recorder::before_fork() {
 }
 
 void Recorder::after_fork(bool in_child) {
+  if (in_child) own_heap::forget_user();
   for (Source* source : settings_->sources) source->after_fork(in_child);
   if (in_child && recording()) {
-    session_ = state_ == State::kFailed ? nullptr : new (std::nothrow) Session;
+    session_ = state_ == State::kFailed ? nullptr : new (std::nothrow) Session(*this);
     state_ = session_ ? State::kDormant : State::kOff;
   }
   settings_->mutex.unlock();

@@ -10,11 +10,16 @@
 
 namespace tenure::record {
 
+class Relay;
+
 // Something with figures to record. It lives as long as the process.
 class Source {
  public:
-  // Runs on the recorder's thread, one call at a time. That thread has a descriptor table of its own and is
-  // attached to no managed runtime, so this must not run the host's code.
+  // These two run on the recorder's thread, one call at a time. That thread has a descriptor table of its own and is
+  // attached to no managed runtime, so they must not run the host's code.
+  // The first is for slow work, which a fork does not wait for. It keeps to a pace of its own, and should give up if
+  // the recorder `is_pausing`.
+  virtual void prepare() {}
   virtual void contribute(Snapshot& snapshot) = 0;
 
   // Take and drop every lock, so that a forked child inherits whole data.
@@ -37,6 +42,8 @@ class Recorder {
 
   // Sources are locked for fork in the reverse order of their adding, whether or not anything is recorded.
   void add(Source& source);
+  // The same, and stores it in `slot`. False, and nothing is done, if another thread has filled that first.
+  bool add_once(Source& source, std::atomic<Source*>& slot);
 
   // Records into a new file in `folder`, which is made at the first `wake` or snapshot.
   // False if this process already has a recording, or had one that failed.
@@ -56,8 +63,18 @@ class Recorder {
   // Appends a snapshot before it returns. Returns why it could not, or nothing.
   std::string snapshot_now();
 
-  // Ends the recorder's thread until the next `wake`, for a system call that needs a single-threaded process.
-  void rest();
+  // Ends tenure's threads, for a system call that changes the process's rights or needs it to have one thread.
+  // If this is true, call `resume` afterwards. The recorder's thread then starts again at the next `wake`.
+  bool pause() noexcept;
+  void resume() noexcept;
+  bool is_pausing() const;
+  // Before a fork: ends the recorder's thread if that is quick, and keeps it away for a moment.
+  void rest_briefly() noexcept;
+  // Writes a last snapshot and ends tenure's threads for good.
+  void step_aside();
+
+  // While recording.
+  const Relay& relay() const;
 
   // Stops recording for good, because the figures can no longer be trusted.
   void fail(const char* reason) noexcept;
@@ -73,6 +90,8 @@ class Recorder {
 
   // Set by the agent. The library calls it with each pointer that it adopts, so that the two do not both count it.
   std::atomic<void (*)(const void*)> on_adoption = nullptr;
+  // Set by the library. It ends its other threads when told true, and may start them again when told false.
+  std::atomic<void (*)(bool) noexcept> on_pause = nullptr;
 
  private:
   enum class State : uint8_t { kOff, kSampling, kDormant, kFailed /* and not yet said */ };
@@ -80,8 +99,12 @@ class Recorder {
   struct Session;
 
   void attend() noexcept;
+  void start_thread(Session& session);
+  bool is_own_process() const;
   void say_failure() noexcept;
   void sample_until_finished(Session& session);
+  void sample(Session& session);
+  void prepare_sources();
   Snapshot collect();
   std::string request(bool last, Duration patience);
 

@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "record/encoder.hpp"
+#include "record/relay.hpp"
 
 namespace tenure::record {
 
@@ -13,9 +14,9 @@ class Writer {
   // While it is thinned a file stands beside its smaller copy; this keeps the two together under 20 MB.
   static constexpr uint64_t kSizeLimit = 11 * kMiB;
 
-  // Makes the folder if need be, and in it a file that did not exist.
+  // Makes a file that did not exist, and unless there is a relay the folder too.
   Writer(const std::string& folder, const ProcessInfo& process, const StackTable& stacks,
-         uint64_t size_limit = kSizeLimit);
+         uint64_t size_limit = kSizeLimit, Relay relay = {});
 
   void append(Duration time, const Snapshot& snapshot);
   // Marks the recording as whole: the process is exiting.
@@ -24,11 +25,13 @@ class Writer {
   const std::string& path() const { return path_; }
 
  private:
+  std::optional<Descriptor> act(FileAction action, const std::string& path) const;
   // The file is not kept open: on old kernels the host could close our descriptor and get its number next.
   Descriptor reopen() const;
   void append_bytes(std::string_view bytes);
   void make_room(Duration duration, uint64_t needed);
 
+  Relay relay_;
   std::string path_;
   uint64_t size_ = 0;
   uint64_t size_limit_;

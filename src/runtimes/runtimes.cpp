@@ -5,6 +5,7 @@
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
 #include "hook/barrier.hpp"
+#include "hook/symbols.hpp"
 #include "runtimes/list.hpp"
 #include "runtimes/runtime.hpp"
 
@@ -32,7 +33,7 @@ StackId here() {
   for (const Runtime* runtime : kRuntimes) {
     if (const std::optional<StackId> stack = runtime->capture(table)) return *stack;
   }
-  return capture_native_stack(table);
+  return capture_native_stack(table, hook::unload_generation());
 }
 
 std::optional<StackId> managed_stack_in_malloc(StackTable& table) {

@@ -1,7 +1,6 @@
 #include "agent/sampling/allocator_figures.hpp"
 
 #include <dlfcn.h>
-#include <malloc.h>
 
 #include <algorithm>
 
@@ -40,6 +39,8 @@ void identify_allocator(const void* address) {
   dlerror();
 }
 
+bool allocator_is_glibc() { return is_glibc; }
+
 AllocatorFigures allocator_figures() {
   if (jemalloc_control) {
     uint64_t epoch = 1;  // writing it refreshes the figures
@@ -50,9 +51,7 @@ AllocatorFigures allocator_figures() {
   if (tcmalloc_property) {
     return of_total(tcmalloc_figure("generic.current_allocated_bytes"), tcmalloc_figure("generic.heap_size"));
   }
-  if (!is_glibc) return {};
-  const struct mallinfo2 glibc = mallinfo2();
-  return {glibc.uordblks, glibc.fordblks, true, glibc.hblkhd};
+  return {};
 }
 
 }  // namespace tenure::agent

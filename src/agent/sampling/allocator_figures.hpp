@@ -1,22 +1,21 @@
-// What the process's malloc says of itself: glibc, jemalloc or tcmalloc.
+// Which malloc the process has, and what jemalloc or tcmalloc says of itself.
 #pragma once
 
 #include <cstdint>
 
 namespace tenure::agent {
 
-// In bytes of address space, resident or not. All zero for an allocator that is not known.
-struct AllocatorFigures {
-  uint64_t in_use = 0;
-  uint64_t free = 0;
-  // glibc gives each large block a mapping of its own, which the two above leave out.
-  bool has_separate_blocks = false;
-  uint64_t in_separate_blocks = 0;
-};
-
 // Call it once, outside malloc, with the address of one of the allocator's functions.
 void identify_allocator(const void* address);
 
+// Then see base/glibc_heap.hpp.
+bool allocator_is_glibc();
+
+// In bytes of address space, resident or not. All zero for any other allocator.
+struct AllocatorFigures {
+  uint64_t in_use = 0;
+  uint64_t free = 0;
+};
 AllocatorFigures allocator_figures();
 
 }  // namespace tenure::agent

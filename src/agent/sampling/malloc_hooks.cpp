@@ -136,9 +136,10 @@ class SampledBlocks final : public record::Source {
     ledger_word = word;
   }
 
+  // From now on nothing that the recorder's thread allocates is sampled.
+  void prepare() override { Unsampled::depth |= 1; }
+
   void contribute(record::Snapshot& snapshot) override {
-    // From now on nothing that the recorder's thread allocates is sampled.
-    Unsampled::depth |= 1;
     with_ledger([&](Ledger& ledger) { ledger.contribute(snapshot); });
   }
 
@@ -146,7 +147,7 @@ class SampledBlocks final : public record::Source {
   void before_fork() override { ++Unsampled::depth; }
 
   void after_fork(bool in_child) override {
-    if (in_child) *ledger_word = ledger_ = new (std::nothrow) Ledger(record::Accuracy::kSampled);
+    if (in_child) *ledger_word = ledger_ = hook::make_or_null<Ledger>(record::Accuracy::kSampled);
     --Unsampled::depth;
   }
 

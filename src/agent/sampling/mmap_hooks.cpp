@@ -10,7 +10,7 @@
 #include "base/native_stack.hpp"
 #include "base/system.hpp"
 #include "hook/barrier.hpp"
-#include "hook/symbols.hpp"
+#include "hook/next.hpp"
 
 namespace tenure::agent {
 namespace {
@@ -19,17 +19,17 @@ using hook::Unsampled;
 
 using cpu::kPageSize;
 
-// Another preloaded library may have hooks of its own.
-constinit decltype(&system::map) next_mmap = system::map;
-constinit decltype(&system::unmap) next_munmap = system::unmap;
+constinit hook::Next<void*(void*, size_t, int, int, int, off_t)> next_mmap("mmap");
+constinit hook::Next<int(void*, size_t)> next_munmap("munmap");
+constinit hook::Next<void*(void*, size_t, size_t, int, ...)> next_mremap("mremap");
 
 class Pages final : public std::pmr::memory_resource {
   void* do_allocate(size_t bytes, size_t) override {
-    void* pages = system::map(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED) throw std::bad_alloc();
+    void* pages = system::map_pages(bytes);
+    if (!pages) throw std::bad_alloc();
     return pages;
   }
-  void do_deallocate(void* pages, size_t bytes, size_t) override { system::unmap(pages, bytes); }
+  void do_deallocate(void* pages, size_t bytes, size_t) override { system::unmap_pages(pages, bytes); }
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 };
 
@@ -116,7 +116,7 @@ void enter(void* address, size_t bytes, bool accessible, Author author, const vo
 }
 
 void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t offset, const void* caller) {
-  void* address = next_mmap(hint, bytes, protection, flags, file, offset);
+  void* address = next_mmap.get()(hint, bytes, protection, flags, file, offset);
   if (address == MAP_FAILED || !mappings_word || !*mappings_word) return address;
   if (flags & MAP_ANONYMOUS) {
     enter(address, bytes, protection != PROT_NONE, author_at(caller), caller);
@@ -129,8 +129,8 @@ void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t o
 class SampledMappings final : public record::Source {
  public:
   SampledMappings() {
-    next_mmap = reinterpret_cast<decltype(next_mmap)>(hook::find_next("mmap"));
-    next_munmap = reinterpret_cast<decltype(next_munmap)>(hook::find_next("munmap"));
+    next_munmap.get();
+    next_mremap.get();
     void** word = system::allocate_fork_cleared_page();
     *word = mappings_;
     mappings_word = word;
@@ -162,7 +162,7 @@ class SampledMappings final : public record::Source {
     if (mappings_ && mappings_->mutex.try_lock()) {
       mappings_->mutex.unlock();
     } else {
-      mappings_ = new (std::nothrow) Mappings;
+      mappings_ = hook::make_or_null<Mappings>();
     }
     *mappings_word = mappings_;
   }
@@ -197,7 +197,7 @@ int munmap(void* address, size_t bytes) noexcept {
   if (reinterpret_cast<uintptr_t>(address) % kPageSize == 0) {
     with_mappings([&](Mappings& mappings) { forget(mappings, address, bytes); });
   }
-  return next_munmap(address, bytes);
+  return next_munmap.get()(address, bytes);
 }
 
 void* mremap(void* address, size_t old_bytes, size_t bytes, int flags, ...) noexcept {
@@ -210,7 +210,7 @@ void* mremap(void* address, size_t old_bytes, size_t bytes, int flags, ...) noex
     if (const Author* known = mappings.authors.at(reinterpret_cast<uintptr_t>(address))) author = *known;
     forget(mappings, address, old_bytes);
   });
-  void* moved = tenure::system::remap(address, old_bytes, bytes, flags, target);
+  void* moved = next_mremap.get()(address, old_bytes, bytes, flags, target);
   const bool failed = moved == MAP_FAILED;
   if (author) enter(failed ? address : moved, failed ? old_bytes : bytes, true, *author, __builtin_return_address(0));
   return moved;

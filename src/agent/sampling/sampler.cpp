@@ -7,8 +7,8 @@
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
-#include "base/text.hpp"
 #include "hook/barrier.hpp"
+#include "hook/symbols.hpp"
 #include "runtimes/authors.hpp"
 #include "runtimes/runtimes.hpp"
 
@@ -53,14 +53,14 @@ Author author_at(const void* address) {
 
 StackId sampled_stack(const void* caller, Author author) {
   StackTable& table = hook::recorder()->stacks();
-  // A compiler thread has thousands of stacks, and none is the user's. The unwinder itself allocates under its lock.
-  const bool in_unwinder = author == Author::kSystem && file_name(module_name_at(caller)).starts_with("libgcc_s");
-  if (author == Author::kRuntime || in_unwinder || table.crowded()) return capture_caller(table, caller);
+  const uint64_t generation = hook::unload_generation();
+  // A compiler thread has thousands of stacks, and none is the user's.
+  if (author == Author::kRuntime || table.crowded()) return capture_caller(table, generation, caller);
   const std::optional<StackId> managed = runtimes::managed_stack_in_malloc(table);
-  if (!managed) return capture_native_stack(table, caller);
+  if (!managed) return capture_native_stack(table, generation, caller);
   // The interpreter's own C frames tell nothing that its Python frames do not.
-  const StackId native =
-      author == Author::kInterpreter ? capture_caller(table, caller) : capture_native_stack(table, caller);
+  const StackId native = author == Author::kInterpreter ? capture_caller(table, generation, caller)
+                                                        : capture_native_stack(table, generation, caller);
   return table.join(native, kNativeFramesAboveManaged, *managed);
 }
 

@@ -1,176 +1,213 @@
 // Asks the kernel which pages are resident, range by range, and sorts the ranges by who made them.
 #include "agent/sampling/survey.hpp"
 
-#include <dirent.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <charconv>
-#include <memory>
 
 #include "agent/sampling/allocator_figures.hpp"
 #include "agent/sampling/mmap_hooks.hpp"
 #include "base/cpu.hpp"
 #include "base/files.hpp"
+#include "base/glibc_heap.hpp"
 #include "base/modules.hpp"
+#include "base/own_heap.hpp"
+#include "base/proc.hpp"
 #include "hook/barrier.hpp"
+#include "record/relay.hpp"
 
 namespace tenure::agent {
 namespace {
 
 using namespace std::chrono_literals;
+using glibc_heap::kHeapSize;
 
-using cpu::kPageSize;
-// Each of glibc's per-thread heaps starts at a multiple of this.
-constexpr uintptr_t kHeapSize = 64 * kMiB;
-// A survey locks the address space and malloc's arenas in turn, so it gets 1 part in this many of the time.
+// A survey gets 1 part in this many of the time.
 constexpr int kRestFactor = 300;
 
-enum Use { kUnknown, kHeap, kAllocator, kStack, kModuleData, kManaged, kPool, kOther, kUses };
-
-struct Region {
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-  std::string_view name;
-};
-
-// The private regions that have no file and can be read.
-std::vector<Region> anonymous_regions(std::string_view maps) {
-  std::vector<Region> regions;
-  while (!maps.empty()) {
-    std::string_view line = maps.substr(0, maps.find('\n'));
-    maps.remove_prefix(std::min(maps.size(), line.size() + 1));
-    std::array<std::string_view, 6> words;  // range, permissions, offset, device, inode, name
-    for (std::string_view& word : words) {
-      word = line.substr(0, line.find(' '));
-      line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ', word.size())));
-    }
-    if (!words[1].starts_with('r') || !words[1].ends_with('p') || words[4] != "0" || words[5].starts_with("[v"))
-      continue;
-    Region region{.name = words[5]};
-    const char* end = words[0].data() + words[0].size();
-    const char* dash = std::from_chars(words[0].begin(), end, region.begin, 16).ptr;
-    if (dash != end) std::from_chars(dash + 1, end, region.end, 16);
-    regions.push_back(region);
-  }
-  return regions;
-}
-
-uint64_t resident_between(uintptr_t begin, uintptr_t end) {
-  std::array<unsigned char, 32768> pages;
-  uint64_t count = 0;
-  for (uintptr_t length = 0; begin < end; begin += length) {
-    length = std::min(end - begin, pages.size() * kPageSize);
-    if (mincore(reinterpret_cast<void*>(begin), length, pages.data()) != 0) continue;
-    for (size_t page = 0; page < length / kPageSize; ++page) count += pages[page] & 1;
-  }
-  return count * kPageSize;
-}
-
-// glibc keeps a thread's descriptor at the top of its stack, and tells the kernel of a list that is in there.
-std::vector<uintptr_t> stack_tops() {
-  std::vector<uintptr_t> tops;
-  const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir("/proc/self/task"), closedir);
-  while (const dirent* task = tasks ? readdir(tasks.get()) : nullptr) {
-    const long thread = std::strtol(task->d_name, nullptr, 10);
-    uintptr_t list = 0;
-    size_t length = 0;
-    if (thread > 0 && thread != getpid() && syscall(SYS_get_robust_list, thread, &list, &length) == 0 && list) {
-      tops.push_back((list | (kPageSize - 1)) + 1);
-    }
-  }
-  std::ranges::sort(tops);
-  return tops;
-}
+enum Use { kUnknown, kHeap, kSeparateBlocks, kAllocator, kStack, kModuleData, kManaged, kPool, kOther, kUses };
 
 Use use_by(Author author) {
   if (author == Author::kRuntime || author == Author::kInterpreter) return kManaged;
   return author == Author::kAllocator ? kAllocator : author == Author::kTenure ? kPool : kOther;
 }
 
-std::array<uint64_t, kUses> resident_by_use() {
-  const std::string maps = read_file("/proc/thread-self/maps", 8 * kMiB).value_or("");
-  const std::vector<Region> regions = anonymous_regions(maps);
-  const std::vector<uintptr_t> tops = stack_tops();
-  // Later layers cover earlier ones. The kernel joins neighbouring regions, so one region may have several uses.
+uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
+
+// Later layers cover earlier ones. The kernel joins neighbouring regions, so one region may have several uses.
+std::vector<Interval<Use>> ranges_by_use(const std::vector<proc::Region>& regions) {
+  const std::vector<uintptr_t> tops = proc::stack_tops();
   IntervalMap<Use> uses(std::pmr::new_delete_resource());
-  for (const Region& region : regions) {
-    const bool heap =
-        region.name == "[heap]" || (region.begin % kHeapSize == 0 && region.end - region.begin <= kHeapSize);
-    uses.assign(region.begin, region.end, heap ? kHeap : region.name == "[stack]" ? kStack : kUnknown);
-    if (const std::optional<Module> module = heap ? std::nullopt : module_at(reinterpret_cast<void*>(region.begin))) {
-      uses.assign(region.begin, std::min(region.end, (module->segment_end + kPageSize - 1) & ~(kPageSize - 1)),
-                  kModuleData);
+  for (const proc::Region& region : regions) {
+    const bool heap = region.is_first_heap || region.begin % kHeapSize == 0;
+    uses.assign(region.begin, region.end, heap ? kHeap : region.is_first_stack ? kStack : kUnknown);
+    if (const std::optional<Module> module = module_at(reinterpret_cast<void*>(region.begin))) {
+      const uintptr_t data_end = (module->segment_end + cpu::kPageSize - 1) & ~(cpu::kPageSize - 1);
+      uses.assign(region.begin, std::min(region.end, data_end), kModuleData);
     }
     const auto above = std::ranges::upper_bound(tops, region.end);
     if (!heap && above != tops.begin() && *(above - 1) > region.begin) uses.assign(region.begin, *(above - 1), kStack);
   }
   for (const auto& [begin, end, author] : anonymous_mappings()) uses.assign(begin, end, use_by(author));
-  std::array<uint64_t, kUses> bytes{};
-  for (const Region& region : regions) {
-    uses.for_each(region.begin, region.end,
-                  [&](const Interval<Use>& range) { bytes[range.value] += resident_between(range.begin, range.end); });
+  for (const auto& [begin, end] : own_heap::chunks()) uses.assign(begin, end, kModuleData);
+
+  std::vector<Interval<Use>> ranges;
+  for (const proc::Region& region : regions) {
+    uses.for_each(region.begin, region.end, [&](Interval<Use> range) {
+      if (range.value == kHeap && !region.is_first_heap && range.end - range.begin > 64 * kHeapSize)
+        range.value = kUnknown;
+      // Full heaps can adjoin.
+      for (; range.value == kHeap && !region.is_first_heap && range.end - range.begin > kHeapSize;
+           range.begin += kHeapSize)
+        ranges.push_back({range.begin, range.begin + kHeapSize, kHeap});
+      if ((range.value == kUnknown || range.value == kHeap) && allocator_is_glibc()) {
+        const uintptr_t end = glibc_heap::end_of_separate_blocks(range.begin, range.end);
+        if (end != range.begin) ranges.push_back({std::exchange(range.begin, end), end, kSeparateBlocks});
+      }
+      if (range.begin < range.end) ranges.push_back(range);
+    });
   }
-  return bytes;
+  return ranges;
 }
 
-uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
+struct Pages {
+  std::array<uint64_t, kUses> resident{};
+  std::vector<std::pair<proc::Range, uint64_t>> heaps;  // and what is resident of each
+  bool is_whole = true;
+};
 
-std::vector<record::Row> survey() {
-  const std::array<uint64_t, kUses> bytes = resident_by_use();
-  const std::string status = read_file("/proc/thread-self/status").value_or("");
-  const auto figure = [&](const char* key) { return keyed_number(status, key).value_or(0); };
-  uint64_t anonymous = 0;
-  for (const uint64_t part : bytes) anonymous += part;
+std::optional<Pages> find_resident_pages(uint64_t anonymous_bytes) {
+  // Asking costs time for each page, used or not, and a sanitizer reserves terabytes.
+  const uint64_t longest_range = std::max(4 * kGiB, 16 * anonymous_bytes);
+  std::vector<Interval<Use>> uses = ranges_by_use(proc::anonymous_regions());
+  Pages pages;
+  pages.is_whole = !std::erase_if(uses, [&](const Interval<Use>& use) { return use.end - use.begin > longest_range; });
+  std::vector<proc::Range> ranges;
+  ranges.reserve(uses.size());
+  for (const Interval<Use>& use : uses) ranges.push_back({use.begin, use.end});
+  auto bytes = proc::resident_bytes_in(ranges);
+  if (!bytes) bytes = hook::recorder()->relay().resident_bytes(ranges);
+  if (!bytes || ranges.empty()) return std::nullopt;
+  for (size_t at = 0; at < uses.size(); ++at) {
+    pages.resident[uses[at].value] += (*bytes)[at];
+    if (uses[at].value == kHeap) pages.heaps.emplace_back(ranges[at], (*bytes)[at]);
+  }
+  return pages;
+}
 
-  // What the allocator does not own up to stays unexplained. Its free figure counts pages that it has already given
-  // back, so free memory is taken as what is resident beyond the blocks in use.
-  const AllocatorFigures allocator = allocator_figures();
-  const uint64_t in_heaps =
-      std::min(bytes[kHeap] + bytes[kAllocator] + (allocator.has_separate_blocks ? 0 : bytes[kUnknown]),
-               allocator.in_use + allocator.free);
-  const uint64_t free = less(in_heaps, allocator.in_use);
-  const uint64_t live = in_heaps - free + std::min(bytes[kUnknown], allocator.in_separate_blocks);
-  // The anonymous pages outside anonymous regions are written copies of a file's pages, such as relocations.
-  const uint64_t files =
-      figure("RssFile:") + figure("RssShmem:") + bytes[kModuleData] + less(figure("RssAnon:"), anonymous);
+// Resident bytes. What the allocator does not own up to stays unexplained.
+struct MallocPages {
+  uint64_t live = 0;
+  uint64_t free = 0;
+};
 
-  using namespace record;
-  const auto row = [](const char* type, uint64_t size, uint64_t count = 0) {
-    return Row{{.type = type}, {count, size}};
-  };
-  return {row(kSurveyedResident, figure("VmRSS:")),
-          row(kMallocLive, live),
-          row(kMallocFree, free),
-          row(kPoolPages, bytes[kPool]),
-          row(kManagedHeap, bytes[kManaged]),
-          row(kThreadStacks, bytes[kStack], less(figure("Threads:"), 1)),
-          row(kMappedFiles, files),
-          row(kOtherMappings, bytes[kOther])};
+// Its free figure counts pages that it has already given back, so free memory is what is resident beyond the rest.
+MallocPages ask_allocator(const Pages& pages) {
+  const AllocatorFigures figures = allocator_figures();
+  const uint64_t resident = std::min(pages.resident[kHeap] + pages.resident[kAllocator] + pages.resident[kUnknown],
+                                     figures.in_use + figures.free);
+  return {std::min(resident, figures.in_use), less(resident, figures.in_use)};
 }
 
 class Surveyor final : public record::Source {
  public:
-  void contribute(record::Snapshot& snapshot) override {
-    if (Clock::now() >= due_) {
-      const Duration before = thread_cpu_time();
-      rows_ = survey();
-      // A short run still gets a few.
-      const Duration longest = std::clamp<Duration>(hook::recorder()->age() / 4, 1500ms, 60s);
-      due_ = Clock::now() + std::clamp<Duration>((thread_cpu_time() - before) * kRestFactor, 250ms, longest);
-    }
-    snapshot.rows.insert(snapshot.rows.end(), rows_.begin(), rows_.end());
+  void prepare() override {
+    if (Clock::now() < due_) return;
+    const Duration before = thread_cpu_time();
+    pending_ = survey();
+    // A short run still gets a few.
+    const Duration longest = std::clamp<Duration>(hook::recorder()->age() / 4, 1500ms, 60s);
+    due_ = Clock::now() + std::clamp<Duration>((thread_cpu_time() - before) * kRestFactor, 250ms, longest);
   }
 
+  void contribute(record::Snapshot& snapshot) override {
+    // The ledgers are earlier sources.
+    counted_ = 0;
+    for (const auto& [key, reading] : snapshot.rows) {
+      if (key.subject == record::Subject::kObjects && key.space == "host")
+        counted_ += less(reading.bytes, reading.young_bytes);
+    }
+    if (pending_) latest_ = *std::exchange(pending_, std::nullopt);
+    if (!latest_.resident) return;
+    using namespace record;
+    const auto add = [&](const char* type, uint64_t size, uint64_t count = 0) {
+      snapshot.rows.push_back({{.type = type}, {count, size}});
+    };
+    add(kSurveyedResident, latest_.resident);
+    add(kMallocLive, latest_.malloc.live);
+    add(kMallocFree, latest_.malloc.free);
+    add(kPoolPages, latest_.uses[kPool]);
+    add(kManagedHeap, latest_.uses[kManaged]);
+    add(kThreadStacks, latest_.uses[kStack], latest_.threads);
+    add(kMappedFiles, latest_.files);
+    add(kOtherMappings, latest_.uses[kOther]);
+  }
+
+  // Its members are plain values, so a fork in the middle of `prepare` leaves them usable.
   void before_fork() override {}
   void after_fork(bool in_child) override {
     if (in_child) due_ = {};
   }
 
  private:
+  struct Survey {
+    uint64_t resident = 0;
+    uint64_t threads = 0;
+    uint64_t files = 0;
+    MallocPages malloc;
+    std::array<uint64_t, kUses> uses{};
+  };
+
+  struct HeapWalk {
+    uint64_t resident = 0;
+    uint64_t counted = 0;
+    MallocPages found;
+    Clock::time_point time;
+  };
+
+  std::optional<Survey> survey() {
+    const std::string status = proc::status();
+    const auto figure = [&](const char* key) { return keyed_number(status, key).value_or(0); };
+    Survey found{figure("VmRSS:"), less(figure("Threads:"), 1), figure("RssFile:") + figure("RssShmem:")};
+    const std::optional<Pages> pages = find_resident_pages(figure("RssAnon:"));
+    if (!pages) {
+      hook::notice(status.empty() ? "This process cannot see /proc, so its resident memory is not recorded."
+                                  : "This process may not read its page map, so its account is mostly unexplained.");
+      return found;
+    }
+    found.uses = pages->resident;
+    found.malloc = allocator_is_glibc() ? walk_heaps(*pages, found.resident) : ask_allocator(*pages);
+    found.malloc.live += pages->resident[kSeparateBlocks];
+    uint64_t anonymous = 0;
+    for (const uint64_t part : pages->resident) anonymous += part;
+    // The anonymous pages outside anonymous regions are written copies of a file's pages, such as relocations.
+    found.files += pages->resident[kModuleData] + (pages->is_whole ? less(figure("RssAnon:"), anonymous) : 0);
+    return hook::recorder()->is_pausing() ? std::nullopt : std::optional(found);
+  }
+
+  // A walk copies most of the heap, so it is repeated only when its answer may have changed by a fiftieth.
+  MallocPages walk_heaps(const Pages& pages, uint64_t process_resident) {
+    const uint64_t resident = pages.resident[kHeap];
+    const auto distance = [](uint64_t one, uint64_t other) { return less(one, other) + less(other, one); };
+    const uint64_t change = distance(resident, walk_.resident) + distance(counted_, walk_.counted);
+    if (change < process_resident / 50 && Clock::now() - walk_.time < 60s) {
+      return {less(walk_.found.live + resident, walk_.resident), walk_.found.free};
+    }
+    MallocPages found;
+    const auto is_cancelled = [] { return hook::recorder()->is_pausing(); };
+    for (const auto& [heap, heap_resident] : pages.heaps) {
+      // Nothing is claimed to be free in a heap that changed too fast to walk.
+      const uint64_t in_use = glibc_heap::bytes_in_use(heap.begin, heap.end, is_cancelled).value_or(heap_resident);
+      found.live += std::min(heap_resident, in_use);
+      found.free += less(heap_resident, in_use);
+    }
+    if (!is_cancelled()) walk_ = {resident, counted_, found, Clock::now()};
+    return found;
+  }
+
   Clock::time_point due_;
-  std::vector<record::Row> rows_;
+  uint64_t counted_ = 0;  // what the ledgers hold on the host, which moves when the program frees
+  HeapWalk walk_;
+  std::optional<Survey> pending_;
+  Survey latest_;
 };
 
 }  // namespace
