@@ -1,0 +1,5 @@
+tenure_program(stalled_service SOURCES stalled_service.c)
+tenure_program(sanitized_loop SOURCES ../run/malloc_loop.c LINK -fsanitize=thread)
+target_compile_options(sanitized_loop PRIVATE -fsanitize=thread)
+set_target_properties(stalled_service sanitized_loop PROPERTIES EXCLUDE_FROM_ALL ON)
+add_custom_target(bench-stalls DEPENDS stalled_service sanitized_loop)
