@@ -11,7 +11,7 @@ namespace {
 // A forked child finds it unlocked.
 constinit std::mutex* filter_mutex = nullptr;
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local void* block_to_keep = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local BlockKeeper* innermost_keeper = nullptr;
 
 }  // namespace
 
@@ -25,18 +25,20 @@ void follow_free(const void* block, int change) {
   followed_blocks.count(block, change);
 }
 
-bool destroy_but_keep_block(void* block, const std::function<void()>& destroy) {
-  void* const outer = std::exchange(block_to_keep, block);
-  follow_free(block, +1);
-  destroy();
-  follow_free(block, -1);
-  return std::exchange(block_to_keep, outer) == nullptr;
+bool keeps_block(void* block) noexcept {
+  for (BlockKeeper* keeper = innermost_keeper; keeper && block; keeper = keeper->outer_) {
+    if (keeper->block_ == block) return keeper->has_kept_ = true;
+  }
+  return false;
 }
 
-bool keeps_block(void* block) noexcept {
-  if (!block || block != block_to_keep) return false;
-  block_to_keep = nullptr;
-  return true;
+BlockKeeper::BlockKeeper(void* block) : block_(block), outer_(std::exchange(innermost_keeper, this)) {
+  if (block_) follow_free(block_, +1);
+}
+
+BlockKeeper::~BlockKeeper() {
+  if (block_) follow_free(block_, -1);
+  innermost_keeper = outer_;
 }
 
 }  // namespace tenure::hook

@@ -143,7 +143,9 @@ class Guard final : public LockedSource {
     bool kept = false;
     {
       const Destroying destroying(object);
-      kept = destroy_but_keep_block(object, destroy);
+      BlockKeeper keeper(object);
+      destroy();
+      kept = keeper.has_kept();
     }
     std::unique_lock lock(mutex_);
     if (const auto entry = states_.find(object); entry != states_.end()) entry->second.address_is_free = !kept;
