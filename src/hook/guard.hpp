@@ -1,50 +1,56 @@
-// Notices misuse of engine objects. Under `tenure run --guard` it also makes that harmless.
+// Notices misuse of engine objects. Under `tenure run --guard` it also makes that harmless. Nothing here throws: where
+// memory is short, an object goes unguarded.
 #pragma once
 
-#include <functional>
+#include <array>
 #include <vector>
 
-#include "record/snapshot.hpp"
+#include "hook/destroy.hpp"
+#include "hook/misuse.hpp"
 
 namespace tenure::hook {
 
-bool guarding();
-
-// Until this is called, findings have native stacks.
-void locate_misuse_with(StackId (*capture)());
+bool guarding() noexcept;
 
 // Takes the object out of the ledger and calls `destroy`. Under the guard, a second release is dropped, and one
 // during a use is put off until that ends.
-void release_once(const record::Type& type, void* object, std::function<void()> destroy);
+void release_once(const record::Type& type, void* object, const Destroy& destroy);
 
 // A new object has this address, so it no longer stands for a released one.
-void forget_release(const void* address);
+void forget_release(const void* address) noexcept;
 
-// Both do nothing without the guard. `begin_use` is false if the object was released; then do not end the use.
-bool begin_use(const void* object);
-void end_use(const void* object);
+// The release of `parent` is put off for as long as `object` lives. The caller has the parent among its `Uses`.
+void guard_parent(const void* object, const void* parent) noexcept;
+// `part` has a handle of its own, but ends with `object`. A use of it is a use of the object.
+void guard_part(const void* object, void* part) noexcept;
 
-// The objects that one call uses.
+// The objects that one call uses. It does nothing without the guard.
 class Uses {
  public:
   Uses() = default;
-  Uses(Uses&&) = default;
-  ~Uses() {
-    for (const void* object : objects_) end_use(object);
-  }
+  Uses(Uses&& other) noexcept;
+  ~Uses() { end(); }
 
-  void add(const void* object) {
-    if (!object || !guarding()) return;
-    objects_.reserve(objects_.size() + 1);
-    if (begin_use(object)) return objects_.push_back(object);
-    refused_ = true;
+  // A released parent stays whole for its children, which may hand it out, so it can still be used.
+  void add(const void* object) noexcept {
+    if (object && guarding()) begin(object, false);
+  }
+  // For a call that gives it another child, which a released one must not get.
+  void add_parent(const void* object) noexcept {
+    if (object && guarding()) begin(object, true);
   }
 
   // One of them was released, so the call must fail without entering the engine.
   bool refused() const { return refused_; }
 
+  void end() noexcept;
+
  private:
-  std::vector<const void*> objects_;
+  void begin(const void* object, bool as_parent) noexcept;
+
+  std::array<const void*, 4> first_{};
+  size_t first_count_ = 0;
+  std::vector<const void*> rest_;
   bool refused_ = false;
 };
 

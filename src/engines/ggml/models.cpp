@@ -20,19 +20,17 @@ class Models final : public hook::LockedSource {
     const void* model = nullptr;  // null for a model
   };
 
-  bool add(const void* address, Member member) {
+  void add(const void* address, Member member) {
     const std::lock_guard lock(mutex_);
-    return members_.insert_or_assign(address, std::move(member)).second;
+    members_.insert_or_assign(address, std::move(member));
   }
 
-  // Returns a context's model.
-  const void* remove(const void* model_or_context) {
+  void remove(const void* model_or_context) {
     const std::lock_guard lock(mutex_);
     const auto gone = members_.extract(model_or_context);
-    if (!gone || gone.mapped().model) return gone ? gone.mapped().model : nullptr;
+    if (!gone || gone.mapped().model) return;
     // The next model may get this address, and must not inherit contexts.
     std::erase_if(members_, [&](const auto& entry) { return entry.second.model == model_or_context; });
-    return nullptr;
   }
 
   // Models from one line are one incident, and their contexts from one line are one party.
@@ -82,14 +80,13 @@ void model_made(const void* model, const Object& object, const char* path) {
   models().add(model, {object.type, object.stack, object.bytes, std::string(file_name(path ? path : ""))});
 }
 
-bool context_made(const void* context, const Object& object, const void* model) {
+void context_made(const void* context, const Object& object, const void* model) {
   made(context, object);
-  return models().add(context, {object.type, object.stack, object.bytes, {}, model});
+  models().add(context, {object.type, object.stack, object.bytes, {}, model});
 }
 
-const void* forget(const void* model_or_context) noexcept {
-  Models* known = known_models;
-  return known ? known->remove(model_or_context) : nullptr;
+void forget(const void* model_or_context) noexcept {
+  if (Models* known = known_models) known->remove(model_or_context);
 }
 
 }  // namespace tenure::engines::ggml

@@ -7,10 +7,9 @@ namespace tenure::engines::ggml {
 
 // These count the object too. Use them inside `observe`.
 void model_made(const void* model, const hook::Object& object, const char* path);
-// False if it was known already: an engine's old name for a call may call the new one.
-bool context_made(const void* context, const hook::Object& object, const void* model);
+void context_made(const void* context, const hook::Object& object, const void* model);
 
-// Call it just before the engine frees either. Returns a context's model, if that is known.
-const void* forget(const void* model_or_context) noexcept;
+// Call it just before the engine frees either.
+void forget(const void* model_or_context) noexcept;
 
 }  // namespace tenure::engines::ggml

@@ -53,20 +53,21 @@ void free_model(void (*original)(void*), void* model) {
 
 // A context uses its model for as long as it lives.
 void* make_context(void* (*original)(void*, ByValue), void* model, const ByValue& parameters) {
-  if (!hook::begin_use(model)) return nullptr;
+  Uses uses;
+  uses.add_parent(model);
+  if (uses.refused()) return nullptr;
   const ggml::Call call(kPoolBlocks);
   void* context = original(model, parameters);
-  bool is_new = false;
-  if (context) observe([&] { is_new = ggml::context_made(context, {&kContext, here(), call.kept_bytes()}, model); });
-  if (!is_new) hook::end_use(model);
+  if (!context) return nullptr;
+  observe([&] { ggml::context_made(context, {&kContext, here(), call.kept_bytes()}, model); });
+  hook::guard_parent(context, model);
   return context;
 }
 
 void free_context(void (*original)(void*), void* context) {
   release_once(kContext, context, [=] {
-    const void* model = ggml::forget(context);
+    ggml::forget(context);
     original(context);
-    if (model) hook::end_use(model);
   });
 }
 
