@@ -42,11 +42,6 @@ struct Arena {
 
 class Arenas final : public hook::LockedSource {
  public:
-  // Registered after the engine's static objects were made, so it runs before they are destroyed.
-  Arenas() {
-    std::atexit([] { source<Arenas>().stop_asking(); });
-  }
-
   void add(const OrtSession* session, std::vector<Arena> arenas) {
     const std::lock_guard lock(mutex_);
     by_session_[session].swap(arenas);
@@ -81,16 +76,26 @@ class Arenas final : public hook::LockedSource {
     mutex_.unlock();
   }
 
- private:
   void stop_asking() {
     exiting_ = true;
     // Waits out a reading in progress, but not for good: exit may have interrupted this very thread.
     if (mutex_.try_lock_for(std::chrono::milliseconds(500))) mutex_.unlock();
   }
 
+ private:
   std::atomic<bool> exiting_ = false;
   std::map<const OrtSession*, std::vector<Arena>> by_session_;
 };
+
+// Null until there is an arena, so that releasing a session needs no memory.
+constinit std::atomic<Arenas*> known_arenas = nullptr;
+
+Arenas& all_arenas() {
+  Arenas& arenas = source<Arenas>();
+  // Registered after the engine's static objects were made, so it runs before they are destroyed.
+  if (!known_arenas && std::atexit([] { source<Arenas>().stop_asking(); }) != 0) throw std::bad_alloc();
+  return *(known_arenas = &arenas);
+}
 
 std::shared_ptr<void> hold_library(const Api& api) {
   const std::optional<Module> engine = module_at(api.tables[0]);
@@ -115,15 +120,19 @@ void watch_arenas(const Api& api, const OrtSession* session, StackId stack) {
     const bool present = api.ask(kCreateAllocator, session, memory, &allocator);
     api[kReleaseMemoryInfo](memory);
     if (!present) continue;
-    Arena arena{&api, hold_library(api), {allocator, api[kReleaseAllocator]}};
+    // Owned before anything else can fail: left behind, it would keep the session's arena for good.
+    Arena arena{.api = &api, .allocator = {allocator, api[kReleaseAllocator]}};
+    arena.library = hold_library(api);
     if (!api.ask(kAllocatorGetInfo, allocator, &arena.identity) || !arena.refresh()) continue;
     arena.row.key = {record::Subject::kCache, kSessionType.name, space_of(api, arena.identity), "", stack};
     arena.row.key.containment = kSessionType.containment();
     arenas.push_back(std::move(arena));
   }
-  if (!arenas.empty()) source<Arenas>().add(session, std::move(arenas));
+  if (!arenas.empty()) all_arenas().add(session, std::move(arenas));
 }
 
-void forget_arenas(const OrtSession* session) { source<Arenas>().take(session); }
+void forget_arenas(const OrtSession* session) noexcept {
+  if (Arenas* known = known_arenas) known->take(session);
+}
 
 }  // namespace tenure::engines::onnxruntime

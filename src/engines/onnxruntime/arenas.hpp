@@ -9,6 +9,6 @@ namespace tenure::engines::onnxruntime {
 void watch_arenas(const Api& api, const OrtSession* session, StackId stack);
 
 // Must come before the session is released: watching an arena keeps it alive.
-void forget_arenas(const OrtSession* session);
+void forget_arenas(const OrtSession* session) noexcept;
 
 }  // namespace tenure::engines::onnxruntime

@@ -9,6 +9,7 @@
 #include "engines/onnxruntime/hooks.hpp"
 #include "engines/onnxruntime/pool_hooks.hpp"
 #include "engines/onnxruntime/python_module.hpp"
+#include "hook/locked_source.hpp"
 
 namespace tenure::engines::onnxruntime {
 namespace {
@@ -30,7 +31,12 @@ struct Copy {
 };
 
 constinit Copy copies[kMostCopies];
-constinit std::mutex copies_mutex;
+
+class CopiesLock final : public hook::LockedSource {
+ public:
+  // Use it inside `observe`.
+  static std::unique_lock<std::timed_mutex> take() { return std::unique_lock(source<CopiesLock>().mutex_); }
+};
 
 // Takes in whatever follows the table too, up to the end of its segment; nobody calls those slots.
 void copy_table(Copy& copy, Table table, const void* original) {
@@ -65,7 +71,7 @@ class Patcher {
         notice(strf("This program uses ONNX Runtime 1.{}. Objects made by calls newer than 1.{} are not counted.",
                     version, kNewestKnownVersion));
       }
-      std::unique_lock lock(copies_mutex);
+      const auto lock = CopiesLock::take();
       if (copy().api.tables[0] != table || copy().api.version != engine_version) patch(table, engine_version);
       if (copy().api.tables[0]) table = copy().patched[0].data();
     });
@@ -95,7 +101,7 @@ class Patcher {
   static constexpr auto kGivesTable = [](Api& api, auto slot) {
     auto* table = api[slot]();
     observe([&] {
-      const std::lock_guard lock(copies_mutex);
+      const auto lock = CopiesLock::take();
       constexpr auto kAt = static_cast<size_t>(kTable);
       if (api.tables[kAt] != static_cast<const void*>(table)) {
         copy_table(copy(), kTable, table);
@@ -116,9 +122,10 @@ class Patcher {
 
   static void patch(const void* table, uint32_t version) {
     using namespace hooks;
-    copy().api.tables = {};
-    copy().api.version = version;
+    // First, so that a failure leaves the tables as earlier callers need them.
     copy_table(copy(), Table::OrtApi, table);
+    copy().api.tables = {copy().api.tables[0]};
+    copy().api.version = version;
     replace<kCreateSession, kCreateSessionFromArray, kCreateSessionWithPrepackedWeightsContainer,
             kCreateSessionFromArrayWithPrepackedWeightsContainer>(on_pool(kMakesSession));
     replace<kRegisterAllocator, kCreateAndRegisterAllocator>(kRegistersAllocator);
@@ -159,11 +166,11 @@ constexpr GetApiBase kWrappers[kMostCopies] = {Patcher<0>::get_api_base, Patcher
 GetApiBase wrap(GetApiBase original) {
   GetApiBase result = original;
   observe([&] {
-    std::unique_lock lock(copies_mutex);
+    const auto lock = CopiesLock::take();
     Copy* copy = std::ranges::find(copies, original, &Copy::original);
     if (copy == std::end(copies)) {
-      copy = std::ranges::find_if(copies,
-                                  [](const Copy& one) { return !module_at(reinterpret_cast<void*>(one.original)); });
+      copy = std::ranges::find_if(
+          copies, [](const Copy& one) { return !module_name_at(reinterpret_cast<void*>(one.original)); });
       if (copy == std::end(copies)) return notice("Only the first four loaded copies of ONNX Runtime are watched.");
       copy->original = original;
       copy->api.tables = {};

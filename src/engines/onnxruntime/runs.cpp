@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "engines/onnxruntime/hooks.hpp"
+#include "hook/attempt.hpp"
 
 namespace tenure::engines::onnxruntime::hooks {
 namespace {
@@ -77,9 +78,11 @@ Status run_async(Api& api, OrtSession* session, const OrtRunOptions* options, Na
   // Not the session: its own thread ends the run, and could not destroy it.
   Uses uses = uses_of(inputs, input_count, outputs, output_count);
   if (uses.refused()) return refuse_released(api);
-  auto* pending = callback ? new (std::nothrow)
-                                 PendingRun{api, {outputs, output_count}, callback, context, std::move(uses)}
-                           : nullptr;
+  PendingRun* pending = nullptr;
+  if (callback)
+    hook::attempt([&] { pending = new PendingRun{api, {outputs, output_count}, callback, context, std::move(uses)}; });
+  // Without it, nothing would end them before the callback.
+  uses.end();
   Status status = api[kRunAsync](session, options, input_names, inputs, input_count, output_names, output_count,
                                  outputs, pending ? finish_run : callback, pending ? pending : context);
   if (status) delete pending;

@@ -85,29 +85,34 @@ void add_bytes(const Api& api, const OrtValue* value, Object& object, int depth)
 
 class SharedOutputs final : public hook::LockedSource {
  public:
-  SharedOutputs() { in_use = true; }
-
   // Whether another live value already has this one's data.
   bool join(const Api& api, const OrtValue* value) {
     void* data = nullptr;
     if (!is_tensor(api, value) || !api.ask(kGetTensorMutableData, const_cast<OrtValue*>(value), &data) || !data)
       return false;
     const std::lock_guard lock(mutex_);
-    return data_.emplace(value, data).second && ++sharers_[data] > 1;
+    // First, so that every value in `data_` is counted even if memory runs out.
+    size_t& sharers = sharers_[data];
+    if (data_.emplace(value, data).second) return ++sharers > 1;
+    if (sharers == 0) sharers_.erase(data);
+    return false;
   }
 
   void leave(const OrtValue* value) {
     const std::lock_guard lock(mutex_);
     const auto entry = data_.extract(value);
-    if (entry && --sharers_[entry.mapped()] == 0) sharers_.erase(entry.mapped());
+    if (entry && --sharers_.find(entry.mapped())->second == 0) sharers_.erase(entry.mapped());
   }
-
-  static inline std::atomic<bool> in_use = false;
 
  private:
   std::unordered_map<const OrtValue*, const void*> data_;
   std::unordered_map<const void*, size_t> sharers_;
 };
+
+// Null until an output is bound, so that releasing needs no memory.
+constinit std::atomic<SharedOutputs*> known_outputs = nullptr;
+
+SharedOutputs& shared_outputs() { return *(known_outputs = &source<SharedOutputs>()); }
 
 }  // namespace
 
@@ -138,18 +143,18 @@ Object measure_parts(const Api& api, Values parts, size_t count, StackId stack) 
   return object;
 }
 
-void output_bound(const Api& api, const OrtValue* value) { source<SharedOutputs>().join(api, value); }
+void output_bound(const Api& api, const OrtValue* value) { shared_outputs().join(api, value); }
 
 void bound_output_made(const Api& api, const OrtValue* value, StackId stack) {
   const bool measurable = is_tensor(api, value) || !api.binds_to_devices;
   if (!measurable) notice("Sequences that are bound to a device are counted, but their bytes are not.");
   Object object = measurable ? measure(api, value, stack) : Object{&kValueType, stack};
-  object.borrowed = source<SharedOutputs>().join(api, value);
+  object.borrowed = shared_outputs().join(api, value);
   made(value, object);
 }
 
-void stop_sharing(const OrtValue* value) {
-  if (SharedOutputs::in_use) source<SharedOutputs>().leave(value);
+void stop_sharing(const OrtValue* value) noexcept {
+  if (SharedOutputs* known = known_outputs) known->leave(value);
 }
 
 }  // namespace tenure::engines::onnxruntime

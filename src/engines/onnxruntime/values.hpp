@@ -19,6 +19,6 @@ std::string space_of(const Api& api, const OrtMemoryInfo* memory);
 // caller's own value does if it was bound; the others borrow them.
 void output_bound(const Api& api, const OrtValue* value);
 void bound_output_made(const Api& api, const OrtValue* value, StackId stack);
-void stop_sharing(const OrtValue* value);
+void stop_sharing(const OrtValue* value) noexcept;
 
 }  // namespace tenure::engines::onnxruntime
