@@ -109,7 +109,7 @@ class Guard final : public LockedSource {
     const std::lock_guard lock(mutex_);
     State* used = find(parent);
     State* state = used && used->uses > 0 ? state_for(object) : nullptr;
-    if (!state || state->parent) return;
+    if (!state || state->phase != Phase::kLive || state->parent) return;
     state->parent = parent;
     ++used->children;
   }

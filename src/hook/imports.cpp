@@ -5,11 +5,13 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <cstring>
 #include <span>
 
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "base/text.hpp"
+#include "hook/attempt.hpp"
 
 namespace tenure::hook {
 namespace {
@@ -18,8 +20,41 @@ using cpu::kPageSize;
 
 uintptr_t page_of(uintptr_t address) { return address & ~(kPageSize - 1); }
 
-void add_slots(const dl_phdr_info& module, std::string_view symbol, std::vector<CallSlot>& slots) {
-  uintptr_t tags[DT_NUM] = {};
+// What a module's dynamic section says about its imports.
+class Imports {
+ public:
+  Imports(uintptr_t load_offset, const Elf64_Dyn* dynamic) : load_offset_(load_offset) {
+    for (; dynamic && dynamic->d_tag != DT_NULL; ++dynamic) {
+      if (dynamic->d_tag < DT_NUM) tags_[dynamic->d_tag] = dynamic->d_un.d_val;
+    }
+  }
+
+  // Calls `visit` with each one's name, slot, and the module's own definition or null.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    const auto* symbols = reinterpret_cast<const Elf64_Sym*>(table(DT_SYMTAB));
+    const auto* names = reinterpret_cast<const char*>(table(DT_STRTAB));
+    for (const auto& [list, size] : {std::pair(DT_RELA, DT_RELASZ), std::pair(DT_JMPREL, DT_PLTRELSZ)}) {
+      const std::span relocations(reinterpret_cast<const Elf64_Rela*>(table(list)), tags_[size] / sizeof(Elf64_Rela));
+      for (const Elf64_Rela& relocation : relocations) {
+        if (!cpu::is_import_relocation(ELF64_R_TYPE(relocation.r_info))) continue;
+        const Elf64_Sym& named = symbols[ELF64_R_SYM(relocation.r_info)];
+        const uintptr_t definition = named.st_shndx == SHN_UNDEF ? 0 : load_offset_ + named.st_value;
+        visit(names + named.st_name, load_offset_ + relocation.r_offset, reinterpret_cast<void*>(definition));
+      }
+    }
+  }
+
+ private:
+  // The loader makes these absolute, except where it cannot write them.
+  uintptr_t table(int tag) const { return tags_[tag] + (tags_[tag] < load_offset_ ? load_offset_ : 0); }
+
+  const uintptr_t load_offset_;
+  uintptr_t tags_[DT_NUM] = {};
+};
+
+void add_slots(const dl_phdr_info& module, std::string_view prefix, std::vector<CallSlot>& slots) {
+  const Elf64_Dyn* dynamic = nullptr;
   uintptr_t locked_from = 0;
   uintptr_t locked_to = 0;
   for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
@@ -28,27 +63,13 @@ void add_slots(const dl_phdr_info& module, std::string_view symbol, std::vector<
       locked_from = page_of(start);
       locked_to = page_of(start + segment.p_memsz);
     }
-    if (segment.p_type != PT_DYNAMIC) continue;
-    for (const auto* entry = reinterpret_cast<const Elf64_Dyn*>(start); entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag < DT_NUM) tags[entry->d_tag] = entry->d_un.d_val;
-    }
+    if (segment.p_type == PT_DYNAMIC) dynamic = reinterpret_cast<const Elf64_Dyn*>(start);
   }
-  // The loader makes these absolute, except where it cannot write them.
-  const auto table = [&](int tag) { return tags[tag] + (tags[tag] < module.dlpi_addr ? module.dlpi_addr : 0); };
-  const auto* symbols = reinterpret_cast<const Elf64_Sym*>(table(DT_SYMTAB));
-  const auto* names = reinterpret_cast<const char*>(table(DT_STRTAB));
-  for (const auto& [list, size] : {std::pair(DT_RELA, DT_RELASZ), std::pair(DT_JMPREL, DT_PLTRELSZ)}) {
-    const std::span relocations(reinterpret_cast<const Elf64_Rela*>(table(list)), tags[size] / sizeof(Elf64_Rela));
-    for (const Elf64_Rela& relocation : relocations) {
-      if (!cpu::is_import_relocation(ELF64_R_TYPE(relocation.r_info))) continue;
-      const Elf64_Sym& named = symbols[ELF64_R_SYM(relocation.r_info)];
-      if (names + named.st_name != symbol) continue;
-      const uintptr_t slot = module.dlpi_addr + relocation.r_offset;
-      const uintptr_t definition = named.st_shndx == SHN_UNDEF ? 0 : module.dlpi_addr + named.st_value;
-      slots.push_back({module.dlpi_name, reinterpret_cast<void**>(slot), slot >= locked_from && slot < locked_to,
-                       reinterpret_cast<void*>(definition)});
-    }
-  }
+  Imports(module.dlpi_addr, dynamic).for_each([&](const char* symbol, uintptr_t slot, void* definition) {
+    if (std::strncmp(symbol, prefix.data(), prefix.size()) != 0) return;
+    slots.push_back({module.dlpi_name, reinterpret_cast<void**>(slot), slot >= locked_from && slot < locked_to,
+                     definition, symbol});
+  });
 }
 
 }  // namespace
@@ -68,27 +89,58 @@ std::vector<std::string> libraries_named(std::string_view part) {
 }
 
 std::vector<CallSlot> call_slots(std::string_view symbol) {
-  std::vector<CallSlot> slots;
-  auto search = [&](const dl_phdr_info& module) { add_slots(module, symbol, slots); };
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t, void* context) {
-        (*static_cast<decltype(search)*>(context))(*module);
-        return 0;
-      },
-      &search);
+  std::vector<CallSlot> slots = call_slots_with_prefix(symbol);
+  std::erase_if(slots, [&](const CallSlot& slot) { return slot.symbol != symbol; });
   return slots;
+}
+
+std::vector<CallSlot> call_slots_with_prefix(std::string_view prefix) {
+  std::vector<CallSlot> slots;
+  // To let an exception through, the C library loads the unwinder, and aborts if it lacks the memory for that.
+  auto search = [&](const dl_phdr_info& module) { return attempt([&] { add_slots(module, prefix, slots); }); };
+  const int failed =
+      dl_iterate_phdr([](dl_phdr_info* module, size_t,
+                         void* context) -> int { return !(*static_cast<decltype(search)*>(context))(*module); },
+                      &search);
+  if (failed) throw std::bad_alloc();
+  return slots;
+}
+
+uint64_t load_count() {
+  uint64_t count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t, void* result) {
+        *static_cast<uint64_t*>(result) = module->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+const void* own_function_behind(const void* slot) noexcept {
+  dl_find_object found;
+  if (_dl_find_object(const_cast<void*>(slot), &found) != 0) return nullptr;
+  const void* function = nullptr;
+  Imports(found.dlfo_link_map->l_addr, found.dlfo_link_map->l_ld).for_each([&](const char*, uintptr_t one, void* own) {
+    if (one == reinterpret_cast<uintptr_t>(slot)) function = own;
+  });
+  return function;
+}
+
+bool overwrite(const CallSlot& slot, void* function) noexcept {
+  void* page = reinterpret_cast<void*>(page_of(reinterpret_cast<uintptr_t>(slot.address)));
+  if (slot.read_only && mprotect(page, kPageSize, PROT_READ | PROT_WRITE) != 0) return false;
+  std::atomic_ref(*slot.address).store(function);
+  if (slot.read_only) mprotect(page, kPageSize, PROT_READ);
+  return true;
 }
 
 void redirect(const CallSlot& slot, void* function) {
   if (!slot.module.empty() && !dlopen(slot.module.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
     throw RedirectError(strf("{} was unloaded while its calls were being redirected", slot.module));
   }
-  void* page = reinterpret_cast<void*>(page_of(reinterpret_cast<uintptr_t>(slot.address)));
-  if (slot.read_only && mprotect(page, kPageSize, PROT_READ | PROT_WRITE) != 0) {
+  if (!overwrite(slot, function))
     throw RedirectError(strf("the calls of {} cannot be redirected: {}", slot.module, errno_text(errno)));
-  }
-  std::atomic_ref(*slot.address).store(function);
-  if (slot.read_only) mprotect(page, kPageSize, PROT_READ);
 }
 
 }  // namespace tenure::hook

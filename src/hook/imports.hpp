@@ -1,6 +1,7 @@
 // Finds and redirects functions of libraries that are already loaded.
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -19,8 +20,19 @@ struct CallSlot {
   void** address;
   bool read_only;
   void* definition;  // null unless the module itself defines the function
+  std::string symbol;
 };
 std::vector<CallSlot> call_slots(std::string_view symbol);
+std::vector<CallSlot> call_slots_with_prefix(std::string_view prefix);
+
+// How many modules have been loaded so far. New slots come only with those.
+uint64_t load_count();
+
+// What a call through the slot reaches, also before it is bound. Null unless that is in the slot's own module.
+const void* own_function_behind(const void* slot) noexcept;
+
+// False if the system forbids the write. Calls must take turns, and the module must stay loaded meanwhile.
+bool overwrite(const CallSlot& slot, void* function) noexcept;
 
 struct RedirectError : std::runtime_error {
   using std::runtime_error::runtime_error;
