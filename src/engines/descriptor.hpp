@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "hook/signature.hpp"
 #include "record/snapshot.hpp"
 #include "runtimes/marks.hpp"
 
@@ -34,6 +35,8 @@ struct Descriptor {
   std::string_view inner_caches;
   // It gives memory to tenure's own pool, whose calls are not watched.
   bool is_driver = false;
+  // Its functions without a hook, for the guard to check.
+  hook::CallFamily guarded_calls;
 };
 
 }  // namespace tenure::engines

@@ -23,4 +23,8 @@ struct EntryPoints {
 inline constexpr EntryPoints kEntryPoints[] = {TENURE_ENGINES(TENURE_LIST)};
 #undef TENURE_LIST
 
+#define TENURE_FAMILY(engine) &engine::kDescriptor.guarded_calls,
+inline constexpr const hook::CallFamily* kCallFamilies[] = {TENURE_ENGINES(TENURE_FAMILY)};
+#undef TENURE_FAMILY
+
 }  // namespace tenure::engines

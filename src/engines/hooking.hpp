@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engines/pools.hpp"
+#include "hook/guarded_calls.hpp"
 #include "hook/interposer.hpp"
 #include "hook/objects.hpp"
 #include "runtimes/runtimes.hpp"

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "base/cpu.hpp"
+#include "engines/whisper/calls.hpp"
 
 static_assert(sizeof(whisper_context_params) > 16 && 2 * sizeof(whisper_full_params) <= sizeof(tenure::cpu::ByValue));
+static_assert(sizeof(whisper_token_data) >= tenure::engines::whisper::kLeastTokenBytes);
 
 namespace {
 

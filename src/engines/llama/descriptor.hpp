@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engines/ggml/descriptor.hpp"
+#include "engines/llama/calls.hpp"
 
 // An old name may call the new one, or have it inlined. Entering an address twice does no harm.
 // clang-format off
@@ -18,10 +19,13 @@
   ENTRY(llama_free, free_context, 1) \
   ENTRY(llama_decode, compute, 2) \
   ENTRY(llama_encode, compute, 2) \
+  ENTRY(llama_process, process, 3) \
   ENTRY(llama_sampler_init, make_sampler, 2) \
   ENTRY(llama_sampler_free, free_sampler, 1) \
   ENTRY(llama_batch_init, make_batch, 4) \
-  ENTRY(llama_batch_free, free_batch, 1)
+  ENTRY(llama_batch_free, free_batch, 1) \
+  ENTRY(llama_batch_ext_free, free_uncounted<kExtendedBatch>, 1) \
+  ENTRY(llama_adapter_lora_free, free_uncounted<kAdapter>, 1)
 // clang-format on
 
 namespace tenure::engines::llama {
@@ -34,6 +38,9 @@ inline constexpr Type kSampler{"llama_sampler", kName, Level::kObject, ggml::kNa
 inline constexpr Type kBatch{"llama_batch", kName, Level::kObject, ggml::kName};
 inline constexpr Type kPoolBlocks{"llama_buffers", kName, Level::kPoolBlocks, ggml::kName};
 inline constexpr const Type* kTypes[] = {&kModel, &kContext, &kSampler, &kBatch, &kPoolBlocks};
+// These are guarded, but not counted.
+inline constexpr Type kExtendedBatch{"llama_batch_ext", kName};
+inline constexpr Type kAdapter{"llama_adapter_lora", kName};
 
 inline constexpr Mark kModules[] = {{Text::kModule, "*libllama*"}};
 inline constexpr Mark kBindings[] = {{Text::kCSharpFunction, "LLama.*"}, {Text::kPythonFile, "*-packages/llama_cpp/*"}};
@@ -56,6 +63,11 @@ inline constexpr Advice kAdvice[] = {
      "Free a llama.cpp model after its contexts."},
 };
 
-inline constexpr Descriptor kDescriptor{kName, kTypes, kModules, kBindings, kAdvice};
+inline constexpr Descriptor kDescriptor{.name = kName,
+                                        .types = kTypes,
+                                        .modules = kModules,
+                                        .bindings = kBindings,
+                                        .advice = kAdvice,
+                                        .guarded_calls = {"llama_", kListedCalls}};
 
 }  // namespace tenure::engines::llama

@@ -1,4 +1,6 @@
 #include "engines/ggml/hooks.hpp"
+
+#include "base/modules.hpp"
 #include "engines/ggml/models.hpp"
 #include "engines/hooking.hpp"
 #include "engines/llama/abi.hpp"
@@ -7,6 +9,17 @@
 
 namespace tenure::engines::llama {
 namespace {
+
+constexpr int32_t kInvalidInput = -1;
+
+// `getter` gives a part that has a handle of its own. `neighbour` is any function of the same build.
+void guard_with_part(void* object, const char* getter, void* neighbour) {
+  if (!hook::guarding()) return;
+  void* get = hook::find_original(getter, neighbour);
+  if (get && module_name_at(get) == module_name_at(neighbour))
+    hook::guard_part(object, reinterpret_cast<void* (*)(void*)>(get)(object));
+  hook::guard_linked_calls(kDescriptor.guarded_calls);
+}
 
 template <class Loader, class... Arguments>
 void* load(const char* path, Loader* original, const Arguments&... arguments) {
@@ -22,6 +35,7 @@ void* load(const char* path, Loader* original, const Arguments&... arguments) {
     }
     ggml::model_made(model, object, path);
   });
+  guard_with_part(model, "llama_model_get_vocab", reinterpret_cast<void*>(original));
   return model;
 }
 
@@ -61,6 +75,7 @@ void* make_context(void* (*original)(void*, ByValue), void* model, const ByValue
   if (!context) return nullptr;
   observe([&] { ggml::context_made(context, {&kContext, here(), call.kept_bytes()}, model); });
   hook::guard_parent(context, model);
+  guard_with_part(context, "llama_get_memory", reinterpret_cast<void*>(original));
   return context;
 }
 
@@ -72,17 +87,25 @@ void free_context(void (*original)(void*), void* context) {
 }
 
 int32_t compute(int32_t (*original)(void*, ByValue), void* context, const ByValue& batch) {
-  constexpr int32_t kInvalidInput = -1;
   const ggml::Call call(kPoolBlocks);
   Uses uses;
   uses.add(context);
   return uses.refused() ? kInvalidInput : original(context, batch);
 }
 
+int32_t process(int32_t (*original)(void*, int, void*), void* context, int kind, void* batch) {
+  const ggml::Call call(kPoolBlocks);
+  Uses uses;
+  uses.add(context);
+  uses.add(batch);
+  return uses.refused() ? kInvalidInput : original(context, kind, batch);
+}
+
 // Every kind of sampler is made through this one call, and a chain frees its members through the next.
 void* make_sampler(void* (*original)(void*, void*), void* interface, void* state) {
   void* sampler = original(interface, state);
   if (sampler) observe([&] { made(sampler, {&kSampler, here()}); });
+  hook::guard_linked_calls(kDescriptor.guarded_calls);
   return sampler;
 }
 
@@ -105,6 +128,12 @@ void** make_batch(void** (*original)(void**, int32_t, int32_t, int32_t), void** 
 // No call holds a use of a batch, so its release is never put off, and the struct need not be copied.
 void free_batch(void (*original)(ByValue), const ByValue& batch) {
   release_once(kBatch, batch.words[kBatchPositionsWord], [original, &batch] { original(batch); });
+}
+
+template <const Type& kType>
+void free_uncounted(void (*original)(void*), void* object) {
+  hook::guard_linked_calls(kDescriptor.guarded_calls);
+  release_once(kType, object, [=] { original(object); });
 }
 
 }  // namespace

@@ -6,9 +6,11 @@
 
 #include "base/modules.hpp"
 #include "base/text.hpp"
+#include "engines/onnxruntime/guarded_slots.hpp"
 #include "engines/onnxruntime/hooks.hpp"
 #include "engines/onnxruntime/pool_hooks.hpp"
 #include "engines/onnxruntime/python_module.hpp"
+#include "hook/guard_stubs.hpp"
 #include "hook/locked_source.hpp"
 
 namespace tenure::engines::onnxruntime {
@@ -120,6 +122,19 @@ class Patcher {
 
   static void patch_interop() { replace<kCreateTensorFromMemory>(hooks::kMakesValue<true>); }
 
+  static intptr_t refuse() { return reinterpret_cast<intptr_t>(hooks::refuse_released(copy().api)); }
+
+  // A slot that an older engine lacks is never called, whatever is in it.
+  static void guard_other_slots() {
+    auto& table = copy().patched[0];
+    const auto guard = [&](size_t index, const hook::Signature& signature) {
+      if (table[index]) table[index] = hook::guard_stub(table[index], signature);
+    };
+#define TENURE_GUARD(name, index, signature) guard(index, Signatures<refuse>::signature);
+    TENURE_ORT_GUARDED_SLOTS(TENURE_GUARD)
+#undef TENURE_GUARD
+  }
+
   static void patch(const void* table, uint32_t version) {
     using namespace hooks;
     // First, so that a failure leaves the tables as earlier callers need them.
@@ -147,14 +162,7 @@ class Patcher {
     replace<kReleaseSessionOptions, kReleaseRunOptions, kReleaseIoBinding>(kReleasesHandle);
     replace<kReleaseValue>(kReleasesValue);
     replace<kReleaseSession>(kReleasesSession);
-    if (hook::guarding()) {
-      replace<kRunWithBinding, kBindInput, kSessionGetInputCount, kSessionGetOutputCount, kSessionGetInputTypeInfo,
-              kSessionGetOutputTypeInfo, kSessionGetInputName, kSessionGetOutputName, kSessionGetModelMetadata,
-              kCreateAllocator, kIsTensor, kHasValue, kGetValueType, kGetValueCount, kGetTypeInfo,
-              kGetTensorTypeAndShape, kGetTensorMutableData, kGetTensorMemoryInfo, kGetTensorSizeInBytes,
-              kGetStringTensorDataLength, kGetStringTensorContent, kGetStringTensorElementLength,
-              kGetStringTensorElement>(kOnlyUses);
-    }
+    if (hook::guarding()) guard_other_slots();
     replace<kGetModelEditorApi>(kGivesTable<Table::OrtModelEditorApi, patch_model_editor>);
     replace<kGetInteropApi>(kGivesTable<Table::OrtInteropApi, patch_interop>);
   }

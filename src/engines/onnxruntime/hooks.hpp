@@ -155,8 +155,6 @@ inline constexpr auto kReleasesSession = [](Api& api, auto slot, OrtSession* ses
   });
 };
 
-inline constexpr auto kOnlyUses = [](Api& api, auto slot, auto... arguments) { return api[slot](arguments...); };
-
 inline constexpr auto kRuns = [](Api& api, auto, auto... arguments) { return run(api, arguments...); };
 inline constexpr auto kRunsAsync = [](Api& api, auto, auto... arguments) { return run_async(api, arguments...); };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engines/ggml/descriptor.hpp"
+#include "engines/whisper/calls.hpp"
 
 // clang-format off
 #define TENURE_WHISPER_ENTRIES(ENTRY) \
@@ -20,6 +21,8 @@
   ENTRY(whisper_free, free_context, 1) \
   ENTRY(whisper_init_state, make_state, 1) \
   ENTRY(whisper_free_state, free_state, 1) \
+  ENTRY(whisper_vad_free, free_uncounted<kDetector>, 1) \
+  ENTRY(whisper_vad_free_segments, free_uncounted<kSegments>, 1) \
   ENTRY(whisper_full, transcribe, 4) \
   ENTRY(whisper_full_parallel, transcribe_in_parallel, 5) \
   ENTRY(whisper_full_with_state, transcribe_with_state, 5) \
@@ -43,6 +46,9 @@ inline constexpr Type kContext{"whisper_context", kName, Level::kObject, ggml::k
 inline constexpr Type kState{"whisper_state", kName, Level::kObject, ggml::kName};
 inline constexpr Type kPoolBlocks{"whisper_buffers", kName, Level::kPoolBlocks, ggml::kName};
 inline constexpr const Type* kTypes[] = {&kContext, &kState, &kPoolBlocks};
+// These are guarded, but not counted.
+inline constexpr Type kDetector{"whisper_vad_context", kName};
+inline constexpr Type kSegments{"whisper_vad_segments", kName};
 
 inline constexpr Mark kModules[] = {{Text::kModule, "libwhisper.so*"}};
 inline constexpr Mark kBindings[] = {
@@ -60,6 +66,11 @@ inline constexpr Advice kAdvice[] = {
      "context that you replace."},
 };
 
-inline constexpr Descriptor kDescriptor{kName, kTypes, kModules, kBindings, kAdvice};
+inline constexpr Descriptor kDescriptor{.name = kName,
+                                        .types = kTypes,
+                                        .modules = kModules,
+                                        .bindings = kBindings,
+                                        .advice = kAdvice,
+                                        .guarded_calls = {"whisper_", kListedCalls}};
 
 }  // namespace tenure::engines::whisper

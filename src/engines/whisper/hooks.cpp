@@ -28,6 +28,7 @@ void* make(const char* free_symbol, Count count, Maker* original, const Argument
     return nullptr;
   }
   observe([&] { count(object, call.kept_bytes()); });
+  hook::guard_linked_calls(kDescriptor.guarded_calls);
   return object;
 }
 
@@ -80,6 +81,12 @@ void free_state(void (*original)(void*), void* state) {
     ggml::forget(state);
     original(state);
   });
+}
+
+template <const Type& kType>
+void free_uncounted(void (*original)(void*), void* object) {
+  hook::guard_linked_calls(kDescriptor.guarded_calls);
+  release_once(kType, object, [=] { original(object); });
 }
 
 // `state` is null for the context's own. A beam search makes its KV cache larger.

@@ -9,7 +9,9 @@
 
 #include "engines/cuda/abi.hpp"
 #include "engines/llama/abi.hpp"
+#include "engines/llama/calls.hpp"
 #include "engines/onnxruntime/abi.hpp"
+#include "engines/onnxruntime/guarded_slots.hpp"
 #include "runtimes/java/abi.hpp"
 
 namespace tenure {
@@ -40,6 +42,33 @@ TEST(Declarations, OnnxRuntimeSlotsMatchItsHeader) {
   EXPECT_EQ(offsetof(OrtApiBase, GetVersionString), offsetof(ApiBase, get_version_string));
 }
 
+template <class T>
+constexpr bool kIsGuarded =
+    std::is_same_v<T, OrtValue> || std::is_same_v<T, OrtSession> || std::is_same_v<T, OrtIoBinding> ||
+    std::is_same_v<T, OrtRunOptions> || std::is_same_v<T, OrtSessionOptions>;
+template <class T>
+using Pointee = std::remove_const_t<std::remove_pointer_t<T>>;
+
+template <class Result, class... Parameters>
+void expect_signature(const char* name, Result (*)(Parameters...), const hook::Signature& signature) {
+  const std::vector<bool> is_object{kIsGuarded<Pointee<Parameters>>...};
+  const std::vector<bool> is_list{kIsGuarded<Pointee<Pointee<Parameters>>>...};
+  const std::vector<bool> is_number{std::is_integral_v<Parameters>...};
+  for (size_t at = 0; at < is_object.size(); ++at) EXPECT_EQ(signature.objects >> at & 1, is_object[at]) << name;
+  for (const auto& [objects, length] : signature.lists) {
+    EXPECT_TRUE(!length || (is_list.at(objects) && is_number.at(length))) << name;
+  }
+  EXPECT_EQ(signature.failure != nullptr, (std::is_same_v<Result, OrtStatus*>)) << name;
+}
+
+TEST(Declarations, OnnxRuntimeGuardedSlotsMatchItsHeader) {
+  using Signatures = engines::onnxruntime::Signatures<hook::fail_with<1>>;
+#define CHECK_GUARDED(name, index, signature)                        \
+  EXPECT_EQ(offsetof(OrtApi, name) / sizeof(void*), index) << #name; \
+  expect_signature(#name, OrtApi{}.name, Signatures::signature);
+  TENURE_ORT_GUARDED_SLOTS(CHECK_GUARDED)
+}
+
 TEST(Declarations, OnnxRuntimeConstantsMatchItsHeader) {
   using namespace engines::onnxruntime;
   EXPECT_EQ(std::vector({kSequenceValue, kMapValue, kSparseValue, kStringElement, kArenaAllocator, kDefaultMemory}),
@@ -63,6 +92,7 @@ TEST(Declarations, LlamaStructsFitWhatIsForwarded) {
     EXPECT_LE(2 * size, sizeof(ByValue));
   }
   EXPECT_EQ(offsetof(llama_batch, pos), kBatchPositionsWord * sizeof(void*));
+  EXPECT_EQ(offsetof(llama_perf_context_data, n_reused), kLeastTimingsBytes);
 }
 
 TEST(Declarations, CudaConstantsMatchItsHeader) {
