@@ -3,6 +3,7 @@
 
 #include "base/modules.hpp"
 #include "engines/entry_points.hpp"
+#include "hook/guarded_calls.hpp"
 #include "hook/symbols.hpp"
 #include "runtimes/authors.hpp"
 #include "runtimes/runtimes.hpp"
@@ -63,6 +64,10 @@ struct Route {
 
 extern "C" Route tenure_route_dlsym(void* handle, const char* symbol, const void* caller) noexcept {
   const Hooked hooked = symbol ? hook_for(symbol) : Hooked{};
+  if (symbol && !hooked.entry) {
+    void* stub = hook::guard_look_up(engines::kCallFamilies, hook::next_dlsym(), handle, symbol, caller);
+    if (stub) return {stub, nullptr};
+  }
   // Another preloaded library that asks for the next definition is already behind our hook.
   const char* module = hooked.entry && handle == RTLD_NEXT ? module_name_at(caller) : nullptr;
   if (!hooked.entry || (module && *module)) return {nullptr, hook::next_dlsym()};
