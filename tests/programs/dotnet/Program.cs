@@ -1,4 +1,5 @@
-// Usage: Contexts MODEL leak|fixed|drop [TOKENS]. With TOKENS it only generates, as fast as it can.
+// Usage: Contexts MODEL leak|fixed|drop|late [TOKENS]. With TOKENS it only generates, as fast as it can.
+using System.Runtime.InteropServices;
 using LlamaStory;
 
 namespace Contexts;
@@ -10,6 +11,12 @@ internal static class Program
     private static void Main(string[] arguments)
     {
         ModelHandle model = Llama.Load(arguments[0]); // model
+        if (arguments[1] == "late")
+        {
+            UseAfterDispose(model);
+            return;
+        }
+
         int tokens = arguments.Length > 2 ? int.Parse(arguments[2], System.Globalization.CultureInfo.InvariantCulture) : 1;
         for (int round = 0; round < Rounds; round++)
         {
@@ -25,6 +32,17 @@ internal static class Program
 
         Console.WriteLine(Rounds / 4);
     }
+
+    private static void UseAfterDispose(ModelHandle model)
+    {
+        ContextHandle context = Llama.Open(model);
+        IntPtr copy = context.DangerousGetHandle();
+        int before = llama_n_batch(copy);
+        context.Dispose();
+        Console.WriteLine($"{before} {llama_n_batch(copy)}"); // late
+    }
+
+    [DllImport("llama")] private static extern int llama_n_batch(IntPtr context);
 
     private static void Summarize(ModelHandle model, int tokens)
     {
