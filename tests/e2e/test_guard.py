@@ -82,6 +82,10 @@ def test_a_correct_program_is_not_changed(tmp_path, model):
     assert (watched.stdout, misuses(watched)) == (bare, set())
 
 
+def test_the_callback_of_an_asynchronous_run_may_release_its_options(tmp_path, onnx_models):
+    assert misuses(guard(tmp_path, PROGRAMS / "async_runs", onnx_models / "scale.onnx")) == set()
+
+
 def test_every_function_of_llama_h_is_refused_and_no_other(tmp_path, model):
     calls, refused = through_ctypes(tmp_path, "all_of_llama", "llama", model)
     assert refused == calls > 150

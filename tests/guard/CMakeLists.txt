@@ -22,3 +22,4 @@ target_link_libraries(guarded_llama_main PUBLIC engine::llama Threads::Threads $
 target_compile_options(guarded_llama_main PRIVATE -O0)
 tenure_program(guarded_llama LINK guarded_llama_main -Wl,-z,lazy)
 tenure_program(guarded_llama_own_malloc SOURCES own_malloc.c LINK guarded_llama_main)
+tenure_program(async_runs SOURCES async_runs.c LINK engine::onnxruntime Threads::Threads)

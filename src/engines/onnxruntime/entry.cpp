@@ -83,7 +83,8 @@ class Patcher {
   template <const auto& kSlot, class Hook, class Result, class... Arguments>
   static void install(const Slot<Result(Arguments...)>&) {
     Result (*const stand_in)(Arguments...) = [](Arguments... arguments) {
-      if constexpr (std::is_same_v<Result, Status>) {
+      // An asynchronous run's uses end before its callback, which may come before the call returns.
+      if constexpr (std::is_same_v<Result, Status> && !(std::is_same_v<Arguments, RunCallback> || ...)) {
         return hooks::with_uses<Hook>(copy().api, kSlot, arguments...);
       } else {
         return Hook{}(copy().api, kSlot, arguments...);

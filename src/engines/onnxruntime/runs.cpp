@@ -75,9 +75,13 @@ Status run(Api& api, OrtSession* session, const OrtRunOptions* options, Names in
 Status run_async(Api& api, OrtSession* session, const OrtRunOptions* options, Names input_names, Values inputs,
                  size_t input_count, Names output_names, size_t output_count, OrtValue** outputs, RunCallback callback,
                  void* context) {
-  // Not the session: its own thread ends the run, and could not destroy it.
   Uses uses = uses_of(inputs, input_count, outputs, output_count);
-  if (uses.refused()) return refuse_released(api);
+  uses.add(options);
+  // The session is only checked: its own thread ends the run, and could not destroy it.
+  Uses of_session;
+  of_session.add(session);
+  of_session.end();
+  if (uses.refused() || of_session.refused()) return refuse_released(api);
   PendingRun* pending = nullptr;
   if (callback)
     hook::attempt([&] { pending = new PendingRun{api, {outputs, output_count}, callback, context, std::move(uses)}; });
