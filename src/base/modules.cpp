@@ -9,6 +9,7 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
+#include <exception>
 #include <shared_mutex>
 #include <span>
 
@@ -106,13 +107,20 @@ UnwindTables unwind_tables_at(const void* address) {
 
 void for_each_module(bool (*visit)(const dl_phdr_info&, void*), void* context) {
   const std::shared_lock lock(walking, kPatience);
-  std::pair call(visit, context);
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t, void* passed) -> int {
-        const auto [function, argument] = *static_cast<decltype(call)*>(passed);
-        return function(*module, argument);
-      },
-      &call);
+  // To let an exception through, the C library loads the unwinder, and aborts if it lacks the memory for that.
+  std::exception_ptr failure;
+  auto call = [&](const dl_phdr_info& module) {
+    try {
+      return visit(module, context);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+      return true;
+    }
+  };
+  dl_iterate_phdr([](dl_phdr_info* module, size_t,
+                     void* passed) -> int { return (*static_cast<decltype(call)*>(passed))(*module); },
+                  &call);
+  if (failure) std::rethrow_exception(failure);
 }
 
 bool loaded_library(size_t index, std::span<char> name) {

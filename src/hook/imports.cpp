@@ -11,7 +11,6 @@
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "base/text.hpp"
-#include "hook/attempt.hpp"
 
 namespace tenure::hook {
 namespace {
@@ -96,24 +95,19 @@ std::vector<CallSlot> call_slots(std::string_view symbol) {
 
 std::vector<CallSlot> call_slots_with_prefix(std::string_view prefix) {
   std::vector<CallSlot> slots;
-  // To let an exception through, the C library loads the unwinder, and aborts if it lacks the memory for that.
-  auto search = [&](const dl_phdr_info& module) { return attempt([&] { add_slots(module, prefix, slots); }); };
-  const int failed =
-      dl_iterate_phdr([](dl_phdr_info* module, size_t,
-                         void* context) -> int { return !(*static_cast<decltype(search)*>(context))(*module); },
-                      &search);
-  if (failed) throw std::bad_alloc();
+  for_each_module([&](const dl_phdr_info& module) {
+    add_slots(module, prefix, slots);
+    return false;
+  });
   return slots;
 }
 
 uint64_t load_count() {
   uint64_t count = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t, void* result) {
-        *static_cast<uint64_t*>(result) = module->dlpi_adds;
-        return 1;
-      },
-      &count);
+  for_each_module([&](const dl_phdr_info& module) {
+    count = module.dlpi_adds;
+    return true;
+  });
   return count;
 }
 
