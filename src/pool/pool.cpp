@@ -38,11 +38,11 @@ Pool::Pool(std::unique_ptr<backend::Backend> backend, Options options, uint32_t 
 
 [[gnu::noinline]] void Pool::wait_to_allocate() noexcept {
   if (options_.on_collision) options_.on_collision();
-  mutex_.lock();
+  host_lock_.lock();
 }
 
 Freed Pool::wait_and_earn(uint64_t bytes, PayerId payer) noexcept {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(host_lock_);
   return balances_[payer].earn(bytes);
 }
 
@@ -89,7 +89,7 @@ inline Address Pool::allocate_ready(uint64_t bytes, bool long_lived, Owner owner
     return 0;
   }
   lock_to_allocate();
-  const std::lock_guard lock(mutex_, std::adopt_lock);
+  const std::lock_guard lock(host_lock_, std::adopt_lock);
   prepare(request.payer);
   return allocate_ready(rounded(request.bytes), request.long_lived, request.owner, id_of(request.payer));
 }
@@ -103,7 +103,7 @@ Address Pool::allocate(const Request& request) {
 [[gnu::flatten, gnu::hot, gnu::aligned(64)]] Address Pool::allocate_prepaid(uint64_t bytes, Owner owner, PayerId payer,
                                                                             uint64_t key) noexcept {
   lock_to_allocate();
-  const std::lock_guard lock(mutex_, std::adopt_lock);
+  const std::lock_guard lock(host_lock_, std::adopt_lock);
   Balance* balance = balance_with(bytes, payer, key);
   if (!balance) [[unlikely]]
     return 0;
@@ -248,7 +248,7 @@ inline bool Pool::frees_at_once(const Block& block) const {
 [[gnu::flatten, gnu::hot, gnu::aligned(64)]] Freed Pool::free_paid(Address address, Owner owner) noexcept {
   if (address < lowest_.load(std::memory_order_relaxed) || address >= highest_.load(std::memory_order_relaxed))
     return {};
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(host_lock_);
   BlockTable::Slot& slot = live_.find(address);
   const BlockId id = slot.id;
   const Block& block = heap_[id];

@@ -10,9 +10,9 @@
 
 #include "backend/stream.hpp"
 #include "pool/block_table.hpp"
-#include "pool/brief_lock.hpp"
 #include "pool/lanes.hpp"
 #include "pool/payer.hpp"
+#include "pool/pool_lock.hpp"
 #include "pool/segments.hpp"
 
 namespace tenure::pool {
@@ -102,11 +102,11 @@ class alignas(64) Pool {
   // `take` gets it, under the lock, and may return false. Unless `kWaits`, a lock that is taken means false too.
   template <bool kWaits, class Take>
   bool spend(uint64_t bytes, PayerId payer, uint64_t key, Take take) noexcept {
-    if (!mutex_.try_lock()) [[unlikely]] {
+    if (!host_lock_.try_lock()) [[unlikely]] {
       if (!kWaits) return false;
       wait_to_allocate();
     }
-    const std::lock_guard lock(mutex_, std::adopt_lock);
+    const std::lock_guard lock(host_lock_, std::adopt_lock);
     Balance* balance = balance_with(bytes, payer, key);
     if (!balance || !take()) [[unlikely]]
       return false;
@@ -116,9 +116,9 @@ class alignas(64) Pool {
   }
   void note_paid(Payer& payer);
   Freed earn(uint64_t bytes, PayerId payer) noexcept {
-    if (!mutex_.try_lock()) [[unlikely]]
+    if (!host_lock_.try_lock()) [[unlikely]]
       return wait_and_earn(bytes, payer);
-    const std::lock_guard lock(mutex_, std::adopt_lock);
+    const std::lock_guard lock(host_lock_, std::adopt_lock);
     return balances_[payer].earn(bytes);
   }
 
@@ -172,7 +172,7 @@ class alignas(64) Pool {
   bool abandoned() const { return traits_.space != Space::host() && backend::cuda::forked(); }
 
   void lock_to_allocate() {
-    if (!mutex_.try_lock()) [[unlikely]]
+    if (!host_lock_.try_lock()) [[unlikely]]
       wait_to_allocate();
   }
   Balance* balance_with(uint64_t bytes, PayerId payer, uint64_t key) {
@@ -213,7 +213,7 @@ class alignas(64) Pool {
   void release_stranded(uint64_t bytes);
   void release_superseded(ListId list, uint64_t bytes);
   uint64_t release_block(BlockId id, Release which, uint64_t enough);
-  uint64_t release_all(std::unique_lock<BriefLock>& lock, Release which);
+  uint64_t release_all(std::unique_lock<PoolLock>& lock, Release which);
 
   // Every segment so far lay between these. They are read without the lock, and so kept apart from it.
   std::atomic<Address> lowest_{UINT64_MAX};
@@ -224,7 +224,8 @@ class alignas(64) Pool {
   const uint64_t red_zone_;  // after each block, for a memory tool to guard
   const bool plain_host_;    // nothing to check or tell on the way in and out
 
-  alignas(64) mutable BriefLock mutex_;
+  // What `mutex_` stands for in the host's pool. Paths that only that pool takes use it directly.
+  alignas(64) BriefLock host_lock_;
   RangeHeap heap_;
   BlockTable live_;
   Segments segments_;
@@ -234,6 +235,7 @@ class alignas(64) Pool {
   int ticks_left_ = 0;
   std::vector<Balance> balances_;  // by payer
 
+  mutable PoolLock mutex_{traits_.space == Space::host() ? &host_lock_ : nullptr};
   Lanes lanes_;
   std::vector<Waiter> waiters_;
   std::unordered_map<BlockId, std::vector<Stream>> recorded_streams_;

@@ -51,7 +51,7 @@ uint64_t Pool::release_block(BlockId id, Release which, uint64_t enough) {
   return held - segments_.held_bytes();
 }
 
-uint64_t Pool::release_all(std::unique_lock<BriefLock>& lock, Release which) {
+uint64_t Pool::release_all(std::unique_lock<PoolLock>& lock, Release which) {
   uint64_t released = 0;
   uint64_t pause_at = kStepBytes;
   for (BlockId id = kIdStep; id < heap_.end();) {

@@ -31,9 +31,11 @@ void test_cuda_run(int device, void* stream);
 
 /* After `successes` more calls of `function`, the next `failures` give `error`. A sticky error loses the device. */
 void test_cuda_fail(const char* function, int error, int successes, int failures);
+/* Each later call of `function` takes that long, and holds up no other call meanwhile. */
+void test_cuda_delay(const char* function, int milliseconds);
 /* Every later call on the device gives `error`. */
 void test_cuda_lose_device(int device, int error);
-/* Clears what `test_cuda_fail` set, and lets held streams run. A lost device stays lost. */
+/* Clears what `test_cuda_fail` and `test_cuda_delay` set, and lets held streams run. A lost device stays lost. */
 void test_cuda_reset(void);
 
 uint64_t test_cuda_calls(const char* function);

@@ -82,6 +82,12 @@ State& state() {
 Entry::Entry(const char* function, Needs needs) : lock_(state().mutex) {
   const std::string name(function, std::strcspn(function, "_"));
   ++state().calls[name];
+  if (state().delays.contains(name)) {
+    const int milliseconds = state().delays[name];
+    lock_.unlock();
+    usleep(1000 * milliseconds);
+    lock_.lock();
+  }
   refusal = refusal_for(needs);
   if (refusal == CUDA_SUCCESS) refusal = injected_fault(name);
 }
@@ -296,12 +302,19 @@ void test_cuda_fail(const char* function, int error, int successes, int failures
   locked([&](State& all) { all.faults[function] = {static_cast<CUresult>(error), successes, failures}; });
 }
 
+void test_cuda_delay(const char* function, int milliseconds) {
+  locked([&](State& all) { all.delays[function] = milliseconds; });
+}
+
 void test_cuda_lose_device(int device, int error) {
   locked([&](State& all) { all.devices.at(device).lost = static_cast<CUresult>(error); });
 }
 
 void test_cuda_reset() {
-  locked([](State& all) { all.faults.clear(); });
+  locked([](State& all) {
+    all.faults.clear();
+    all.delays.clear();
+  });
   test_cuda_hold_streams(0);
 }
 

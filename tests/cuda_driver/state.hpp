@@ -102,6 +102,7 @@ struct State {
   std::map<CUevent, Event> events;
 
   std::map<std::string, Fault> faults;
+  std::map<std::string, int> delays;  // in milliseconds
   std::map<std::string, uint64_t> calls;
   uint64_t allocations = 0;
   uint64_t violations = 0;
@@ -121,7 +122,7 @@ class Entry {
   CUresult refusal = CUDA_SUCCESS;
 
  private:
-  std::lock_guard<std::mutex> lock_;
+  std::unique_lock<std::mutex> lock_;
 };
 
 #define ENTER(needs)                                               \

@@ -1,5 +1,6 @@
 // The pool on the CUDA test driver, whose streams these tests step by hand.
 #include <cuda.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <random>
@@ -61,6 +62,22 @@ TEST_P(Device, OnlyItsOwnStreamGetsABlockBeforeItsWorkIsDone) {
   EXPECT_NE(allocate(4 * kMiB, second_), block) << "the first user's work is still queued";
   run(first_);
   EXPECT_EQ(allocate(4 * kMiB, second_), block);
+}
+
+TEST_P(Device, AThreadSleepsWhileAnotherIsInTheDriver) {
+  const char* call = pool_.traits().mapped ? "cuMemCreate" : "cuMemAlloc";
+  const auto sleeps = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+  };
+  const uint64_t calls = test_cuda_calls(call);
+  test_cuda_delay(call, 400);
+  const std::jthread in_driver([&] { allocate(kMiB); });
+  while (test_cuda_calls(call) == calls) std::this_thread::yield();
+  const long before = sleeps();
+  EXPECT_EQ(pool_.usage().used_blocks, 1);
+  EXPECT_LT(sleeps() - before, 10);
 }
 
 TEST_P(Device, ARecordedStreamIsWaitedForToo) {
