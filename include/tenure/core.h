@@ -201,7 +201,8 @@ typedef void (*tenure_pressure_callback)(void* context, tenure_space space, uint
 TENURE_API tenure_status tenure_add_pressure_callback(tenure_pressure_callback callback, void* context);
 /* Waits for callbacks that are running on another thread. */
 TENURE_API tenure_status tenure_remove_pressure_callback(tenure_pressure_callback callback, void* context);
-/* After the callbacks have run, they rest for this long. The default is one second. */
+/* After the callbacks have run, they rest for this long. Until this is called, they rest for one second, and only after
+ * a refusal that they could not avert. */
 TENURE_API void tenure_set_pressure_window(uint32_t milliseconds);
 
 /* ---- Making objects ---- */

@@ -139,11 +139,19 @@ Report out_of_memory_report(const Shortage& shortage) {
   return report;
 }
 
+// Zero if the system refused.
+uint64_t room_at_refusal(const Report& report) {
+  for (const Entry& entry : report.entries) {
+    if (entry.role == TENURE_ROLE_REFUSED) return entry.limit_bytes - std::min(entry.bytes, entry.limit_bytes);
+  }
+  return 0;
+}
+
 }  // namespace
 
 void relieve(const Shortage& shortage, const Requester& requester, unsigned failed_attempts) {
   // A collection stops the whole runtime, so it is tried only when the cheaper steps were not enough.
-  if (failed_attempts == 1 || (failed_attempts == 2 && signal_pressure(shortage.space, shortage.bytes))) {
+  if (failed_attempts == 1 || (failed_attempts == 2 && signal_pressure(shortage))) {
     if (const auto drain_streams = stream_drainer.load()) drain_streams(true);
     drain_reaper();
     // Caches count against no scope below the process.
@@ -154,6 +162,7 @@ void relieve(const Shortage& shortage, const Requester& requester, unsigned fail
     return;
   }
   Report report = out_of_memory_report(shortage);
+  if (failed_attempts > 2) note_unrelieved(shortage, room_at_refusal(report));
   report.entries[0].type = requester.type.empty() ? "buffer" : requester.type;
   report.entries[0].name = requester.name;
   report.entries[0].site = requester.site;

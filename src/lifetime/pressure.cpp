@@ -15,12 +15,30 @@ using Callback = std::pair<tenure_pressure_callback, void*>;
 // Bounded, because the callback may be waiting for a lock that this thread has, such as Python's.
 constexpr Duration kPatience = std::chrono::milliseconds(500);
 
+constexpr Duration kDefaultRest = std::chrono::seconds(1);
+
+// A refusal that the callbacks could not avert.
+struct Unrelieved {
+  Clock::time_point when;
+  Shortage shortage;
+  uint64_t room;
+};
+
 struct Pressure {
   std::mutex mutex;
   std::vector<Callback> callbacks;
-  Duration window = std::chrono::seconds(1);
+  std::optional<Duration> window;  // if the program has set one
   std::optional<Clock::time_point> last_ended;
+  std::optional<Unrelieved> unrelieved;
   std::atomic<std::thread::id> runner;
+
+  bool rests(const Shortage& shortage) const {
+    if (window) return last_ended && Clock::now() - *last_ended < *window;
+    if (!unrelieved || Clock::now() - unrelieved->when >= kDefaultRest) return false;
+    // If this request would have fitted then, all that keeps it out has come since, and may be garbage.
+    const Shortage& earlier = unrelieved->shortage;
+    return shortage.refuser != earlier.refuser || shortage.space != earlier.space || shortage.bytes > unrelieved->room;
+  }
 };
 
 Pressure& pressure() { return immortal<Pressure>(); }
@@ -49,14 +67,14 @@ void set_pressure_window(Duration window) {
   pressure().window = window;
 }
 
-bool signal_pressure(Space space, uint64_t bytes) {
+bool signal_pressure(const Shortage& shortage) {
   Pressure& state = pressure();
   std::unique_lock lock(state.mutex);
   if (!none_running()) {
     lock.unlock();
     return !running_here() && wait_until(none_running, kPatience);
   }
-  if (state.callbacks.empty() || (state.last_ended && Clock::now() - *state.last_ended < state.window)) return false;
+  if (state.callbacks.empty() || state.rests(shortage)) return false;
   const std::vector<Callback> callbacks = state.callbacks;
   state.runner = std::this_thread::get_id();
   for (const Callback& callback : callbacks) {
@@ -64,7 +82,7 @@ bool signal_pressure(Space space, uint64_t bytes) {
     if (std::ranges::count(state.callbacks, callback) == 0) continue;
     lock.unlock();
     try {
-      callback.first(callback.second, static_cast<tenure_space>(space), bytes);
+      callback.first(callback.second, static_cast<tenure_space>(shortage.space), shortage.bytes);
     } catch (...) {
     }
     lock.lock();
@@ -72,6 +90,11 @@ bool signal_pressure(Space space, uint64_t bytes) {
   state.last_ended = Clock::now();
   state.runner = std::thread::id();
   return true;
+}
+
+void note_unrelieved(const Shortage& shortage, uint64_t room) {
+  const std::lock_guard lock(pressure().mutex);
+  pressure().unrelieved = {Clock::now(), shortage, room};
 }
 
 void freeze_pressure() { pressure().mutex.lock(); }

@@ -72,7 +72,7 @@ def remove_pressure_callback(callback: PressureCallback) -> None:
 
 
 def set_pressure_window(seconds: float) -> None:
-    """How long the callbacks and the collection rest after they have run. At first, one second."""
+    """How long the callbacks and the collection rest after each run. At first, a second after one that failed."""
     _native.set_pressure_window(milliseconds(seconds))
 
 

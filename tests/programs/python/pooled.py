@@ -4,7 +4,6 @@ import gc
 import hashlib
 import os
 import sys
-import time
 
 import numpy
 
@@ -55,7 +54,6 @@ answer("small", 64)
 
 # Outputs that only a collection can free add up to more than any budget of the tests.
 gc.set_threshold(1 << 30)
-time.sleep(1.1)  # the refusal had a collection, and there is at most one a second
 for _ in range(44):
     cycle = [infer(numpy.zeros((1024, 256), numpy.float32))]
     cycle.append(cycle)
