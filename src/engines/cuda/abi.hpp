@@ -16,6 +16,8 @@ inline constexpr Result kNotInitialized = 3;
 inline constexpr unsigned kDeviceLocation = 1;
 inline constexpr int kDeviceOrdinalAttribute = 9;
 inline constexpr uint64_t kPerThreadStreamFlag = 2;
+// The driver pads each row of a pitched block to a multiple of this at most.
+inline constexpr uint64_t kPitchAlignment = 512;
 // A later version may give a name another signature.
 inline constexpr int kNewestKnownVersion = 13999;
 

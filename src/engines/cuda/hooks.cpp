@@ -70,20 +70,21 @@ Result allocated(Function* original, Result result, const Type& call, Kind kind,
 }
 
 template <class Function>
-bool over_budget(Function* original, const Type& call, Kind kind, uint64_t bytes, std::optional<int> device = {}) {
-  bool over = false;
-  if (!limits_devices()) return over;
+bool reserve(Reservation& room, Function* original, const Type& call, Kind kind, uint64_t bytes,
+             std::optional<int> device = {}) {
+  if (!limits_devices()) return true;
   observe([&] {
     if (!device) ask<kGetDevice>(original, &device.emplace());
-    over = !budget_admits(call, kind == Kind::kPinned ? "pinned" : device_space(*device), bytes);
+    room.make(call, kind == Kind::kPinned ? "pinned" : device_space(*device), bytes);
   });
-  return over;
+  return !room.was_refused();
 }
 
 template <class Address, class... Rest>
 Result allocate(const Type& call, Kind kind, Result (*original)(Address*, size_t, Rest...), Address* out, size_t bytes,
                 Rest... rest) {
-  if (over_budget(original, call, kind, bytes)) return backend::cuda::kOutOfMemory;
+  Reservation room;
+  if (!reserve(room, original, call, kind, bytes)) return backend::cuda::kOutOfMemory;
   return allocated(original, original(out, bytes, rest...), call, kind, out, bytes);
 }
 
@@ -93,7 +94,9 @@ Result plain(Result (*original)(Pointer*, size_t), Pointer* out, size_t bytes) {
 
 Result pitched(Result (*original)(Pointer*, size_t*, size_t, size_t, unsigned), Pointer* out, size_t* pitch,
                size_t width, size_t height, unsigned element) {
-  if (over_budget(original, kAllocPitch, Kind::kDevice, width * height)) return backend::cuda::kOutOfMemory;
+  const uint64_t padded = (width + kPitchAlignment - 1) / kPitchAlignment * kPitchAlignment;
+  Reservation room;
+  if (!reserve(room, original, kAllocPitch, Kind::kDevice, padded * height)) return backend::cuda::kOutOfMemory;
   const Result result = original(out, pitch, width, height, element);
   return allocated(original, result, kAllocPitch, Kind::kDevice, out, (result == 0 ? *pitch : width) * height);
 }
@@ -134,7 +137,8 @@ Result free_async(Result (*original)(Pointer, void*), Pointer address, void* str
 Result create(Result (*original)(Allocation*, size_t, const AllocationProperties*, uint64_t), Allocation* out,
               size_t bytes, const AllocationProperties* properties, uint64_t flags) {
   const Kind kind = properties && properties->location.type == kDeviceLocation ? Kind::kDevice : Kind::kPinned;
-  if (properties && over_budget(original, kCreate, kind, bytes, properties->location.id))
+  Reservation room;
+  if (properties && !reserve(room, original, kCreate, kind, bytes, properties->location.id))
     return backend::cuda::kOutOfMemory;
   const Result result = original(out, bytes, properties, flags);
   if (result != 0 && result != backend::cuda::kOutOfMemory) return result;
