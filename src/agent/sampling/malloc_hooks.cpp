@@ -10,6 +10,7 @@
 #include "agent/sampling/sampler.hpp"
 #include "base/system.hpp"
 #include "hook/barrier.hpp"
+#include "hook/diverted_frees.hpp"
 #include "hook/frees.hpp"
 #include "hook/ledger.hpp"
 #include "hook/symbols.hpp"
@@ -123,7 +124,7 @@ template <class Allocator, class... Arguments>
 
 [[gnu::noinline]] void free_picked(void* block) noexcept {
   forget(block);
-  if (!hook::keeps_block(block)) next_free::call(block);
+  if (!hook::release_if_diverted(block) && !hook::keeps_block(block)) next_free::call(block);
 }
 
 // A forked child starts an empty ledger: what it inherited is not its own growth, and the old one may be locked.
