@@ -129,6 +129,21 @@ bool overwrite(const CallSlot& slot, void* function) noexcept {
   return true;
 }
 
+CallSlot slot_at(void* const* address) {
+  CallSlot slot{module_at(address).value_or(Module{}).loaded_as, const_cast<void**>(address), false, nullptr};
+  const auto place = reinterpret_cast<uintptr_t>(address);
+  for_each_module([&](const dl_phdr_info& module) {
+    for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+      const uintptr_t start = module.dlpi_addr + segment.p_vaddr;
+      if (place < start || place >= start + segment.p_memsz) continue;
+      slot.read_only |= segment.p_type == PT_GNU_RELRO ? place < page_of(start + segment.p_memsz)
+                                                       : segment.p_type == PT_LOAD && !(segment.p_flags & PF_W);
+    }
+    return false;
+  });
+  return slot;
+}
+
 void redirect(const CallSlot& slot, void* function) {
   if (!slot.module.empty() && !dlopen(slot.module.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
     throw RedirectError(strf("{} was unloaded while its calls were being redirected", slot.module));

@@ -33,6 +33,8 @@ const void* own_function_behind(const void* slot) noexcept;
 
 // False if the system forbids the write. Calls must take turns, and the module must stay loaded meanwhile.
 bool overwrite(const CallSlot& slot, void* function) noexcept;
+// For an entry in a module's own table of functions.
+CallSlot slot_at(void* const* address);
 
 struct RedirectError : std::runtime_error {
   using std::runtime_error::runtime_error;
