@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "engines/hooking.hpp"
+#include "hook/diverted_frees.hpp"
 #include "record/environment.hpp"
 #include "record/private_interface.hpp"
 #include "tenure/core.h"
@@ -67,6 +68,8 @@ StackId place_of_refusal() {
 void start_pooling() {
   const engines::Pools* pools = tenure_private_adapters(record::kPrivateInterface);
   if (!pools) return;
+  hook::start_diverting_frees(pools->free);
+  pools->divert_frees_with({hook::divert_free, hook::end_diversion});
   engines::use_pools(*pools, {});
   const char* budgets = secure_getenv(record::kPoolVariable);
   if (!budgets) return;

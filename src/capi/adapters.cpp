@@ -91,7 +91,9 @@ extern "C" TENURE_API void* tenure_private_register_custom_ops(void* options, co
 
 const engines::Pools* tenure_private_adapters(const char* interface) {
 #define TENURE_ADDRESS(engine) &engines::engine::kPooling,
-  static constexpr engines::Pools kPools{pool_all, TENURE_POOLED_ENGINES(TENURE_ADDRESS)};
+  static constexpr engines::Pools kPools{pool_all, engines::divert_frees_with,
+                                         [](void* block) noexcept { return heap::Heap::free(block); },
+                                         TENURE_POOLED_ENGINES(TENURE_ADDRESS)};
   if (std::strcmp(interface, record::kPrivateInterface) != 0) return nullptr;
   engines::rely_on_agent();
   return &kPools;

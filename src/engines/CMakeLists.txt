@@ -1,7 +1,7 @@
-# Each folder with a descriptor.hpp is an engine. Its pooling.cpp goes into libtenure, and its other sources into the
+# Each folder with a descriptor.hpp is an engine. Its pooling*.cpp go into libtenure, and its other sources into the
 # agent. Nothing else has to name it.
 file(GLOB descriptors CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */descriptor.hpp)
-file(GLOB pooling CONFIGURE_DEPENDS */pooling.cpp)
+file(GLOB pooling CONFIGURE_DEPENDS */pooling*.cpp)
 file(GLOB hooks CONFIGURE_DEPENDS */*.cpp)
 list(REMOVE_ITEM hooks ${pooling})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${descriptors})
@@ -34,5 +34,6 @@ file(CONFIGURE OUTPUT "${generated}/engines/descriptors.hpp" CONTENT "#pragma on
 
 tenure_part(engines SOURCES registry.cpp LINK tenure_frames)
 target_include_directories(tenure_engines PUBLIC "${generated}")
-tenure_part(engine_pooling SOURCES function_pair.cpp ${pooling} LINK tenure_engines tenure_heap tenure_hook)
+tenure_part(engine_pooling SOURCES function_pair.cpp setup_lock.cpp ${pooling}
+            LINK tenure_engines tenure_heap tenure_hook)
 tenure_part(engine_hooks SOURCES hooking.cpp ${hooks} LINK tenure_engines tenure_runtimes)

@@ -1,9 +1,9 @@
 #include "engines/function_pair.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include "base/text.hpp"
+#include "engines/setup_lock.hpp"
 #include "hook/imports.hpp"
 
 namespace tenure::engines {
@@ -13,24 +13,18 @@ using hook::CallSlot;
 
 constinit std::atomic<bool> has_agent = false;
 constinit std::atomic<bool> pools_by_default = false;
-constinit std::atomic_flag redirecting;
-
-// Two threads must not lock and unlock the same page.
-struct RedirectingTurn {
-  RedirectingTurn() {
-    while (redirecting.test_and_set()) std::this_thread::yield();
-  }
-  ~RedirectingTurn() { redirecting.clear(); }
-};
+constinit FreeDiversion free_diversion{};
 
 }  // namespace
 
 void rely_on_agent() { has_agent = true; }
 void pool_pairs_by_default() { pools_by_default = true; }
+void divert_frees_with(FreeDiversion diversion) { free_diversion = diversion; }
 
 // A block may be freed by any module, but only the engine's own is sure to have its frees redirected too.
 void FunctionPair::redirect(const char* engine, void* allocate, void* free) {
-  const RedirectingTurn turn;
+  // Two threads must not lock and unlock the same page.
+  const SetupLock lock;
   std::vector<CallSlot> allocations = hook::call_slots(names_.allocate);
   const std::vector<CallSlot> frees = hook::call_slots(names_.free);
   const auto own_free = [&](const CallSlot& allocation) {
@@ -61,10 +55,24 @@ void FunctionPair::put_on_pool(const record::Type& blocks, lifetime::Handle scop
   redirect(blocks.engine, allocate, free);
   heap.open();
   used_ = true;
-  named_ = &heap;
+  named_.set(&heap);
 }
 
-heap::Heap* FunctionPair::default_heap(const record::Type& blocks) {
+void* FunctionPair::allocate_for_other_module(heap::Heap& heap, size_t bytes, bool long_lived) {
+  void* block = allocate(heap, bytes, long_lived);
+  if (!block) return nullptr;
+  if (free_diversion.begin && free_diversion.begin(block)) {
+    has_diverted_ = true;
+    return block;
+  }
+  heap::Heap::free(block);
+  heap::notice("Blocks that other libraries take from an engine's allocator may be outside the pool and its budgets.");
+  return nullptr;
+}
+
+void FunctionPair::end_diversion(void* block) noexcept { free_diversion.end(block); }
+
+heap::Heap* FunctionPair::default_heap(const record::Type& blocks) noexcept try {
   if (!pools_by_default.load(std::memory_order_relaxed)) return nullptr;
   const Default* first = defaults_.load(std::memory_order_acquire);
   for (const Default* known = first; known; known = known->next) {
@@ -76,6 +84,8 @@ heap::Heap* FunctionPair::default_heap(const record::Type& blocks) {
   auto* added = new Default{&blocks, heap, first};
   if (!defaults_.compare_exchange_strong(first, added)) delete added;
   return heap;
+} catch (const std::exception&) {
+  return nullptr;
 }
 
 }  // namespace tenure::engines

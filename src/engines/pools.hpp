@@ -15,9 +15,19 @@ namespace tenure::engines {
 TENURE_POOLED_ENGINES(TENURE_DECLARE)
 #undef TENURE_DECLARE
 
+// The agent's side of hook/diverted_frees.hpp.
+struct FreeDiversion {
+  bool (*begin)(void* block) noexcept;
+  bool (*end)(void* block) noexcept;
+};
+
 struct Pools {
   // Puts every engine on the pool. `locate` says where a refusal came from. False if there is no memory to start with.
   bool (*pool_all)(StackId (*locate)());
+  // Call it before any hook uses the rest.
+  void (*divert_frees_with)(FreeDiversion diversion);
+  // For a diverted block.
+  bool (*free)(void* block) noexcept;
 #define TENURE_MEMBER(engine) const engine::Pooling* of_##engine;
   TENURE_POOLED_ENGINES(TENURE_MEMBER)
 #undef TENURE_MEMBER

@@ -31,6 +31,11 @@ bool is_exhaustion(const std::exception& error) {
 
 }  // namespace
 
+bool is_over_budget(const std::exception& error) noexcept {
+  const auto* failure = dynamic_cast<const Failure*>(&error);
+  return failure && failure->status == TENURE_OVER_BUDGET;
+}
+
 Heap::Heap(const char* type, Handle scope)
     : blocks_(pool::engine_blocks()), recorder_(recorder()), type_(type), scope_(scope) {
   host_blocks = &blocks_;
@@ -55,11 +60,16 @@ Account& Heap::draw(Space space, uint64_t bytes) {
 // covers the budget, the system, and our own bookkeeping.
 template <class Take>
 void Heap::charged(Space space, uint64_t bytes, Take take) {
+  bool budget_refused = false;
   const auto attempt = [&] {
     Account* account = nullptr;
     try {
       account = &draw(space, bytes);
+      budget_refused = false;
       take(*account);
+    } catch (const Shortage&) {
+      budget_refused = true;
+      throw;
     } catch (const std::exception& error) {
       if (account) account->repay(bytes, /*never_came=*/true);
       if (is_exhaustion(error)) throw Shortage{scope_, space, bytes};
@@ -75,6 +85,12 @@ void Heap::charged(Space space, uint64_t bytes, Take take) {
     lifetime::with_recovery(attempt, {.type = type_, .site = locate_refusal()});
   } catch (Failure& refusal) {
     report_refusal(refusal, bytes);
+    // The last attempt may have failed in our bookkeeping, before it reached the budget.
+    if (budget_refused) refusal.status = TENURE_OVER_BUDGET;
+    throw;
+  } catch (const std::bad_alloc&) {
+    // A text this short needs no memory.
+    if (budget_refused) throw Failure(TENURE_OVER_BUDGET, {"over the budget"});
     throw;
   }
 }

@@ -13,6 +13,9 @@ namespace tenure::heap {
 using lifetime::Handle;
 using lifetime::Space;
 
+// Whether a budget refused. After any other failure, an engine can be served as it would be without the pool.
+bool is_over_budget(const std::exception& error) noexcept;
+
 // One engine's blocks in one scope. To the scope they are one object for each space, which they hold: closing the scope
 // frees none of them. Blocks that are taken after that count against the process scope.
 class Heap {
@@ -24,7 +27,7 @@ class Heap {
   // while kRetiredBeforeReuse others retire. So whatever is kept for each heap's address stays bounded.
   static Heap& of(const char* type, Handle scope);
 
-  // A heap is not given to another scope while it has a pin. For the one that an engine's next block would come from.
+  // A heap is not given to another scope while it has a pin. See NamedHeap.
   void pin() noexcept { ++pins_; }
   void unpin() noexcept { --pins_; }
 
@@ -87,6 +90,20 @@ class Heap {
   const char* const type_;
   std::atomic<Handle> scope_;
   std::map<Space, Handle> other_objects_;  // under `tables_mutex`, as is every change of an object or the scope
+};
+
+// The heap that an engine's next block would come from. It keeps a pin on it, and is never destroyed with one.
+class NamedHeap {
+ public:
+  // Null at first.
+  Heap* get() const noexcept { return heap_.load(std::memory_order_acquire); }
+  void set(Heap* heap) noexcept {
+    if (heap) heap->pin();
+    if (Heap* earlier = heap_.exchange(heap)) earlier->unpin();
+  }
+
+ private:
+  std::atomic<Heap*> heap_ = nullptr;
 };
 
 }  // namespace tenure::heap

@@ -43,9 +43,10 @@ void start(record::Recorder& recorder) {
 
 void locate_refusals_with(StackId (*locate)()) { source().locate = locate; }
 
-void notice(std::string_view text) {
+void notice(std::string_view text) noexcept try {
   const std::lock_guard lock(tables_mutex);
   if (!source().notices.contains(text)) source().notices.emplace(text);
+} catch (const std::bad_alloc&) {
 }
 
 record::Recorder& recorder() { return *source().recorder; }
@@ -55,7 +56,7 @@ StackId locate_refusal() {
   return locate ? locate() : StackId::kUnknown;
 }
 
-void report_refusal(lifetime::Failure& refusal, uint64_t wanted) {
+void report_refusal(lifetime::Failure& refusal, uint64_t wanted) noexcept try {
   for (const lifetime::Entry& entry : refusal.report.entries) {
     if (entry.role != TENURE_ROLE_REFUSED) continue;
     // On the first line, which is all that many logs keep.
@@ -64,6 +65,7 @@ void report_refusal(lifetime::Failure& refusal, uint64_t wanted) {
                 strf("; it needs a budget of at least {}", format_size(entry.bytes + wanted)));
   }
   if (source().refusals++ < kRefusalsFlushed && recorder().recording()) recorder().snapshot_now();
+} catch (const std::exception&) {  // the refusal stands without them
 }
 
 }  // namespace tenure::heap

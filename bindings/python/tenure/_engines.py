@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import importlib
 import os
 from typing import Any
@@ -23,6 +24,7 @@ def pool_onnxruntime(scope: Scope, options: Any = None) -> Any:
         messenger.register_custom_ops_library(os.path.join(_library.FOLDER, "lib", "libtenure-onnxruntime.so"))
     except Exception as error:
         raise Unavailable(f"ONNX Runtime cannot be put on the pool: {error}") from error
+    _leave_out_cpu_shrinkage(onnxruntime.RunOptions)
     options = onnxruntime.SessionOptions() if options is None else options
     for key in ("session.use_env_allocators", "tenure.pooled"):
         # Setting one twice makes the engine print a warning.
@@ -31,6 +33,20 @@ def pool_onnxruntime(scope: Scope, options: Any = None) -> Any:
                 continue
         options.add_session_config_entry(key, "1")
     return options
+
+
+@functools.cache
+def _leave_out_cpu_shrinkage(run_options: Any) -> None:
+    """The engine fails a run that asks to shrink the pool, which gives memory back by itself."""
+    original = run_options.add_run_config_entry
+
+    @functools.wraps(original)
+    def add_run_config_entry(self: Any, key: str, value: str, /) -> None:
+        if key == "memory.enable_memory_arena_shrinkage" and isinstance(value, str):
+            value = ";".join(device for device in value.split(";") if device not in ("cpu", "cpu:0"))
+        original(self, key, value)
+
+    run_options.add_run_config_entry = add_run_config_entry
 
 
 def pool_llama(scope: Scope) -> None:

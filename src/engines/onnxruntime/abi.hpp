@@ -7,6 +7,7 @@
 struct OrtAllocator;
 struct OrtArenaCfg;
 struct OrtEnv;
+struct OrtEpDevice;
 struct OrtExternalMemoryHandle;
 struct OrtExternalResourceImporter;
 struct OrtExternalTensorDescriptor;
@@ -138,6 +139,7 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, BindOutputToDevice, 138, 5, Status(OrtIoBinding*, const char*, const OrtMemoryInfo*)) \
   SLOT(OrtApi, GetBoundOutputValues, 140, 5, Status(const OrtIoBinding*, OrtAllocator*, OrtValue***, size_t*)) \
   SLOT(OrtApi, CreateAndRegisterAllocator, 144, 5, Status(OrtEnv*, const OrtMemoryInfo*, const OrtArenaCfg*)) \
+  SLOT(OrtApi, AddRunConfigEntry, 165, 8, Status(OrtRunOptions*, const char*, const char*)) \
   SLOT(OrtApi, CreateSessionWithPrepackedWeightsContainer, 168, 8, \
        Status(const OrtEnv*, const char*, const OrtSessionOptions*, OrtPrepackedWeightsContainer*, OrtSession**)) \
   SLOT(OrtApi, CreateSessionFromArrayWithPrepackedWeightsContainer, 169, 8, \
@@ -164,6 +166,8 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
        Status(const OrtKernelInfo*, const char*, OrtAllocator*, OrtValue**)) \
   SLOT(OrtApi, GetSessionConfigEntry, 238, 14, Status(const OrtSessionOptions*, const char*, char*, size_t*)) \
   SLOT(OrtApi, GetResizedStringTensorElementBuffer, 252, 15, Status(OrtValue*, size_t, size_t, char**)) \
+  SLOT(OrtApi, CreateAndRegisterAllocatorV2, 259, 16, \
+       Status(OrtEnv*, const char*, const OrtMemoryInfo*, const OrtArenaCfg*, Names, Names, size_t)) \
   SLOT(OrtApi, RunAsync, 260, 16, \
        Status(OrtSession*, const OrtRunOptions*, Names, Values, size_t, Names, size_t, OrtValue**, RunCallback, \
               void*)) \
@@ -175,6 +179,11 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, GetTensorSizeInBytes, 318, 23, Status(const OrtValue*, size_t*)) \
   SLOT(OrtApi, AllocatorGetStats, 319, 23, Status(const OrtAllocator*, OrtKeyValuePairs**)) \
   SLOT(OrtApi, OpAttr_GetTensorAttributeAsOrtValue, 362, 23, Status(const OrtOpAttr*, OrtValue**)) \
+  SLOT(OrtApi, EpDevice_MemoryInfo, 374, 23, const OrtMemoryInfo*(const OrtEpDevice*, int)) \
+  SLOT(OrtApi, CreateSharedAllocator, 375, 23, \
+       Status(OrtEnv*, const OrtEpDevice*, int, int, const OrtKeyValuePairs*, OrtAllocator**)) \
+  SLOT(OrtApi, GetSharedAllocator, 376, 23, Status(OrtEnv*, const OrtMemoryInfo*, OrtAllocator**)) \
+  SLOT(OrtApi, ReleaseSharedAllocator, 377, 23, Status(OrtEnv*, const OrtEpDevice*, int)) \
   SLOT(OrtApi, GetInteropApi, 395, 24, const OrtInteropApi*()) \
   SLOT(OrtModelEditorApi, AddInitializerToGraph, 10, 22, Status(OrtGraph*, const char*, OrtValue*, bool)) \
   SLOT(OrtModelEditorApi, CreateSessionFromModel, 14, 22, \

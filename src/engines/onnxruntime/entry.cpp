@@ -146,6 +146,10 @@ class Patcher {
             kCreateSessionFromArrayWithPrepackedWeightsContainer>(on_pool(kMakesSession));
     replace<kRegisterAllocator, kCreateAndRegisterAllocator>(kRegistersAllocator);
     replace<kReleaseEnv>(kReleasesEnvironment);
+    replace<kCreateAndRegisterAllocatorV2>(kRegistersArena);
+    replace<kCreateSharedAllocator>(kCreatesSharedAllocator);
+    replace<kUnregisterAllocator, kReleaseSharedAllocator>(kRemovesAllocator);
+    replace<kAddRunConfigEntry>(kAddsRunSetting);
     replace<kCreateSessionOptions, kCloneSessionOptions, kCreateRunOptions, kCreateIoBinding>(kMakesHandle);
     replace<kCreateTensorAsOrtValue, kCreateTensorWithDataAndDeleterAsOrtValue, kGetValue, kCreateOpaqueValue,
             kCreateSparseTensorAsOrtValue, kKernelInfoGetAttribute_tensor, kOpAttr_GetTensorAttributeAsOrtValue>(

@@ -7,6 +7,14 @@
 
 namespace tenure::engines::onnxruntime {
 
+// What a call of the program's did to the environment's shared CPU allocator. pool_module.py has the same numbers.
+enum class SharingChange {
+  kFailed,
+  kOwn,          // it has one that is left alone
+  kReplaceable,  // it has one of the engine's making, whose place the pool takes
+  kRemoved,
+};
+
 // For the agent, which sees each environment come and go.
 struct Pooling {
   // Makes `options` ask for the pool, or gives a notice. A copy would not do: the engine's copies lose custom
@@ -16,8 +24,11 @@ struct Pooling {
   // Null if the model can fit the budget, else `message`, with the report in it.
   const char* (*refuse_model)(uint64_t model_bytes, hook::Message& message) noexcept;
   void (*forget_environment)(OrtEnv* environment) noexcept;
-  // The program is about to register an allocator of its own.
-  void (*yield_environment)(const Api& api, OrtEnv* environment) noexcept;
+  // Around such a call, so that it ends as it would without the pool.
+  void (*before_change)(const Api& api, OrtEnv* environment) noexcept;
+  void (*after_change)(const Api& api, OrtEnv* environment, SharingChange change) noexcept;
+  // In place of AddRunConfigEntry.
+  Status (*add_run_setting)(const Api& api, OrtRunOptions* options, const char* key, const char* value) noexcept;
 };
 
 // The rest is libtenure's alone.
@@ -27,7 +38,8 @@ struct Pooling {
 void put_on_pool(lifetime::Handle scope, const ApiBase* base, OrtSessionOptions* options);
 
 // The same for a custom-op library, after `prepare`, which may throw. The scope is the options' setting "tenure.scope",
-// or else the process scope.
+// or else the process scope. With the setting "tenure.change", it is `before_change` for "before", and else
+// `after_change` for that number.
 Status put_on_pool_by_setting(const ApiBase& base, OrtSessionOptions* options, void (*prepare)()) noexcept;
 
 }  // namespace tenure::engines::onnxruntime

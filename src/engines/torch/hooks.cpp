@@ -5,9 +5,9 @@
 namespace tenure::engines::torch {
 namespace {
 
-void* allocate(void* (*original)(size_t), size_t bytes) {
+void* allocate(void* (*original)(size_t), size_t bytes, hook::Caller caller) {
   const hook::Unsampled counted_exactly;
-  void* block = pools() ? pools()->of_torch->allocate(original, bytes) : original(bytes);
+  void* block = pools() ? pools()->of_torch->allocate(original, bytes, caller.return_address) : original(bytes);
   if (block) observe([&] { made(block, {&kStorage, here(), bytes}); });
   return block;
 }

@@ -1,5 +1,7 @@
 #include "engines/torch/pooling.hpp"
 
+#include <algorithm>
+
 #include "base/modules.hpp"
 #include "base/text.hpp"
 #include "engines/function_pair.hpp"
@@ -14,7 +16,7 @@ namespace {
 using heap::Heap;
 
 constinit FunctionPair pair({"libc10", "_ZN3c109alloc_cpuEm", "_ZN3c108free_cpuEPv"});
-constinit std::atomic<Heap*> device_heap = nullptr;
+constinit heap::NamedHeap device_heap;
 
 // c10::detail::torchCheckFail(function, file, line, message) throws the c10::Error that its own allocator would.
 void throw_in_torch(const void* original, const char* message) {
@@ -25,18 +27,42 @@ void throw_in_torch(const void* original, const char* message) {
   hook::throw_in_host(message);
 }
 
-void* take_from_pool(size_t bytes) {
-  Heap* heap = pair.heap(kPoolBlocks);
-  if (!heap) return nullptr;
+// Zero if the library lacks it.
+template <class Result>
+Result ask(const char* library, const char* symbol) {
+  void* function = library ? hook::symbol_in(library, symbol) : nullptr;
+  return function ? reinterpret_cast<Result (*)()>(function)() : Result();
+}
+
+// An exception must not leave an OpenMP region. at::parallel_for passes it on by itself, under a c10::ParallelGuard.
+// Compiled kernels, oneDNN and extensions do not.
+bool exception_would_end_process(const void* original) noexcept try {
+  if (ask<bool>(module_name_at(original), "_ZN3c1013ParallelGuard10is_enabledEv")) return false;
+  return std::ranges::any_of(hook::libraries_named("omp"),
+                             [](const std::string& library) { return ask<int>(library.c_str(), "omp_get_level") > 0; });
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+// `caller` is null for libc10 itself.
+void* allocate(void* (*original)(size_t), size_t bytes, const void* caller) {
+  Heap* heap = bytes ? pair.heap(kPoolBlocks) : nullptr;
+  if (!heap) return original(bytes);
   static constinit std::atomic_flag said;
   if (!said.test(std::memory_order_relaxed) && !said.test_and_set())
     heap::notice("PyTorch's tensors over NumPy arrays and mapped files are outside the pool and its budgets.");
-  return heap->allocate(lifetime::Space::kHost, bytes);
-}
-
-void* allocate(void* (*original)(size_t), size_t bytes) {
-  const auto raise = [&](const char* message) { throw_in_torch(reinterpret_cast<void*>(original), message); };
-  void* block = bytes ? hook::or_raise([&] { return take_from_pool(bytes); }, raise) : nullptr;
+  const auto* in_engine = reinterpret_cast<const void*>(original);
+  const auto take = [&] {
+    return !caller || module_name_at(caller) == module_name_at(in_engine)
+               ? FunctionPair::allocate(*heap, bytes, /*long_lived=*/false)
+               : pair.allocate_for_other_module(*heap, bytes, /*long_lived=*/false);
+  };
+  const auto raise = [&](const char* message) {
+    if (!exception_would_end_process(in_engine)) throw_in_torch(in_engine, message);
+    heap::notice(
+        "PyTorch cannot take a refusal inside an OpenMP region, so it was lent that memory outside the budget.");
+  };
+  void* block = hook::or_raise(take, raise);
   return block ? block : original(bytes);
 }
 
@@ -44,7 +70,7 @@ void release(void (*original)(void*), void* block) noexcept {
   if (!pair.free(block)) original(block);
 }
 
-void* redirected_allocate(size_t bytes) { return allocate(pair.original_allocate<void*(size_t)>(), bytes); }
+void* redirected_allocate(size_t bytes) { return allocate(pair.original_allocate<void*(size_t)>(), bytes, nullptr); }
 void redirected_release(void* block) { release(pair.original_free<void(void*)>(), block); }
 
 }  // namespace
@@ -59,15 +85,15 @@ void put_on_pool(lifetime::Handle scope) {
 void put_devices_on_pool(lifetime::Handle scope) {
   Heap& heap = Heap::of(kPoolBlocks.name, scope);
   buffer::device_of(lifetime::cuda_space(0));
-  device_heap = &heap;
+  device_heap.set(&heap);
 }
 
 void* allocate_on_device(size_t bytes, int device, void* stream) {
   if (device < 0 || device >= TENURE_MAX_DEVICES) lifetime::fail(TENURE_INVALID_ARGUMENT, strf("no cuda:{}", device));
-  Heap* heap = device_heap;
+  Heap* heap = device_heap.get();
   if (!heap) {
-    Heap* const first = &Heap::of(kPoolBlocks.name, lifetime::process_scope());
-    if (device_heap.compare_exchange_strong(heap, first)) heap = first;
+    static Heap& process_heap = Heap::of(kPoolBlocks.name, lifetime::process_scope());
+    heap = &process_heap;
   }
   const lifetime::Space space = lifetime::cuda_space(static_cast<unsigned>(device));
   return heap->allocate(space, bytes, false,

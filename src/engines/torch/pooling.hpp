@@ -7,9 +7,9 @@
 
 namespace tenure::engines::torch {
 
-// Each forwards to `original` what is not for the pool.
+// Each forwards to `original` what is not for the pool. `caller` is the return address of the engine's call.
 struct Pooling {
-  void* (*allocate)(void* (*original)(size_t), size_t bytes);
+  void* (*allocate)(void* (*original)(size_t), size_t bytes, const void* caller);
   void (*free)(void (*original)(void*), void* block) noexcept;
 };
 

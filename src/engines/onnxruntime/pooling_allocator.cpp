@@ -1,0 +1,46 @@
+#include "engines/onnxruntime/pooling_allocator.hpp"
+
+#include <cstdlib>
+
+#include "engines/onnxruntime/pooling_threads.hpp"
+#include "hook/refusal.hpp"
+
+namespace tenure::engines::onnxruntime {
+namespace {
+
+constexpr size_t kAlignment = 64;
+
+// A null would crash the engine, which turns an exception into its own error.
+void* take_block(Allocator* self, size_t bytes) {
+  if (!bytes) return nullptr;
+  const PoolAllocator& allocator = *static_cast<PoolAllocator*>(self);
+  note_request(allocator.engine, bytes);
+  hook::Message message;
+  try {
+    return allocator.heap.allocate(lifetime::Space::kHost, bytes);
+  } catch (const std::exception& error) {
+    hook::describe(error, message);
+    const bool is_refusal = heap::is_over_budget(error);
+    const bool is_lent = is_refusal && is_in_parallel_loop(allocator.engine, bytes);
+    if (is_lent) {
+      heap::notice(
+          "ONNX Runtime cannot take a refusal inside a parallel loop, so it was lent that memory outside the budget.");
+    }
+    // As the engine does without an arena.
+    if (void* block = nullptr; (is_lent || !is_refusal) && posix_memalign(&block, kAlignment, bytes) == 0) return block;
+  }
+  hook::throw_in_host(message);
+}
+
+void give_block(Allocator*, void* block) {
+  if (!heap::Heap::free(block)) std::free(block);
+}
+
+const OrtMemoryInfo* memory_of(const Allocator* self) { return static_cast<const PoolAllocator*>(self)->memory; }
+
+}  // namespace
+
+PoolAllocator::PoolAllocator(heap::Heap& source, const OrtMemoryInfo* description, const void* address_in_engine)
+    : Allocator{1, take_block, give_block, memory_of}, heap(source), memory(description), engine(address_in_engine) {}
+
+}  // namespace tenure::engines::onnxruntime
