@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kAlignment = 64;
 
 // A null would crash the engine, which turns an exception into its own error.
-void* take_block(Allocator* self, size_t bytes) {
+[[gnu::noinline]] void* take_block_slowly(Allocator* self, size_t bytes) {
   if (!bytes) return nullptr;
   const PoolAllocator& allocator = *static_cast<PoolAllocator*>(self);
   note_request(allocator.engine, bytes);
@@ -32,7 +32,12 @@ void* take_block(Allocator* self, size_t bytes) {
   hook::throw_in_host(message);
 }
 
-void give_block(Allocator*, void* block) {
+[[gnu::hot, gnu::aligned(64)]] void* take_block(Allocator* self, size_t bytes) {
+  void* block = bytes && !may_be_worker ? static_cast<PoolAllocator*>(self)->heap.try_allocate(bytes) : nullptr;
+  return block ? block : take_block_slowly(self, bytes);
+}
+
+[[gnu::hot, gnu::aligned(64)]] void give_block(Allocator*, void* block) {
   if (!heap::Heap::free(block)) std::free(block);
 }
 

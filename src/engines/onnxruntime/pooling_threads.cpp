@@ -22,10 +22,6 @@ constinit std::array<std::atomic<size_t>, 61> sizes_in_loops{};
 
 std::atomic<size_t>& place_of(size_t bytes) { return sizes_in_loops[bytes % sizes_in_loops.size()]; }
 
-// False for the program's threads, and for those of the engine that run whole operators: their stacks are searched
-// only at a refusal.
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool may_be_worker = true;
-
 // RunAsync and the parallel execution mode run operators on the engine's threads too, inside a handler.
 bool is_worker_in_loop(const void* engine) {
   const void* start = thread_start_function();

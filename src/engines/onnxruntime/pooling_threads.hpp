@@ -6,7 +6,11 @@
 
 namespace tenure::engines::onnxruntime {
 
-// `engine` is any address in the engine's module. Call this one for each request.
+// False for the program's threads, and for those of the engine that run whole operators: their stacks are searched
+// only at a refusal.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local bool may_be_worker = true;
+
+// `engine` is any address in the engine's module. Call this one for each request, while the thread `may_be_worker`.
 void note_request(const void* engine, size_t bytes) noexcept;
 
 // For a request that was refused. It may wait for a moment.
