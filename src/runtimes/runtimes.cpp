@@ -5,6 +5,7 @@
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
 #include "hook/barrier.hpp"
+#include "hook/imports.hpp"
 #include "hook/symbols.hpp"
 #include "runtimes/list.hpp"
 #include "runtimes/runtime.hpp"
@@ -22,9 +23,13 @@ constexpr const Runtime* kRuntimes[] = {TENURE_RUNTIMES(TENURE_ADDRESS)};
 
 void discover() noexcept {
   hook::observe([] {
+    static constinit std::atomic<uint64_t> searched_at = 0;
+    const uint64_t loads = hook::load_count();
+    if (searched_at == loads) return;
     const std::vector<std::string> libraries = loaded_libraries();
     for (const Runtime* runtime : kRuntimes) runtime->discover(libraries);
     dlerror();
+    searched_at = loads;
   });
 }
 

@@ -7,7 +7,7 @@ function(harmless_library name source)
 endfunction()
 
 harmless_library(other_wrapper other_wrapper.c)
-harmless_library(failing_malloc failing_malloc.c)
+harmless_library(failing_allocations failing_allocations.c)
 harmless_library(first_plugin plugin.c)
 harmless_library(second_plugin plugin.c)
 target_compile_definitions(first_plugin PRIVATE MAKER=first_maker)

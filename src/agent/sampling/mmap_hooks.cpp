@@ -129,6 +129,7 @@ void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t o
 class SampledMappings final : public record::Source {
  public:
   SampledMappings() {
+    next_mmap.get();
     next_munmap.get();
     next_mremap.get();
     void** word = system::allocate_fork_cleared_page();

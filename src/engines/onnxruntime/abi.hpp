@@ -86,18 +86,6 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, Run, 9, 1, Status(OrtSession*, const OrtRunOptions*, Names, Values, size_t, Names, size_t, OrtValue**)) \
   SLOT(OrtApi, CreateSessionOptions, 10, 1, Status(OrtSessionOptions**)) \
   SLOT(OrtApi, CloneSessionOptions, 12, 1, Status(const OrtSessionOptions*, OrtSessionOptions**)) \
-  SLOT(OrtApi, SessionGetInputCount, 30, 1, Status(const OrtSession*, size_t*)) \
-  SLOT(OrtApi, SessionGetOutputCount, 31, 1, Status(const OrtSession*, size_t*)) \
-  SLOT(OrtApi, SessionGetInputTypeInfo, 33, 1, Status(const OrtSession*, size_t, OrtTypeInfo**)) \
-  SLOT(OrtApi, SessionGetOutputTypeInfo, 34, 1, Status(const OrtSession*, size_t, OrtTypeInfo**)) \
-  SLOT(OrtApi, SessionGetInputName, 36, 1, Status(const OrtSession*, size_t, OrtAllocator*, char**)) \
-  SLOT(OrtApi, SessionGetOutputName, 37, 1, Status(const OrtSession*, size_t, OrtAllocator*, char**)) \
-  SLOT(OrtApi, GetStringTensorContent, 54, 1, Status(const OrtValue*, void*, size_t, size_t*, size_t)) \
-  SLOT(OrtApi, GetTypeInfo, 66, 1, Status(const OrtValue*, OrtTypeInfo**)) \
-  SLOT(OrtApi, SessionGetModelMetadata, 111, 2, Status(const OrtSession*, OrtModelMetadata**)) \
-  SLOT(OrtApi, GetStringTensorElement, 128, 4, Status(const OrtValue*, size_t, size_t, void*)) \
-  SLOT(OrtApi, RunWithBinding, 133, 5, Status(OrtSession*, const OrtRunOptions*, const OrtIoBinding*)) \
-  SLOT(OrtApi, BindInput, 136, 5, Status(OrtIoBinding*, const char*, const OrtValue*)) \
   SLOT(OrtApi, CreateRunOptions, 39, 1, Status(OrtRunOptions**)) \
   SLOT(OrtApi, CreateTensorAsOrtValue, 48, 1, Status(OrtAllocator*, Shape, size_t, int, OrtValue**)) \
   SLOT(OrtApi, CreateTensorWithDataAsOrtValue, 49, 1, \

@@ -71,9 +71,9 @@ PoolAllocator& allocator_for(const Api& api, Heap& heap) {
   if (const auto known = allocators.find(key); known != allocators.end()) return known->second;
   OrtMemoryInfo* memory = nullptr;
   check(api, api[kCreateCpuMemoryInfo](kDeviceAllocator, kDefaultMemory, &memory));
-  // The table may be the agent's copy, but this function is the engine's.
-  const auto* in_engine = reinterpret_cast<const void*>(api[kCreateCpuMemoryInfo]);
-  return allocators.try_emplace(key, heap, memory, in_engine).first->second;
+  OrtAllocator* engines_own = nullptr;
+  check(api, api[kGetAllocatorWithDefaultOptions](&engines_own));
+  return allocators.try_emplace(key, heap, memory, *reinterpret_cast<Allocator*>(engines_own)).first->second;
 }
 
 // Without the agent, the program can replace it unnoticed. An older engine cannot say, but refuses a second allocator.

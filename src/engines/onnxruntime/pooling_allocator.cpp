@@ -1,34 +1,32 @@
 #include "engines/onnxruntime/pooling_allocator.hpp"
 
-#include <cstdlib>
-
 #include "engines/onnxruntime/pooling_threads.hpp"
 #include "hook/refusal.hpp"
 
 namespace tenure::engines::onnxruntime {
 namespace {
 
-constexpr size_t kAlignment = 64;
-
 // A null would crash the engine, which turns an exception into its own error.
 [[gnu::noinline]] void* take_block_slowly(Allocator* self, size_t bytes) {
   if (!bytes) return nullptr;
   const PoolAllocator& allocator = *static_cast<PoolAllocator*>(self);
-  note_request(allocator.engine, bytes);
+  const auto* engine = reinterpret_cast<const void*>(allocator.fallback.allocate);
+  note_request(engine, bytes);
   hook::Message message;
+  bool is_refused = false;
   try {
     return allocator.heap.allocate(lifetime::Space::kHost, bytes);
   } catch (const std::exception& error) {
     hook::describe(error, message);
     const bool is_refusal = heap::is_over_budget(error);
-    const bool is_lent = is_refusal && is_in_parallel_loop(allocator.engine, bytes);
+    const bool is_lent = is_refusal && is_in_parallel_loop(engine, bytes);
     if (is_lent) {
       heap::notice(
           "ONNX Runtime cannot take a refusal inside a parallel loop, so it was lent that memory outside the budget.");
     }
-    // As the engine does without an arena.
-    if (void* block = nullptr; (is_lent || !is_refusal) && posix_memalign(&block, kAlignment, bytes) == 0) return block;
+    is_refused = is_refusal && !is_lent;
   }
+  if (!is_refused) return allocator.fallback.allocate(&allocator.fallback, bytes);
   hook::throw_in_host(message);
 }
 
@@ -37,15 +35,17 @@ constexpr size_t kAlignment = 64;
   return block ? block : take_block_slowly(self, bytes);
 }
 
-[[gnu::hot, gnu::aligned(64)]] void give_block(Allocator*, void* block) {
-  if (!heap::Heap::free(block)) std::free(block);
+[[gnu::hot, gnu::aligned(64)]] void give_block(Allocator* self, void* block) {
+  if (heap::Heap::free(block)) return;
+  Allocator& fallback = static_cast<PoolAllocator*>(self)->fallback;
+  fallback.free(&fallback, block);
 }
 
 const OrtMemoryInfo* memory_of(const Allocator* self) { return static_cast<const PoolAllocator*>(self)->memory; }
 
 }  // namespace
 
-PoolAllocator::PoolAllocator(heap::Heap& source, const OrtMemoryInfo* description, const void* address_in_engine)
-    : Allocator{1, take_block, give_block, memory_of}, heap(source), memory(description), engine(address_in_engine) {}
+PoolAllocator::PoolAllocator(heap::Heap& source, const OrtMemoryInfo* description, Allocator& engines_own)
+    : Allocator{1, take_block, give_block, memory_of}, heap(source), memory(description), fallback(engines_own) {}
 
 }  // namespace tenure::engines::onnxruntime

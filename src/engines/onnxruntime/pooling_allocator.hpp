@@ -8,12 +8,12 @@ namespace tenure::engines::onnxruntime {
 
 // Never freed: the engine does not own it, and an output may outlive its session and its environment.
 struct PoolAllocator : Allocator {
-  // `address_in_engine` tells which loaded copy of the engine it serves.
-  PoolAllocator(heap::Heap& source, const OrtMemoryInfo* description, const void* address_in_engine);
+  // `engines_own` serves what the pool cannot.
+  PoolAllocator(heap::Heap& source, const OrtMemoryInfo* description, Allocator& engines_own);
 
   heap::Heap& heap;
   const OrtMemoryInfo* const memory;
-  const void* const engine;
+  Allocator& fallback;
 };
 
 }  // namespace tenure::engines::onnxruntime

@@ -36,24 +36,29 @@ static int must_fail(void* caller) {
   return 1;
 }
 
-/* Each ends in a jump, so that the agent sees the true caller. */
-int posix_memalign(void** block, size_t alignment, size_t bytes) {
-  static __typeof__(posix_memalign)* next;
-  if (!next) next = (__typeof__(next))dlsym(RTLD_NEXT, "posix_memalign");
-  return must_fail(__builtin_return_address(0)) ? ENOMEM : next(block, alignment, bytes);
+static __typeof__(malloc)* next_malloc;
+static __typeof__(calloc)* next_calloc;
+static __typeof__(realloc)* next_realloc;
+static __typeof__(posix_memalign)* next_posix_memalign;
+
+/* All at once, since a later look-up could come from inside dlerror. */
+static void find_next(void) {
+  if (next_posix_memalign) return;
+  next_malloc = (__typeof__(next_malloc))dlsym(RTLD_NEXT, "malloc");
+  next_calloc = (__typeof__(next_calloc))dlsym(RTLD_NEXT, "calloc");
+  next_realloc = (__typeof__(next_realloc))dlsym(RTLD_NEXT, "realloc");
+  next_posix_memalign = (__typeof__(next_posix_memalign))dlsym(RTLD_NEXT, "posix_memalign");
 }
 
-#define FAILING(name, parameters, arguments)                        \
-  void* name parameters {                                           \
-    static __typeof__(name)* next;                                  \
-    if (!next) next = (__typeof__(next))dlsym(RTLD_NEXT, #name);    \
-    if (must_fail(__builtin_return_address(0))) return NULL;        \
-    return next arguments; /* NOLINT(bugprone-macro-parentheses) */ \
-  }
-FAILING(malloc, (size_t bytes), (bytes))
-FAILING(calloc, (size_t count, size_t bytes), (count, bytes))
-FAILING(realloc, (void* block, size_t bytes), (block, bytes))
-FAILING(aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
+#define FAILS() (find_next(), must_fail(__builtin_return_address(0)))
+
+/* Each ends in a jump, so that the agent sees the true caller. */
+void* malloc(size_t bytes) { return FAILS() ? NULL : next_malloc(bytes); }
+void* calloc(size_t count, size_t bytes) { return FAILS() ? NULL : next_calloc(count, bytes); }
+void* realloc(void* block, size_t bytes) { return FAILS() ? NULL : next_realloc(block, bytes); }
+int posix_memalign(void** block, size_t alignment, size_t bytes) {
+  return FAILS() ? ENOMEM : next_posix_memalign(block, alignment, bytes);
+}
 
 /* The recorder's thread has a heap of its own, whose first word names that thread. Without it, it uses malloc.
  * The thread calls this as it starts. */
