@@ -45,7 +45,7 @@ def compare(scenario: str, rounds: int, seconds: int, scratch: Path) -> bool:
 
 def compare_sanitized(rounds: int, scratch: Path) -> None:
     # GCC 12's ThreadSanitizer cannot start where addresses are as random as recent kernels make them.
-    command = ["setarch", "--addr-no-randomize", PROGRAMS / "sanitized_loop", 20_000_000, 8, 0]
+    command = ["setarch", "--addr-no-randomize", PROGRAMS / "sanitized_loop", 4_000_000, 8, 0]
     pairs = [
         cpu_seconds(command, [TENURE, "run", "-o", tempfile.mkdtemp(dir=scratch), "--", *command])
         for _ in range(rounds)

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/cpu.hpp"
+#include "base/guest_thread.hpp"
 #include "base/system.hpp"
 
 namespace tenure::glibc_heap {
@@ -82,6 +83,7 @@ std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end,
   Progress checkpoints[2] = {now, now};
   for (;;) {
     if (window.move_to(now.address)) {
+      give_way();
       if (is_cancelled()) return std::nullopt;
       checkpoints[0] = checkpoints[1];
       checkpoints[1] = now;

@@ -83,6 +83,13 @@ int start_guest_thread(GuestTask& task) { return start(run<false>, task); }
 
 unsigned count_host_threads() { return count_threads(0); }
 
+void give_way() {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local Clock::time_point last_nap;
+  if (Clock::now() - last_nap < std::chrono::microseconds(300)) return;
+  usleep(100);
+  last_nap = Clock::now();
+}
+
 bool wait_until_gone(pid_t thread, Clock::time_point deadline) {
   for (; thread && system::thread_exists(thread); usleep(50)) {
     if (Clock::now() > deadline) return false;

@@ -24,6 +24,10 @@ int start_guest_thread(GuestTask& task);
 // The process's threads, without guests.
 unsigned count_host_threads();
 
+// For each step of a long job. It naps now and then, so that a thread of the host that wants this processor need not
+// wait for a whole time slice.
+void give_way();
+
 // The kernel goes on counting a thread for a moment after it has returned. False if it still does at the deadline.
 bool wait_until_gone(pid_t thread, Clock::time_point deadline);
 

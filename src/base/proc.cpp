@@ -13,6 +13,7 @@
 
 #include "base/cpu.hpp"
 #include "base/files.hpp"
+#include "base/guest_thread.hpp"
 
 namespace tenure::proc {
 namespace {
@@ -109,6 +110,7 @@ std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ra
       const std::span read(entries.data(), static_cast<size_t>(got) / sizeof entries[0]);
       for (const uint64_t entry : read) present += entry >> 63;
       page += read.size();
+      give_way();
     }
     bytes.push_back(present * cpu::kPageSize);
   }

@@ -44,18 +44,21 @@ bool exception_would_end_process(const void* original) noexcept try {
   return false;
 }
 
-// `caller` is null for libc10 itself.
-void* allocate(void* (*original)(size_t), size_t bytes, const void* caller) {
+// The place in libc10 that has called last, which spares finding its module again.
+constinit std::atomic<const void*> own_caller = nullptr;
+
+[[gnu::noinline]] void* allocate_slowly(void* (*original)(size_t), size_t bytes, const void* caller) {
   Heap* heap = bytes ? pair.heap(kPoolBlocks) : nullptr;
   if (!heap) return original(bytes);
   static constinit std::atomic_flag said;
   if (!said.test(std::memory_order_relaxed) && !said.test_and_set())
     heap::notice("PyTorch's tensors over NumPy arrays and mapped files are outside the pool and its budgets.");
   const auto* in_engine = reinterpret_cast<const void*>(original);
+  const bool is_own = !caller || module_name_at(caller) == module_name_at(in_engine);
+  if (is_own && caller != own_caller) own_caller = caller;
   const auto take = [&] {
-    return !caller || module_name_at(caller) == module_name_at(in_engine)
-               ? FunctionPair::allocate(*heap, bytes, /*long_lived=*/false)
-               : pair.allocate_for_other_module(*heap, bytes, /*long_lived=*/false);
+    return is_own ? FunctionPair::allocate(*heap, bytes, /*long_lived=*/false)
+                  : pair.allocate_for_other_module(*heap, bytes, /*long_lived=*/false);
   };
   const auto raise = [&](const char* message) {
     if (!exception_would_end_process(in_engine)) throw_in_torch(in_engine, message);
@@ -66,12 +69,24 @@ void* allocate(void* (*original)(size_t), size_t bytes, const void* caller) {
   return block ? block : original(bytes);
 }
 
+// `caller` is null for libc10 itself.
+[[gnu::always_inline]] inline void* allocate(void* (*original)(size_t), size_t bytes, const void* caller) {
+  const bool is_own = !caller || caller == own_caller.load(std::memory_order_relaxed);
+  Heap* heap = bytes && is_own ? pair.heap(kPoolBlocks) : nullptr;
+  void* block = heap ? heap->try_allocate(bytes) : nullptr;
+  return block ? block : allocate_slowly(original, bytes, caller);
+}
+
 void release(void (*original)(void*), void* block) noexcept {
   if (!pair.free(block)) original(block);
 }
 
-void* redirected_allocate(size_t bytes) { return allocate(pair.original_allocate<void*(size_t)>(), bytes, nullptr); }
-void redirected_release(void* block) { release(pair.original_free<void(void*)>(), block); }
+[[gnu::hot, gnu::aligned(64)]] void* redirected_allocate(size_t bytes) {
+  return allocate(pair.original_allocate<void*(size_t)>(), bytes, nullptr);
+}
+[[gnu::hot, gnu::aligned(64)]] void redirected_release(void* block) {
+  release(pair.original_free<void(void*)>(), block);
+}
 
 }  // namespace
 
