@@ -9,5 +9,5 @@ target_compile_definitions(tenure_base PUBLIC TENURE_VERSION="${PROJECT_VERSION}
 # For the libraries that run the recorder's thread. A sanitized build must see its own calls.
 add_library(tenure_guest_runtime INTERFACE)
 if(NOT TENURE_SANITIZE)
-  target_sources(tenure_guest_runtime INTERFACE guest/descriptors.cpp guest/operator_new.cpp)
+  target_sources(tenure_guest_runtime INTERFACE guest/descriptors.cpp guest/exceptions.cpp guest/operator_new.cpp)
 endif()

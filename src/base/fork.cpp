@@ -18,7 +18,7 @@ struct Handlers {
 
 constinit std::array<Handlers, kRanks> handlers{};
 // Another thread may add a rank in the middle of a fork.
-constinit thread_local std::array<bool, kRanks> locked{};
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::array<bool, kRanks> locked{};
 
 void lock_all() {
   for (size_t rank = 0; rank < kRanks; ++rank) {

@@ -26,7 +26,7 @@ constexpr const char* kDigits = "0123456789abcdef";
 // Both sides wait only so long, since the host may hold that lock itself, or call us from a fork handler.
 constexpr std::chrono::milliseconds kPatience(100);
 std::shared_timed_mutex walking;
-constinit thread_local bool holds_walks = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool holds_walks = false;
 
 [[gnu::constructor]] void hold_walks_across_fork() {
   pthread_atfork([] { holds_walks = walking.try_lock_for(kPatience); },

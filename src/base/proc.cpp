@@ -95,7 +95,8 @@ std::vector<uintptr_t> stack_tops() {
 }
 
 // Not mincore, which systemd's usual filter forbids; nor smaps, which locks the address space for a whole region.
-std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ranges, pid_t process) {
+std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ranges, pid_t process,
+                                                       const std::function<bool()>& is_cancelled) {
   const std::string folder = process ? "/proc/" + std::to_string(process) + "/" : own_folder();
   const Descriptor map(open((folder + "pagemap").c_str(), O_RDONLY | O_CLOEXEC));
   if (!map) return std::nullopt;
@@ -111,6 +112,7 @@ std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ra
       for (const uint64_t entry : read) present += entry >> 63;
       page += read.size();
       give_way();
+      if (is_cancelled()) return std::nullopt;
     }
     bytes.push_back(present * cpu::kPageSize);
   }

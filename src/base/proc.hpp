@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,7 +38,8 @@ std::vector<Region> anonymous_regions();
 std::vector<uintptr_t> stack_tops();
 
 // For each range of whole pages, in this process or another. The kernel holds up nobody for more than microseconds.
-std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ranges, pid_t process = 0);
+std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ranges, pid_t process,
+                                                       const std::function<bool()>& is_cancelled);
 
 // A line of meminfo, such as "MemTotal:". `root` stands in for "/".
 std::optional<uint64_t> machine_figure(std::string_view key, const std::string& root = "");

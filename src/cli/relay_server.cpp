@@ -29,7 +29,8 @@ int measure(const RelayRequest& request, pid_t sender, record::RelayAnswer& answ
   const std::span ranges(request.ranges, std::min<size_t>(request.range_count, RelayRequest::kMostRanges));
   uint64_t total = 0;
   for (const proc::Range& range : ranges) total += std::min<uint64_t>(range.end - range.begin, kLongestRange);
-  const auto bytes = total < kLongestRange ? proc::resident_bytes_in(ranges, sender) : std::nullopt;
+  const auto bytes =
+      total < kLongestRange ? proc::resident_bytes_in(ranges, sender, [] { return false; }) : std::nullopt;
   if (bytes) std::ranges::copy(*bytes, answer.resident_bytes);
   return bytes ? 0 : EACCES;
 }

@@ -65,6 +65,7 @@ struct Recorder::Session {
   // The thread's own.
   std::optional<Writer> writer;
   Clock::time_point due;
+  Clock::time_point preparing_since;
 };
 
 namespace {
@@ -188,35 +189,58 @@ void Recorder::sample_until_finished(Session& session) {
   state_.compare_exchange_strong(sampling, State::kDormant);
 }
 
+bool Recorder::must_end() const { return is_pausing() || state_ != State::kSampling; }
+
 void Recorder::sample(Session& session) {
-  for (std::unique_lock lock(session.mutex);;) {
-    const auto must_end = [&] { return is_pausing() || state_ != State::kSampling; };
+  for (;;) {
+    std::unique_lock lock(session.mutex);
     session.changed.wait_until(lock, session.due, [&] { return must_end() || session.requested != session.served; });
     if (must_end()) return;
-    const uint64_t serving = session.requested;
-    const bool last = session.last_requested;
     lock.unlock();
-
+    session.preparing_since = Clock::now();
     prepare_sources();
-    const Duration cpu_before = thread_cpu_time();
-    const Duration elapsed = Clock::now() - session.began;
-    if (!session.writer) {
-      ProcessInfo process = this_process();
-      process.start_unix_ms -= static_cast<uint64_t>(elapsed / 1ms);
-      session.writer.emplace(settings_->folder, process, stacks_, Writer::kSizeLimit, settings_->relay);
-      session.has_file = true;
-    }
-    session.writer->append(elapsed, collect());
-    if (last) session.writer->finish();
-    session.due = Clock::now() + (settings_->interval == kAdaptiveInterval
-                                      ? adaptive_interval(elapsed, thread_cpu_time() - cpu_before)
-                                      : settings_->interval);
-
-    lock.lock();
-    session.served = serving;
-    if (last) state_ = State::kOff;
-    session.changed.notify_all();
+    append_sample(session);
   }
+}
+
+bool Recorder::may_go_on() {
+  Session& session = *session_;
+  const Duration spent = Clock::now() - session.preparing_since;
+  if (must_end()) return false;
+  if (spent < 20ms) return true;
+  std::unique_lock lock(session.mutex);
+  if (session.last_requested) return spent < 300ms;
+  const bool is_wanted = session.requested != session.served || Clock::now() >= session.due;
+  lock.unlock();
+  if (is_wanted) append_sample(session);
+  return true;
+}
+
+void Recorder::append_sample(Session& session) {
+  std::unique_lock lock(session.mutex);
+  if (state_ != State::kSampling) return;
+  const uint64_t serving = session.requested;
+  const bool last = session.last_requested;
+  lock.unlock();
+
+  const Duration cpu_before = thread_cpu_time();
+  const Duration elapsed = Clock::now() - session.began;
+  if (!session.writer) {
+    ProcessInfo process = this_process();
+    process.start_unix_ms -= static_cast<uint64_t>(elapsed / 1ms);
+    session.writer.emplace(settings_->folder, process, stacks_, Writer::kSizeLimit, settings_->relay);
+    session.has_file = true;
+  }
+  session.writer->append(elapsed, collect());
+  if (last) session.writer->finish();
+  session.due = Clock::now() + (settings_->interval == kAdaptiveInterval
+                                    ? adaptive_interval(elapsed, thread_cpu_time() - cpu_before)
+                                    : settings_->interval);
+
+  lock.lock();
+  session.served = serving;
+  if (last) state_ = State::kOff;
+  session.changed.notify_all();
 }
 
 std::string Recorder::request(bool last, Duration patience) {

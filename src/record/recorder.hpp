@@ -17,8 +17,8 @@ class Source {
  public:
   // These two run on the recorder's thread, one call at a time. That thread has a descriptor table of its own and is
   // attached to no managed runtime, so they must not run the host's code.
-  // The first is for slow work, which a fork does not wait for. It keeps to a pace of its own, and should give up if
-  // the recorder `is_pausing`.
+  // The first is for slow work, which a fork does not wait for. It keeps to a pace of its own, and often asks the
+  // recorder whether it `may_go_on`.
   virtual void prepare() {}
   virtual void contribute(Snapshot& snapshot) = 0;
 
@@ -67,11 +67,13 @@ class Recorder {
   // If this is true, call `resume` afterwards. The recorder's thread then starts again at the next `wake`.
   bool pause() noexcept;
   void resume() noexcept;
-  bool is_pausing() const;
   // Before a fork: ends the recorder's thread if that is quick, and keeps it away for a moment.
   void rest_briefly() noexcept;
   // Writes a last snapshot and ends tenure's threads for good.
   void step_aside();
+
+  // For a source that prepares. It takes any sample that has become due meanwhile.
+  bool may_go_on();
 
   // While recording.
   const Relay& relay() const;
@@ -104,6 +106,9 @@ class Recorder {
   void say_failure() noexcept;
   void sample_until_finished(Session& session);
   void sample(Session& session);
+  bool is_pausing() const;
+  bool must_end() const;
+  void append_sample(Session& session);
   void prepare_sources();
   Snapshot collect();
   std::string request(bool last, Duration patience);

@@ -61,6 +61,13 @@ def test_a_fragmented_heap_is_measured_without_mallocs_lock(tmp_path):
     assert re.findall(r"mallinfo|malloc_info|malloc_stats", imported) == []
 
 
+def test_the_agent_leaves_its_thread_locals_to_no_loader():
+    """Finding one that way can allocate, and the loader ends the process if that fails."""
+    relocations = subprocess.check_output(["objdump", "-R", BUILD / "lib/libtenure-agent.so"], text=True)
+    assert "TPOFF" in relocations
+    assert "DTPMOD" not in relocations
+
+
 def test_a_library_at_an_unloaded_ones_address_gets_its_own_name(tmp_path):
     watched = watch(
         tmp_path, AWKWARD, "swap_plugins", PROGRAMS / "libfirst_plugin.so", PROGRAMS / "libsecond_plugin.so"

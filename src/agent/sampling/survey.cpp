@@ -30,6 +30,8 @@ Use use_by(Author author) {
   return author == Author::kAllocator ? kAllocator : author == Author::kTenure ? kPool : kOther;
 }
 
+bool is_cancelled() { return !hook::recorder()->may_go_on(); }
+
 uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
 
 // Later layers cover earlier ones. The kernel joins neighbouring regions, so one region may have several uses.
@@ -83,8 +85,8 @@ std::optional<Pages> find_resident_pages(uint64_t anonymous_bytes) {
   std::vector<proc::Range> ranges;
   ranges.reserve(uses.size());
   for (const Interval<Use>& use : uses) ranges.push_back({use.begin, use.end});
-  auto bytes = proc::resident_bytes_in(ranges);
-  if (!bytes) bytes = hook::recorder()->relay().resident_bytes(ranges);
+  auto bytes = proc::resident_bytes_in(ranges, 0, is_cancelled);
+  if (!bytes && !is_cancelled()) bytes = hook::recorder()->relay().resident_bytes(ranges);
   if (!bytes || ranges.empty()) return std::nullopt;
   for (size_t at = 0; at < uses.size(); ++at) {
     pages.resident[uses[at].value] += (*bytes)[at];
@@ -168,6 +170,7 @@ class Surveyor final : public record::Source {
     const auto figure = [&](const char* key) { return keyed_number(status, key).value_or(0); };
     Survey found{figure("VmRSS:"), less(figure("Threads:"), 1), figure("RssFile:") + figure("RssShmem:")};
     const std::optional<Pages> pages = find_resident_pages(figure("RssAnon:"));
+    if (is_cancelled()) return std::nullopt;
     if (!pages) {
       hook::notice(status.empty() ? "This process cannot see /proc, so its resident memory is not recorded."
                                   : "This process may not read its page map, so its account is mostly unexplained.");
@@ -180,7 +183,7 @@ class Surveyor final : public record::Source {
     for (const uint64_t part : pages->resident) anonymous += part;
     // The anonymous pages outside anonymous regions are written copies of a file's pages, such as relocations.
     found.files += pages->resident[kModuleData] + (pages->is_whole ? less(figure("RssAnon:"), anonymous) : 0);
-    return hook::recorder()->is_pausing() ? std::nullopt : std::optional(found);
+    return is_cancelled() ? std::nullopt : std::optional(found);
   }
 
   // A walk copies most of the heap, so it is repeated only when its answer may have changed by a fiftieth.
@@ -192,7 +195,6 @@ class Surveyor final : public record::Source {
       return {less(walk_.found.live + resident, walk_.resident), walk_.found.free};
     }
     MallocPages found;
-    const auto is_cancelled = [] { return hook::recorder()->is_pausing(); };
     for (const auto& [heap, heap_resident] : pages.heaps) {
       // Nothing is claimed to be free in a heap that changed too fast to walk.
       const uint64_t in_use = glibc_heap::bytes_in_use(heap.begin, heap.end, is_cancelled).value_or(heap_resident);
