@@ -11,13 +11,15 @@
 namespace tenure {
 namespace {
 
+constexpr size_t kDepth = 64;
+
 struct Walk {
   uintptr_t base = 0;  // the capturing frame
   uint64_t generation = 0;
   StackId id = StackId::kUnknown;
   uint32_t depth = 0;
-  std::array<uint32_t, StackTable::kMaxDepth> offsets{};  // of each return address, from `base`
-  std::array<uintptr_t, StackTable::kMaxDepth> addresses{};
+  std::array<uint32_t, kDepth> offsets{};  // of each return address, from `base`
+  std::array<uintptr_t, kDepth> addresses{};
 
   // From the inside out: a frame is looked at only once all below it have proved to be the same.
   [[gnu::no_sanitize("address", "thread")]] bool still_holds() const {
@@ -88,7 +90,7 @@ StackId name_stack(StackTable& table, uint64_t generation, std::span<const uintp
   do {
     walk.offsets[walk.depth] = static_cast<uint32_t>(unwinder.slot() - base);
     walk.addresses[walk.depth++] = unwinder.return_address();
-  } while (walk.depth < StackTable::kMaxDepth && unwinder.step());
+  } while (walk.depth < kDepth && unwinder.step());
   walk.id = name_stack(table, generation, std::span(walk.addresses).first(walk.depth));
   if (ours && unwinder.slot() - base < kLargestStack) set.walks[set.next++ % set.walks.size()] = walk;
   return walk.id;
@@ -97,7 +99,7 @@ StackId name_stack(StackTable& table, uint64_t generation, std::span<const uintp
 [[gnu::noinline]] bool in_signal_handler() {
   Unwinder unwinder(__builtin_frame_address(0));
   // A handler is seldom deep, and a program can be.
-  for (size_t depth = 0; depth < 2 * StackTable::kMaxDepth && unwinder.step();) ++depth;
+  for (size_t depth = 0; depth < 2 * kDepth && unwinder.step();) ++depth;
   return unwinder.end() == Unwinder::End::kSignalHandler;
 }
 

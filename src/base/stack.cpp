@@ -10,13 +10,32 @@ constexpr size_t kEntryOverhead = 88;  // a container slot, a hash node and mall
 
 uint64_t hash_of(const Frame& frame) {
   uint64_t hash = mix(mix(frame.address, frame.line), static_cast<uint64_t>(frame.language));
-  for (const std::string* text : {&frame.function, &frame.file, &frame.module, &frame.build_id}) {
+  for (const std::string* text : {&frame.function, &frame.file, &frame.module, &frame.build_id, &frame.source}) {
     hash = mix(hash, std::hash<std::string>{}(*text));
   }
   return hash;
 }
 
+std::string_view home_of(const Frame& frame) {
+  const std::string_view function = frame.function;
+  if (frame.language == Language::kPython) return std::string_view(frame.file).substr(0, frame.file.rfind('/'));
+  const std::string_view type = function.substr(0, function.rfind('.'));
+  return type.find('.') == std::string_view::npos ? "" : type.substr(0, type.rfind('.'));
+}
+
 }  // namespace
+
+void leave_out_repeats(std::vector<Frame>& frames) {
+  constexpr size_t kKeptWhole = 32;
+  constexpr int kKeptOfEachHome = 3;
+  if (frames.size() <= kKeptWhole) return;
+  std::unordered_map<std::string_view, int> seen;
+  std::vector<Frame> kept(frames.begin(), frames.begin() + kKeptWhole);
+  for (const Frame& frame : std::span(frames).subspan(kKeptWhole)) {
+    if (++seen[home_of(frame)] <= kKeptOfEachHome) kept.push_back(frame);
+  }
+  frames = std::move(kept);
+}
 
 std::optional<StackId> StackTable::find(uint64_t key) const {
   const std::lock_guard lock(mutex_);
@@ -69,7 +88,7 @@ Frame StackTable::frame(FrameId id) const {
   const std::lock_guard lock(mutex_);
   const PackedFrame& packed = frames_.at(static_cast<size_t>(id));
   return {packed.language,       texts_[packed.function], texts_[packed.file], packed.line,
-          texts_[packed.module], texts_[packed.build_id], packed.address};
+          texts_[packed.module], texts_[packed.build_id], packed.address,      texts_[packed.source]};
 }
 
 bool StackTable::overflowed() const {
@@ -91,7 +110,7 @@ FrameId StackTable::intern(const Frame& frame) {
   if (const auto known = frame_ids_.find(key); known != frame_ids_.end()) return known->second;
   const auto id = static_cast<FrameId>(frames_.size());
   frames_.push_back({frame.address, intern(frame.function), intern(frame.file), intern(frame.module),
-                     intern(frame.build_id), frame.line, frame.language});
+                     intern(frame.build_id), intern(frame.source), frame.line, frame.language});
   frame_ids_.emplace(key, id);
   bytes_ += kEntryOverhead;
   return id;

@@ -25,9 +25,17 @@ struct Frame {
   std::string module;
   std::string build_id;  // in hex; guards against reading lines from a rebuilt module
   uint64_t address = 0;  // of the call, as linked, before the module's load offset
+  std::string source;    // of a Java or C# frame: the jar, folder of classes or assembly that its code came from
 
   bool operator==(const Frame&) const = default;
 };
+
+// The function of a frame that stands for no code. Those inside it ran on another thread, for the call outside it.
+inline constexpr const char* kHandOver = "(handed over to another thread)";
+
+// Shortens a deep stack. After the innermost frames it keeps the first few of each package or folder, so the innermost
+// of the user's own is among them, whichever that turns out to be.
+void leave_out_repeats(std::vector<Frame>& frames);
 
 enum class FrameId : uint32_t {};
 enum class StackId : uint32_t { kUnknown = 0 };
@@ -35,7 +43,7 @@ enum class StackId : uint32_t { kUnknown = 0 };
 // Thread-safe and append-only. It is bounded: once it is full, every new stack is kUnknown.
 class StackTable {
  public:
-  static constexpr size_t kMaxDepth = 64;
+  static constexpr size_t kMaxDepth = 128;
   static constexpr size_t kMaxBytes = size_t{6} << 20;
 
   // `key` is the caller's hash of the raw stack, so that a known one costs a look-up and no naming.
@@ -60,7 +68,7 @@ class StackTable {
  private:
   struct PackedFrame {
     uint64_t address;
-    uint32_t function, file, module, build_id, line;
+    uint32_t function, file, module, build_id, source, line;
     Language language;
   };
 

@@ -96,11 +96,14 @@ std::string Encoder::encode(Duration time, const Snapshot& snapshot) {
 }
 
 uint32_t Encoder::place_index(const Frame& frame) {
-  const uint64_t key = hash_of(0, frame.file, frame.module, frame.build_id);
+  const uint64_t key = hash_of(std::hash<std::string>{}(frame.source), frame.file, frame.module, frame.build_id);
   if (const auto known = places_.find(key); known != places_.end()) return known->second;
   using enum PlaceField;
   Message<PlaceField> message;
-  message.text(kFile, frame.file).text(kModule, frame.module).text(kBuildId, frame.build_id);
+  message.text(kFile, frame.file)
+      .text(kModule, frame.module)
+      .text(kBuildId, frame.build_id)
+      .text(kSource, frame.source);
   append_record(out_, RecordType::kPlace, message.bytes());
   return assign_index(places_, key);
 }

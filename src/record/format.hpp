@@ -34,7 +34,7 @@ enum class RecordType : uint8_t {
 
 // The protobuf field numbers of each record.
 enum class ProcessField : uint32_t { kPid = 1, kParentPid, kStartTime, kHost, kArgument, kTenureVersion };
-enum class PlaceField : uint32_t { kFile = 1, kModule, kBuildId };
+enum class PlaceField : uint32_t { kFile = 1, kModule, kBuildId, kSource };
 enum class FrameField : uint32_t { kLanguage = 1, kFunction, kPlace, kLine, kAddress };
 enum class StackField : uint32_t { kFrames = 1 };
 enum class SeriesField : uint32_t {

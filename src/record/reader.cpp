@@ -87,7 +87,7 @@ class Fields {
 };
 
 size_t text_size(const Frame& frame) {
-  return frame.function.size() + frame.file.size() + frame.module.size() + frame.build_id.size();
+  return frame.function.size() + frame.file.size() + frame.module.size() + frame.build_id.size() + frame.source.size();
 }
 
 class Decoder {
@@ -146,13 +146,16 @@ class Decoder {
 
   void place(const Fields<PlaceField>& fields) {
     using enum PlaceField;
-    define(places_, {.file = fields.text(kFile), .module = fields.text(kModule), .build_id = fields.text(kBuildId)});
+    define(places_, {.file = fields.text(kFile),
+                     .module = fields.text(kModule),
+                     .build_id = fields.text(kBuildId),
+                     .source = fields.text(kSource)});
   }
 
   void frame(const Fields<FrameField>& fields) {
     using enum FrameField;
     Frame frame = places_[fields.index<size_t>(kPlace, places_.size())];
-    frame_text_ += frame.file.size() + frame.module.size() + frame.build_id.size();
+    frame_text_ += frame.file.size() + frame.module.size() + frame.build_id.size() + frame.source.size();
     if (frame_text_ > kMaxFrameText) throw Malformed();
     frame.language = fields.choice(kLanguage, Language::kPython, Language::kNative);
     frame.function = fields.text(kFunction);
