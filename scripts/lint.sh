@@ -12,7 +12,7 @@ lint_java() {
   local jars="$TENURE_CACHE/jars"
   each '\.java$' javac -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror -proc:none -d build/lint \
     -cp "$jars/onnxruntime/*:$jars/djl/*:$jars/junit/*:$jars/jmh/*" -Xlint:-path \
-    -sourcepath "bindings/java/src/main/java:$(git ls-files '*.java' ':!bindings/java/src/main' | xargs dirname | sort -u | paste -sd:)"
+    -sourcepath "bindings/java/src/main/java:$(git ls-files '*.java' ':!bindings/java/src/main' ':!tests/field' | xargs dirname | sort -u | paste -sd:)"
 }
 
 # Parsing the standard library is a third of clang-tidy's time, so that is done once.
@@ -57,7 +57,10 @@ run_linters() {
   each '\.pyi?$' ruff check --quiet || status=1
   each '\.pyi?$' ruff format --quiet --check || status=1
   each '^(src|scripts|bench|bindings/python|examples/python)/.*\.pyi?$' mypy || status=1
+  each '^tests/field/[^/]*\.py$' mypy || status=1
   each '(\.sh|^dev|^\.ci/run)$' shellcheck --external-sources || status=1
+  # The field suite's programs need libraries of their own, so ./dev field compiles them, with warnings as errors.
+  mapfile -t lint_files < <(printf '%s\n' "${lint_files[@]}" | grep -v '^tests/field/')
   lint_java || status=1
   lint_native || status=1
   return $status

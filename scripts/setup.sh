@@ -123,8 +123,8 @@ need_jars() {
   for name in "$@"; do provide "$TENURE_CACHE/jars/$name" "$deps/maven/$name.txt" install_jars; done
 }
 
-# all_lists KIND: the name of every list of that kind, but for those that only benchmarks or the full hosts suite need.
-all_lists() { basename -s .txt "$deps/$1"/*.txt | grep -vE '^(bench-|hosts-full$)'; }
+# all_lists KIND: the name of every list of that kind, but for those that only benchmarks or the long suites need.
+all_lists() { basename -s .txt "$deps/$1"/*.txt | grep -vE '^(bench-|field-|hosts-full$)'; }
 
 # download URL FILE SHA256
 download() {
