@@ -2,7 +2,7 @@
 // With its tokenizer, each MiniLM adds 160 MiB of resident memory, and 200 MiB by mallinfo2.
 // needs: jars/field-spring conda/torch field models/minilm
 // build: boot
-// options: -Xmx256m
+// options: -XX:+UseSerialGC -Xmx288m -Xmn16m
 // kind: leak or duplicate-model
 // holder: held models
 // bytes: 6 x 160M to 6 x 200M
