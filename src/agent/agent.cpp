@@ -11,6 +11,7 @@
 #include "agent/sampling/allocator_figures.hpp"
 #include "agent/sampling/malloc_hooks.hpp"
 #include "agent/sampling/mmap_hooks.hpp"
+#include "agent/sampling/sampler.hpp"
 #include "agent/sampling/survey.hpp"
 #include "base/modules.hpp"
 #include "hook/barrier.hpp"
@@ -49,6 +50,7 @@ bool is_defined_by_program(const void* function) {
     runtimes::discover();
     hook::on_new_library(runtimes::discover);
     hook::locate_misuse_with(runtimes::here);
+    if (const char* gap = secure_getenv(record::kSamplingGapVariable)) set_sampling_gap(parse_size(gap));
     start_sampling_malloc();
     start_sampling_mmap();
     start_surveying();

@@ -28,7 +28,7 @@ Hooked hook_for(const char* symbol) {
       if (same_text(entry.symbol, symbol)) return {engine, &entry};
     }
   }
-  return {};
+  return {nullptr, runtimes::entry_where(same_text, symbol)};
 }
 
 void* look_up(void* handle, const Hooked& hooked, const void* caller) {
@@ -46,7 +46,8 @@ void* look_up(void* handle, const Hooked& hooked, const void* caller) {
   if (!found) return nullptr;
   // What the library itself takes from a driver shows as its pool.
   const char* module = module_name_at(caller);
-  if (hooked.engine->is_driver && module && runtimes::author_of_module(module) == runtimes::Author::kTenure)
+  if (hooked.engine && hooked.engine->is_driver && module &&
+      runtimes::author_of_module(module) == runtimes::Author::kTenure)
     return found;
   runtimes::discover();
   void* wrapper = hooked.entry->wrap(found);

@@ -16,14 +16,14 @@ uint64_t hash_of(const Frame& frame) {
   return hash;
 }
 
+}  // namespace
+
 std::string_view home_of(const Frame& frame) {
   const std::string_view function = frame.function;
   if (frame.language == Language::kPython) return std::string_view(frame.file).substr(0, frame.file.rfind('/'));
   const std::string_view type = function.substr(0, function.rfind('.'));
   return type.find('.') == std::string_view::npos ? "" : type.substr(0, type.rfind('.'));
 }
-
-}  // namespace
 
 void leave_out_repeats(std::vector<Frame>& frames) {
   constexpr size_t kKeptWhole = 32;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -26,12 +27,23 @@ struct Frame {
   std::string build_id;  // in hex; guards against reading lines from a rebuilt module
   uint64_t address = 0;  // of the call, as linked, before the module's load offset
   std::string source;    // of a Java or C# frame: the jar, folder of classes or assembly that its code came from
+  // Whether it is the user's own code, once a report has decided. It is not recorded.
+  std::optional<bool> is_own;
 
-  bool operator==(const Frame&) const = default;
+  // One recorder may know the source where another does not.
+  bool operator==(const Frame& other) const {
+    const auto place = [](const Frame& one) {
+      return std::tie(one.language, one.function, one.file, one.line, one.module, one.build_id, one.address);
+    };
+    return place(*this) == place(other);
+  }
 };
 
 // The function of a frame that stands for no code. Those inside it ran on another thread, for the call outside it.
 inline constexpr const char* kHandOver = "(handed over to another thread)";
+
+// A Python frame's folder, or another's package or namespace.
+std::string_view home_of(const Frame& frame);
 
 // Shortens a deep stack. After the innermost frames it keeps the first few of each package or folder, so the innermost
 // of the user's own is among them, whichever that turns out to be.

@@ -6,6 +6,7 @@ namespace tenure::record {
 inline constexpr const char* kFolderVariable = "TENURE_RECORD";
 inline constexpr const char* kIntervalVariable = "TENURE_INTERVAL";
 inline constexpr const char* kGuardVariable = "TENURE_GUARD";
+inline constexpr const char* kSamplingGapVariable = "TENURE_SAMPLING_GAP";
 // Set for --pool. It lists the budgets, as in "host=1024,cuda:0=4096", and may be empty.
 inline constexpr const char* kPoolVariable = "TENURE_POOL";
 // How to reach `tenure run`: see relay.hpp.

@@ -119,6 +119,9 @@ inline constexpr const char* kOtherMappings = "other mappings";
 // What the driver last said was in use on a device, by all processes. `used_bytes` is what the agent had counted then.
 inline constexpr const char* kDeviceUsed = "device used";
 
+// Its stack is one frame, in the class that the JVM was started with.
+inline constexpr const char* kMainClass = "main class";
+
 // An incident that is no fault: a live model, with what was made from it as its parties.
 inline constexpr const char* kLiveModel = "live-model";
 

@@ -5,6 +5,7 @@
 
 #include "base/stack.hpp"
 #include "base/text.hpp"
+#include "hook/interposer.hpp"
 
 namespace tenure::runtimes {
 
@@ -13,10 +14,12 @@ struct Runtime {
   void (*discover)(const std::vector<std::string>& libraries);
   // The calling thread's frames, or nothing if it has none in this runtime.
   std::optional<StackId> (*capture)(StackTable& table);
-  // Whether `capture` only reads memory. One that enters its runtime is safe in an engine's hook, but not in malloc.
-  bool safe_in_malloc;
+  // The same inside malloc or mmap, where entering the runtime is seldom safe. Null if it cannot.
+  std::optional<StackId> (*capture_in_malloc)(StackTable& table);
   // Collects garbage, if the runtime is there and knows the calling thread.
   void (*collect)();
+  // Its functions that the agent stands in for, if any. Name them in agent/exports.map.in.
+  std::span<const hook::Entry> (*entries)() = nullptr;
 };
 
 inline bool has_library(const std::vector<std::string>& libraries, std::string_view prefix) {

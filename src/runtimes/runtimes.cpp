@@ -43,10 +43,19 @@ StackId here() {
 
 std::optional<StackId> managed_stack_in_malloc(StackTable& table) {
   for (const Runtime* runtime : kRuntimes) {
-    const std::optional<StackId> stack = runtime->safe_in_malloc ? runtime->capture(table) : std::nullopt;
+    const std::optional<StackId> stack = runtime->capture_in_malloc ? runtime->capture_in_malloc(table) : std::nullopt;
     if (stack) return stack;
   }
   return std::nullopt;
+}
+
+const hook::Entry* entry_where(bool (*matches)(const char* left, const char* right), const char* symbol) {
+  for (const Runtime* runtime : kRuntimes) {
+    for (const hook::Entry& entry : runtime->entries ? runtime->entries() : std::span<const hook::Entry>()) {
+      if (matches(entry.symbol, symbol)) return &entry;
+    }
+  }
+  return nullptr;
 }
 
 void collect_garbage() {

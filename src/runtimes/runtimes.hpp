@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/stack.hpp"
+#include "hook/interposer.hpp"
 
 namespace tenure::runtimes {
 
@@ -12,6 +13,9 @@ void discover() noexcept;
 StackId here();
 // Inside malloc, only some runtimes can give theirs.
 std::optional<StackId> managed_stack_in_malloc(StackTable& table);
+
+// The hook for one of a runtime's own functions. Null if there is none.
+const hook::Entry* entry_where(bool (*matches)(const char* left, const char* right), const char* symbol);
 
 // Wrappers that nobody closed may still hold an engine's memory.
 void collect_garbage();

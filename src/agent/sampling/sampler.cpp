@@ -1,5 +1,6 @@
 #include "agent/sampling/sampler.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cmath>
@@ -7,6 +8,8 @@
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "hook/barrier.hpp"
 #include "hook/symbols.hpp"
 #include "runtimes/authors.hpp"
@@ -18,14 +21,17 @@ namespace {
 // Enough to show which library allocated, above the frames in the user's language.
 constexpr size_t kNativeFramesAboveManaged = 12;
 
+constinit std::atomic<double> mean_gap = 512 * kKiB;
 constinit std::atomic<const char*> allocator_module = nullptr;
 
 }  // namespace
 
+void set_sampling_gap(uint64_t bytes) { mean_gap = static_cast<double>(std::max<uint64_t>(bytes, 1)); }
+
 uint64_t Countdown::draw() {
   random_ += 0x9e3779b97f4a7c15;
   const double uniform = static_cast<double>((mix(random_, random_ >> 32) >> 11) + 1) * 0x1p-53;
-  return static_cast<uint64_t>(-std::log(uniform) * kMeanSamplingGap);
+  return static_cast<uint64_t>(-std::log(uniform) * mean_gap);
 }
 
 double Countdown::restart(size_t bytes) {
@@ -37,7 +43,7 @@ double Countdown::restart(size_t bytes) {
   }
   left_ = draw();
   // Gaps are exponential, so a block is picked with probability 1 - e^(-bytes / mean).
-  return bytes ? -1 / std::expm1(-static_cast<double>(bytes) / kMeanSamplingGap) : 0;
+  return bytes ? -1 / std::expm1(-static_cast<double>(bytes) / mean_gap) : 0;
 }
 
 void set_allocator_module(const void* address) { allocator_module = module_name_at(address); }
@@ -54,13 +60,14 @@ Author author_at(const void* address) {
 StackId sampled_stack(const void* caller, Author author) {
   StackTable& table = hook::recorder()->stacks();
   const uint64_t generation = hook::unload_generation();
-  // A compiler thread has thousands of stacks, and none is the user's.
-  if (author == Author::kRuntime || table.crowded()) return capture_caller(table, generation, caller);
-  const std::optional<StackId> managed = runtimes::managed_stack_in_malloc(table);
-  if (!managed) return capture_native_stack(table, generation, caller);
-  // The interpreter's own C frames tell nothing that its Python frames do not.
-  const StackId native = author == Author::kInterpreter ? capture_caller(table, generation, caller)
-                                                        : capture_native_stack(table, generation, caller);
+  // The loader may be in the middle of making a thread's local storage, which a runtime would use.
+  const bool in_loader = author == Author::kSystem && file_name(module_name_at(caller)).starts_with("ld-");
+  const std::optional<StackId> managed = in_loader ? std::nullopt : runtimes::managed_stack_in_malloc(table);
+  // A runtime's own C frames tell nothing that the program's do not, and a compiler thread has thousands of stacks.
+  const bool is_brief = author == Author::kRuntime || (author == Author::kInterpreter && managed) || table.crowded();
+  const StackId native =
+      is_brief ? capture_caller(table, generation, caller) : capture_native_stack(table, generation, caller);
+  if (!managed) return native;
   return table.join(native, kNativeFramesAboveManaged, *managed);
 }
 

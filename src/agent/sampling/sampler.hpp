@@ -5,16 +5,16 @@
 #include <cstdint>
 
 #include "base/stack.hpp"
-#include "base/units.hpp"
 #include "runtimes/marks.hpp"
 
 namespace tenure::agent {
 
-inline constexpr double kMeanSamplingGap = 512 * kKiB;
+// The mean number of bytes between picks is 512 KiB, unless this is called first.
+void set_sampling_gap(uint64_t bytes);
 
 class Countdown {
  public:
-  // The fast path: true about once in kMeanSamplingGap bytes, and at a thread's first call.
+  // The fast path: true about once in each gap, and at a thread's first call.
   bool passes(size_t bytes) { return __builtin_sub_overflow(left_, bytes, &left_); }
 
   // After `passes`: draws the next gap, and returns how many blocks like this one it stands for, or zero.

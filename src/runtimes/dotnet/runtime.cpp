@@ -45,7 +45,7 @@ void withdraw_callbacks() {
 
 }  // namespace
 
-extern constinit const Runtime kRuntime{discover, capture, false, collect};
+extern constinit const Runtime kRuntime{discover, capture, nullptr, collect};
 
 // These are for StartupHook.cs alone. Null withdraws a callback, before the runtime shuts down.
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_attach(Walker callback) {

@@ -32,21 +32,31 @@ Tools open_tools(Interface* vm) {
   return {environment, kAddCapabilities(environment, &kSourceFilesAndLines) == 0};
 }
 
+std::string class_name(Interface* tools, void* loaded_class) {
+  Answer<char> signature{tools};
+  kGetClassSignature(tools, loaded_class, &signature.value, nullptr);
+  const std::string_view text = signature.value ? signature.value : "";  // "Lcom/example/App;"
+  return text.size() > 2 ? std::string(text.substr(1, text.size() - 2)) : "";
+}
+
+std::optional<Frame> frame_from(std::string_view owner, std::string_view method, std::string_view file, uint32_t line) {
+  if (owner.empty() || owner.find("$$Lambda") != std::string::npos || owner.starts_with("java/lang/invoke/LambdaForm$"))
+    return std::nullopt;
+  std::string function = std::string(owner).append(".").append(method);
+  std::ranges::replace(function, '/', '.');
+  return Frame{Language::kJava, std::move(function), std::string(file), line};
+}
+
 std::optional<Frame> name_frame(Interface* tools, Interface* jni, const FrameInfo& info) {
   void* declarer = nullptr;
   if (kGetMethodDeclaringClass(tools, info.method, &declarer) != 0) return std::nullopt;
-  Answer<char> signature{tools}, file{tools}, method{tools};
-  kGetClassSignature(tools, declarer, &signature.value, nullptr);
+  Answer<char> file{tools}, method{tools};
+  const std::string owner = class_name(tools, declarer);
   kGetSourceFileName(tools, declarer, &file.value);
   kGetMethodName(tools, info.method, &method.value, nullptr, nullptr);
   kDeleteLocalRef(jni, declarer);
-  if (!signature.value || !method.value) return std::nullopt;
-
-  std::string function = signature.value + 1;  // "Lcom/example/App;"
-  if (function.find("$$Lambda") != std::string::npos) return std::nullopt;
-  std::ranges::replace(function, '/', '.');
-  function.back() = '.';
-  return Frame{Language::kJava, function + method.value, file.value ? file.value : "", line_of(tools, info)};
+  return method.value ? frame_from(owner, method.value, file.value ? file.value : "", line_of(tools, info))
+                      : std::nullopt;
 }
 
 }  // namespace tenure::runtimes::java

@@ -13,7 +13,13 @@ struct Tools {
 
 Tools open_tools(Interface* vm);
 
-// Nothing for a frame that Java's own stack traces hide too, or that has no name any more. It can wait for a safepoint.
+// As "com/example/App". Empty if it has none any more.
+std::string class_name(Interface* tools, void* loaded_class);
+
+// Nothing for a frame that Java's own stack traces hide too.
+std::optional<Frame> frame_from(std::string_view owner, std::string_view method, std::string_view file, uint32_t line);
+
+// The same, or nothing if it has no name any more. It can wait for a safepoint.
 std::optional<Frame> name_frame(Interface* tools, Interface* jni, const FrameInfo& info);
 
 }  // namespace tenure::runtimes::java

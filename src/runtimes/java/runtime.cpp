@@ -1,20 +1,17 @@
-
-
 #include <pthread.h>
 
 #include <atomic>
 #include <thread>
 
 #include "hook/barrier.hpp"
+#include "hook/interposer.hpp"
 #include "hook/symbols.hpp"
+#include "runtimes/java/async_stacks.hpp"
 #include "runtimes/java/frames.hpp"
 #include "runtimes/runtime.hpp"
 
 namespace tenure::runtimes::java {
 namespace {
-
-// The cost grows with depth, and the user's line is near the top: DJL puts about ten frames above it.
-constexpr int32_t kDepth = 24;
 
 using GetCreatedVms = int (*)(Interface**, int32_t, int32_t*);
 
@@ -51,14 +48,15 @@ Interface* tools_of(Interface* vm) {
   return shared_tools = tools.environment;
 }
 
-std::optional<StackId> capture(StackTable& table) {
+// For a JVM that is not known, or was made before the agent came, and during a collection.
+std::optional<StackId> capture_with_tools(StackTable& table) {
   Interface* vm = find_vm();
   Interface* jni = nullptr;
   if (!vm || kGetEnv(vm, &jni, kJniVersion) != 0) return std::nullopt;
   Interface* tools = tools_of(vm);
-  FrameInfo buffer[kDepth];
+  FrameInfo buffer[kDeepestWalk];
   int32_t depth = 0;
-  if (!tools || kGetStackTrace(tools, nullptr, 0, kDepth, buffer, &depth) != 0 || depth == 0) return std::nullopt;
+  if (!tools || kGetStackTrace(tools, nullptr, 0, kDeepestWalk, buffer, &depth) != 0 || depth == 0) return std::nullopt;
   const std::span infos(buffer, static_cast<size_t>(depth));
   uint64_t key = 0;
   for (const FrameInfo& info : infos) {
@@ -69,7 +67,12 @@ std::optional<StackId> capture(StackTable& table) {
   for (const FrameInfo& info : infos) {
     if (std::optional<Frame> frame = name_frame(tools, jni, info)) frames.push_back(std::move(*frame));
   }
-  return table.add(key, frames);
+  return add_stack(table, key, std::move(frames));
+}
+
+std::optional<StackId> capture(StackTable& table) {
+  const std::optional<StackId> stack = capture_async(table);
+  return stack ? stack : capture_with_tools(table);
 }
 
 void collect() {
@@ -82,8 +85,17 @@ void collect() {
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
 }
 
+int create_vm(int (*original)(Interface**, Interface**, void*), Interface** vm, Interface** jni, void* options) {
+  const int error = original(vm, jni, options);
+  if (!error) hook::observe([&] { prepare_async_stacks(*vm, *jni); });
+  return error;
+}
+
 }  // namespace
 
-extern constinit const Runtime kRuntime{discover, capture, false, collect};
+#define TENURE_JAVA_ENTRIES(ENTRY) ENTRY(JNI_CreateJavaVM, create_vm, 3)
+TENURE_DEFINE_ENTRIES(TENURE_JAVA_ENTRIES, -1)
+
+extern constinit const Runtime kRuntime{discover, capture, capture_async, collect, entries};
 
 }  // namespace tenure::runtimes::java

@@ -11,8 +11,10 @@ Marks marks() {
       {kModule, "_ctypes*"},
       {kModule, "_multiarray_umath*"},
       {kPythonFile, "<frozen*"},
-      {kPythonFile, "*-packages/numpy/*"},
-      {kPythonFile, "*-packages/*", Author::kUser},
+      {kPythonFile, "*/site-packages/*"},
+      {kPythonFile, "*/dist-packages/*"},
+      {kPythonFile, "*/.cache/huggingface/*"},
+      {kPythonFile, "*/lib64/python3*"},
       {kPythonFile, "*/lib/python3*"},
   };
   return kMarks;

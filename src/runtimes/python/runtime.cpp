@@ -151,6 +151,6 @@ void collect() {
 
 }  // namespace
 
-extern constinit const Runtime kRuntime{discover, capture, true, collect};
+extern constinit const Runtime kRuntime{discover, capture, capture, collect};
 
 }  // namespace tenure::runtimes::python

@@ -108,7 +108,24 @@ TEST(Declarations, JvmSlotsMatchTheJdk) {
 #define CHECK_FUNCTION(table, name) EXPECT_EQ(k##name.index, offsetof(table, name) / sizeof(void*)) << #name
   CHECK_FUNCTION(JNIInvokeInterface_, GetEnv);
   CHECK_FUNCTION(JNINativeInterface_, DeleteLocalRef);
+  CHECK_FUNCTION(JNINativeInterface_, PushLocalFrame);
+  CHECK_FUNCTION(JNINativeInterface_, EnsureLocalCapacity);
+  CHECK_FUNCTION(JNINativeInterface_, FindClass);
+  CHECK_FUNCTION(JNINativeInterface_, ExceptionClear);
+  CHECK_FUNCTION(JNINativeInterface_, PopLocalFrame);
+  CHECK_FUNCTION(JNINativeInterface_, GetMethodID);
+  CHECK_FUNCTION(JNINativeInterface_, CallObjectMethodA);
+  CHECK_FUNCTION(JNINativeInterface_, GetFieldID);
+  CHECK_FUNCTION(JNINativeInterface_, GetObjectField);
+  CHECK_FUNCTION(JNINativeInterface_, GetStringLength);
+  CHECK_FUNCTION(JNINativeInterface_, GetStringUTFLength);
+  CHECK_FUNCTION(JNINativeInterface_, GetStringUTFRegion);
+  CHECK_FUNCTION(JNINativeInterface_, ExceptionCheck);
   CHECK_FUNCTION(jvmtiInterface_1_, Deallocate);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetClassMethods);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetClassLoader);
+  CHECK_FUNCTION(jvmtiInterface_1_, GetLoadedClasses);
+  CHECK_FUNCTION(jvmtiInterface_1_, SetEventCallbacks);
   CHECK_FUNCTION(jvmtiInterface_1_, GetClassSignature);
   CHECK_FUNCTION(jvmtiInterface_1_, GetSourceFileName);
   CHECK_FUNCTION(jvmtiInterface_1_, GetMethodName);
@@ -118,6 +135,11 @@ TEST(Declarations, JvmSlotsMatchTheJdk) {
   CHECK_FUNCTION(jvmtiInterface_1_, ForceGarbageCollection);
   CHECK_FUNCTION(jvmtiInterface_1_, DisposeEnvironment);
   CHECK_FUNCTION(jvmtiInterface_1_, AddCapabilities);
+  EXPECT_EQ(kSetEventNotificationMode, offsetof(jvmtiInterface_1_, SetEventNotificationMode) / sizeof(void*));
+  EXPECT_EQ(offsetof(Callbacks, class_load), offsetof(jvmtiEventCallbacks, ClassLoad));
+  EXPECT_EQ(offsetof(Callbacks, class_prepare), offsetof(jvmtiEventCallbacks, ClassPrepare));
+  EXPECT_EQ(kClassLoadEvent, JVMTI_EVENT_CLASS_LOAD);
+  EXPECT_EQ(kClassPrepareEvent, JVMTI_EVENT_CLASS_PREPARE);
   EXPECT_EQ(kJniVersion, JNI_VERSION_1_6);
   EXPECT_EQ(kJvmtiVersion, JVMTI_VERSION_1_2);
   EXPECT_EQ(sizeof(FrameInfo), sizeof(jvmtiFrameInfo));
