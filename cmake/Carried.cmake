@@ -25,7 +25,7 @@ install(CODE [[
 ]] COMPONENT carried ${on_request})
 
 # The notices of what is carried or compiled in, where the system has them in Debian's place.
-foreach(package libbz2-1.0 libcli11-dev libdw-dev libevent-dev libfmt-dev liblzma5
+foreach(package libbz2-1.0 libcli11-dev libdw-dev libevent-dev libfmt-dev libiberty-dev liblzma5
                 libprotozero-dev libzstd1 nlohmann-json3-dev)
   if(EXISTS "/usr/share/doc/${package}/copyright")
     install(FILES "/usr/share/doc/${package}/copyright" DESTINATION "${CMAKE_INSTALL_DOCDIR}/third-party"

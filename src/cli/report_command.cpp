@@ -21,6 +21,7 @@ struct ReportOptions {
   std::optional<std::string> format;
   std::optional<std::string> output;
   std::vector<std::string> source_folders;
+  std::vector<std::string> own;
   bool no_source = false;
 };
 
@@ -32,11 +33,10 @@ report::Report read_report(const ReportOptions& options) {
   std::vector<report::Report> reports;
   reports.reserve(options.recordings.size());
   for (const std::string& path : options.recordings) {
-    reports.push_back(report::analyse(record::read_recording(path), detail, symbolizer));
+    reports.push_back(report::analyse(record::read_recording(path), detail, symbolizer, options.own));
   }
   if (reports.size() > 1) return report::merge(std::move(reports));
-  const bool by_site = options.format == "html" || options.format == "prometheus";
-  return by_site ? report::merge_workers(std::move(reports.front())) : std::move(reports.front());
+  return report::merge_workers(std::move(reports.front()));
 }
 
 std::string render(const report::Report& result, const ReportOptions& options) {
@@ -78,6 +78,8 @@ Command report_command() {
                        &options->format,
                        {"text", "json", "html", "pprof", "prometheus"}},
                       {"-o,--output", "FILE", "Write to this file, not to standard output", &options->output},
+                      {"--own", "PATTERN",
+                       "Your code, by package, module, namespace or path, where the default is wrong", &options->own},
                       {"--source", "FOLDER", "HTML: look here for source files", &options->source_folders},
                       {"--no-source", "", "HTML: quote no source code", &options->no_source}},
           .run = [options] { return print_report(*options); }};

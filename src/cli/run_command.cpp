@@ -23,6 +23,7 @@
 #include "record/format.hpp"
 #include "report/analyse.hpp"
 #include "report/formats.hpp"
+#include "report/merge.hpp"
 #include "tenure/core.h"
 
 namespace tenure::cli {
@@ -42,6 +43,7 @@ struct RunOptions {
   bool guard = false;
   bool pool = false;
   std::vector<std::string> budgets;
+  std::vector<std::string> own;
   std::vector<std::string> command;
 
   bool pools() const { return pool || !budgets.empty(); }
@@ -184,11 +186,11 @@ void say_if_nothing_pooled(const record::Recording& recording) {
 }
 
 // Whether it shows a leak. The program has run by now, so nothing that goes wrong here may replace its status.
-bool print_report(const Folder& folder, const Outcome& outcome, bool pools) {
+bool print_report(const Folder& folder, const Outcome& outcome, const RunOptions& options) {
   try {
     const record::Recording recording = record::read_recording(folder.path);
-    if (pools) say_if_nothing_pooled(recording);
-    const report::Report result = report::analyse(recording);
+    if (options.pools()) say_if_nothing_pooled(recording);
+    const report::Report result = report::merge_workers(report::analyse(recording, options.own));
     const std::string killed =
         outcome.signal ? strf("The program was ended by signal {} ({}).\n", outcome.signal, strsignal(outcome.signal))
                        : "";
@@ -221,7 +223,7 @@ int run(const RunOptions& options) {
   if (obstacle) say(strf("{} cannot be watched, because {}; it runs unwatched", program, *obstacle));
   const Outcome outcome = run_to_end(options.command, variables, relay);
   if (holds_recording(folder.path)) {
-    const bool leaks = print_report(folder, outcome, options.pools());
+    const bool leaks = print_report(folder, outcome, options);
     return leaks && options.fail_on_leak && outcome.status == 0 ? kLeakFound : outcome.status;
   }
   folder.remove_if_unused();
@@ -249,6 +251,8 @@ Command run_command() {
                    &options->budgets},
                   {"--interval", "TIME", "Between samples; the default is 100ms, slowing to 1s", &options->interval},
                   {"--guard", "", "Make double releases, and releases during a call, harmless", &options->guard},
+                  {"--own", "PATTERN", "Your code, by package, module, namespace or path, where the default is wrong",
+                   &options->own},
                   {"--fail-on-leak", "", "Exit with 23 if the program succeeds but leaks", &options->fail_on_leak}},
       .run = [options] { return run(*options); },
       .program = &options->command};

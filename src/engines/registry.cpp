@@ -51,6 +51,8 @@ record::Containment containment_of(std::string_view type) {
 
 runtimes::Author author_of_module(std::string_view path) { return runtimes::author_of_module(path, kMarks); }
 
-bool is_users(const Frame& frame) { return runtimes::author_of(frame, kMarks) == runtimes::Author::kUser; }
+runtimes::Author author_of(const Frame& frame) { return runtimes::author_of(frame, kMarks); }
+
+bool is_users(const Frame& frame) { return frame.is_own ? *frame.is_own : author_of(frame) == runtimes::Author::kUser; }
 
 }  // namespace tenure::engines

@@ -16,6 +16,8 @@ record::Containment containment_of(std::string_view type);
 
 // runtimes/authors.hpp's answers, with every engine's marks.
 runtimes::Author author_of_module(std::string_view path);
+runtimes::Author author_of(const Frame& frame);
+// The same, unless a report has decided.
 bool is_users(const Frame& frame);
 
 }  // namespace tenure::engines

@@ -2,6 +2,7 @@
 
 #include "engines/registry.hpp"
 #include "report/detectors.hpp"
+#include "report/libraries.hpp"
 
 namespace tenure::report {
 namespace {
@@ -13,6 +14,16 @@ using enum Language;
 constexpr Advice kAdvice[] = {
     {kLeak, &record::kMallocBlock, kPython,
      "Something keeps what this line makes: look for a list, dict or cache that is never emptied."},
+    {kLeak, &record::kMallocBlock, kJava,
+     "Native code allocates this during the call. Close or free what this line makes or adds to, best with "
+     "try-with-resources, and remove it from what keeps it."},
+    {kLeak, &record::kMallocBlock, kCSharp,
+     "Native code allocates this during the call. Dispose or free what this line makes or adds to, best with `using`, "
+     "and remove it from what keeps it."},
+    {kLeak, &record::kMapping, kPython,
+     "Something keeps what this line makes, or a view of it: look for a list, dict or cache that is never emptied."},
+    {kLeak, &record::kMapping, kJava, "Close what this line maps, or map it once and share that."},
+    {kLeak, &record::kMapping, kCSharp, "Dispose what this line maps, or map it once and share that."},
     {kLeak,
      &record::kMallocBlock,
      {},
@@ -85,6 +96,7 @@ const Advice* first_that_fits(std::span<const Advice> table, const Finding& find
 }  // namespace
 
 std::string advice_for(const Finding& finding) {
+  if (const std::string_view known = library_advice(finding); !known.empty()) return std::string(known);
   if (std::string inside = advice_inside_engine(finding); !inside.empty()) return inside;
   const engines::Descriptor* engine = engines::engine_named(finding.containment.engine);
   const Advice* advice = engine ? first_that_fits(engine->advice, finding) : nullptr;

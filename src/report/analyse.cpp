@@ -32,16 +32,17 @@ ProcessReport outline(const History& history) {
 
 }  // namespace
 
-Report analyse(const record::Recording& recording) {
+Report analyse(const record::Recording& recording, std::span<const std::string> own) {
   Symbolizer symbolizer;
-  return analyse(recording, Detail::kFindings, symbolizer);
+  return analyse(recording, Detail::kFindings, symbolizer, own);
 }
 
-Report analyse(const record::Recording& recording, Detail detail, Symbolizer& symbolizer) {
+Report analyse(const record::Recording& recording, Detail detail, Symbolizer& symbolizer,
+               std::span<const std::string> own) {
   Report report{.notices = recording.unreadable};
   for (const record::ProcessRecording& process : recording.processes) {
     const History history(process);
-    Sites sites(process, symbolizer);
+    Sites sites(process, symbolizer, own);
     Analysis analysis{history, sites, report.processes.emplace_back(outline(history))};
     for (const auto detect : {build_accounts, list_holdings, list_scopes, find_leaks, find_thread_growth,
                               find_idle_caches, find_malloc_retention, find_incidents}) {

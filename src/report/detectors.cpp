@@ -1,11 +1,15 @@
 #include "report/detectors.hpp"
 
+#include <algorithm>
+
 #include "report/owners.hpp"
 
 namespace tenure::report {
 
 Finding& Analysis::add(const char* kind, const record::SeriesKey& key) {
   auto [site, stack] = sites.copy_of(key.stack);
+  const auto hand_over = std::ranges::find(stack, kHandOver, &Frame::function);
+  const bool is_inferred = site && std::find(hand_over, stack.end(), *site) != stack.end();
   return findings.emplace_back(Finding{.kind = kind,
                                        .pid = process.process.pid,
                                        .type = key.type,
@@ -15,7 +19,8 @@ Finding& Analysis::add(const char* kind, const record::SeriesKey& key) {
                                        .origin = key.origin,
                                        .containment = containment_of(key),
                                        .site = std::move(site),
-                                       .stack = std::move(stack)});
+                                       .stack = std::move(stack),
+                                       .is_inferred = is_inferred});
 }
 
 }  // namespace tenure::report

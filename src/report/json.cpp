@@ -56,6 +56,7 @@ Json json_of(const Finding& finding) {
           {"site", json_of(finding.site)},
           {"stack", list_of(finding.stack)},
           {"related", list_of(finding.related)},
+          {"inferred", finding.is_inferred},
           {"detail", finding.detail},
           {"advice", finding.advice}};
 }

@@ -4,13 +4,13 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "report/causes.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
 
 namespace tenure::report {
 namespace {
 
-using record::Level;
 using record::Series;
 
 constexpr Duration kLongestWarmUp = std::chrono::minutes(30);
@@ -27,15 +27,16 @@ struct GrowingSite {
   Trend trend;
 };
 
-// Compiled code and uncollected buffers pile up for minutes and then level off, and an import ends.
+// Compiled code piles up for minutes and then levels off, and loading ends.
 bool is_warm_up(const Analysis& analysis, const record::SeriesKey& key) {
   const record::ProcessRecording& recording = analysis.history.recording();
   return key.subject == record::Subject::kObjects && key.accuracy == record::Accuracy::kSampled &&
          analysis.process.duration < kLongestWarmUp &&
-         (is_runtimes_own(recording, key.stack) || is_from_import(recording, key.stack));
+         (is_runtimes_own(recording, key.stack) || is_from_loading(recording, key.stack) ||
+          is_bindings_buffer(recording, key.stack));
 }
 
-// That growth may yet be a leak, such as of direct buffers that are kept, so the user is told how to find out.
+// That growth may yet be a leak, such as of classes that are never unloaded.
 void note_runtime_growth(Analysis& analysis) {
   constexpr uint64_t kWorthNoting = 24 * kMiB;
   const record::ProcessRecording& recording = analysis.history.recording();
@@ -51,28 +52,32 @@ void note_runtime_growth(Analysis& analysis) {
   }
   if (late < early + kWorthNoting) return;
   analysis.process.notices.push_back(
-      strf("The runtime's own malloc grew from about {} to about {} after warm-up. It holds compiled code and Java's "
-           "direct buffers, which pile up until a collection, so it is judged only after 30 minutes. To tell sooner "
-           "in Java, run `jcmd PID GC.run`: if the memory stays, something keeps the buffers.",
+      strf("The runtime's own malloc grew from about {} to about {} after warm-up. It holds compiled code and class "
+           "data, which pile up for a while, so it is judged only after 30 minutes.",
            format_size(early), format_size(late)));
 }
 
 // One line is reached through many stacks. Each may hold too little to show a trend, and users think in lines.
 std::vector<std::vector<Member>> group_by_site(Analysis& analysis) {
-  using Key = std::tuple<std::string_view, std::string_view, std::string_view, record::Origin, bool>;
+  // What an engine takes from malloc is kept apart, since its objects may count that too.
+  using Key = std::tuple<std::string_view, std::string_view, std::string_view, record::Origin, bool, std::string_view>;
+  const record::ProcessRecording& recording = analysis.history.recording();
   std::set<std::string> places;
   std::map<Key, std::vector<Member>> groups;
-  for (const Series& series : analysis.history.recording().series) {
+  for (const Series& series : recording.series) {
     const record::SeriesKey& key = series.key;
     if (key.subject != record::Subject::kObjects || is_warm_up(analysis, key)) continue;
     const Trend trend = analysis.history.trend_of(std::array{&series});
     if (trend.held.count == 0 && trend.held.bytes == 0) continue;
     const std::optional<Frame> site = analysis.sites.site_of(key.stack);
-    // Without a site there is nothing to say that two stacks, or two scopes, are the same fault.
-    const std::string place =
-        site ? site->file + describe(*site) : strf("{} {}", static_cast<uint32_t>(key.stack), key.scope);
-    groups[{*places.insert(place).first, key.type, key.space, key.origin, key.accuracy == record::Accuracy::kSampled}]
-        .push_back({&series, trend});
+    const bool is_sampled = key.accuracy == record::Accuracy::kSampled;
+    // Without a site, only a library's blocks are taken for one fault. Nothing says that of two stacks or scopes.
+    std::string place =
+        site ? site->file + describe(*site) : std::string(is_sampled ? library_in(recording, key.stack) : "");
+    if (place.empty()) place = strf("{} {}", static_cast<uint32_t>(key.stack), key.scope);
+    const std::string_view engine = is_sampled ? engine_in(recording, key.stack) : "";
+    groups[{*places.insert(place).first, key.type, key.space, key.origin, is_sampled, engine}].push_back(
+        {&series, trend});
   }
   std::vector<std::vector<Member>> result;
   result.reserve(groups.size());
@@ -89,8 +94,44 @@ Trend trend_where(const History& history, const std::vector<Member>& members, Fi
   return series.empty() ? Trend{} : history.trend_of(series);
 }
 
-Trend judge_site(const Analysis& analysis, std::vector<Member>& members) {
-  const auto everyone = [](const Member&) { return true; };
+constexpr auto everyone = [](const Member&) { return true; };
+
+std::map<std::string, std::vector<Member>> group_by_caller(Sites& sites, const std::vector<Member>& members) {
+  std::map<std::string, std::vector<Member>> callers;
+  for (const Member& member : members) {
+    const std::optional<Frame> caller = sites.caller_of(member.series->key.stack);
+    callers[caller ? caller->file + describe(*caller) : ""].push_back(member);
+  }
+  return callers;
+}
+
+// A factory may serve a full cache as well as a leak. Callers that each hold too little to show a trend stay.
+void leave_out_innocent_callers(Analysis& analysis, std::vector<Member>& members) {
+  const auto callers = group_by_caller(analysis.sites, members);
+  if (callers.size() < 2) return;
+  std::vector<Member> guilty;
+  std::vector<Member> others;
+  for (const auto& [name, calls] : callers) {
+    std::ranges::copy(calls,
+                      std::back_inserter(trend_where(analysis.history, calls, everyone).leaking ? guilty : others));
+  }
+  if (!guilty.empty() && !trend_where(analysis.history, others, everyone).leaking) members = std::move(guilty);
+}
+
+void list_callers(Analysis& analysis, const std::vector<Member>& members, Finding& finding) {
+  const auto callers = group_by_caller(analysis.sites, members);
+  if (callers.size() < 2) return;
+  for (const auto& [name, calls] : callers) {
+    const std::optional<Frame> caller = analysis.sites.caller_of(calls.front().series->key.stack);
+    const uint64_t bytes = trend_where(analysis.history, calls, everyone).held.bytes;
+    if (caller && bytes > finding.live_bytes / 20) finding.related.push_back({"for the caller", "", "", bytes, caller});
+  }
+  std::ranges::sort(finding.related, std::greater{}, &Related::bytes);
+  if (finding.related.size() < 2) finding.related.clear();
+}
+
+Trend judge_site(Analysis& analysis, std::vector<Member>& members) {
+  if (members.size() > 1) leave_out_innocent_callers(analysis, members);
   Trend trend = members.size() == 1 ? members.front().trend : trend_where(analysis.history, members, everyone);
   if (!trend.leaking && std::ranges::any_of(members, [](const Member& one) { return one.trend.leaking; })) {
     // Innocent callers of the same line drown the trend, so they are left out.
@@ -105,6 +146,13 @@ Trend judge_site(const Analysis& analysis, std::vector<Member>& members) {
   return trend;
 }
 
+// A service that drops a direct buffer with each request also piles them up, until its first collection.
+bool may_be_garbage(const Analysis& analysis, const record::SeriesKey& key, const Trend& trend) {
+  constexpr uint64_t kHarmfulEitherWay = 128 * kMiB;
+  return trend.held.bytes < kHarmfulEitherWay && analysis.process.duration < kLongestWarmUp &&
+         is_direct_buffer(analysis.history.recording(), key.stack);
+}
+
 void report_site(Analysis& analysis, const std::vector<Member>& members, const Trend& trend) {
   const record::SeriesKey& key = std::ranges::max_element(members, {}, [](const Member& one) {
                                    return std::tuple(one.trend.leaking, one.trend.held.bytes, one.trend.held.count);
@@ -116,6 +164,14 @@ void report_site(Analysis& analysis, const std::vector<Member>& members, const T
              key.type, site ? " from " + describe(*site) : "", with_commas(trend.held.count)));
   }
   if (!trend.leaking) return;
+  if (may_be_garbage(analysis, key, trend)) {
+    const std::optional<Frame> site = analysis.sites.site_of(key.stack);
+    analysis.process.notices.push_back(
+        strf("Direct buffers{} grew to about {}. Either something keeps them, or they wait for a collection. To tell, "
+             "run `jcmd PID GC.run`: if the memory stays, they are kept.",
+             site ? " from " + describe(*site) : "", format_size(trend.held.bytes)));
+    return;
+  }
   Finding& finding = analysis.add(kLeak, key);
   finding.live_count = trend.held.count;
   finding.live_bytes = trend.held.bytes;
@@ -124,32 +180,7 @@ void report_site(Analysis& analysis, const std::vector<Member>& members, const T
   const Trend borrowed = trend_where(analysis.history, members, [](auto& one) { return one.series->key.borrowed; });
   finding.borrowed_bytes = std::min(finding.live_bytes, borrowed.held.bytes);
   for (const Member& member : members) finding.accuracy = std::max(finding.accuracy, member.series->key.accuracy);
-}
-
-// Objects are made of the pool's or a driver's blocks, and all of those of what malloc and mmap give.
-int rank_of(const Finding& finding) {
-  const Level level = finding.containment.level;
-  return level == Level::kSystem ? 0 : level == Level::kPoolBlocks || level == Level::kDriver ? 1 : 2;
-}
-
-// An engine's leaked objects also show as growth in what the engine allocates from, often at an innocent line.
-bool is_seen_again(const Finding& lower, const Finding& upper) {
-  const Level level = lower.containment.level;
-  // A binding may adopt an engine's object under a pointer of its own.
-  if (lower.origin == record::Origin::kLibrary) {
-    return lower.accuracy == record::Accuracy::kDeclared && !upper.containment.engine.empty() &&
-           upper.origin == record::Origin::kAgent &&
-           (lower.site ? lower.site == upper.site : level == Level::kWrapper && lower.space == upper.space);
-  }
-  if (rank_of(lower) >= rank_of(upper)) return false;
-  if (lower.site && lower.site == upper.site) return true;
-  if (level == Level::kPoolBlocks)
-    return lower.containment.allocating_engine() == upper.containment.allocating_engine();
-  if (level == Level::kDriver) return lower.space == upper.space;
-  return std::ranges::any_of(lower.stack, [&](const Frame& frame) {
-    const engines::Descriptor* engine = engines::engine_of_module(frame.module);
-    return engine && upper.containment.involves(engine->name);
-  });
+  list_callers(analysis, members, finding);
 }
 
 }  // namespace
@@ -171,13 +202,7 @@ void find_leaks(Analysis& analysis) {
   }
   for (const GrowingSite& site : growing) report_site(analysis, site.members, site.trend);
   note_runtime_growth(analysis);
-  std::vector<Finding> objects;
-  std::ranges::copy_if(analysis.findings, std::back_inserter(objects),
-                       [](const Finding& one) { return rank_of(one) > 0; });
-  std::erase_if(analysis.findings, [&](const Finding& lower) {
-    return (rank_of(lower) < 2 || lower.accuracy == record::Accuracy::kDeclared) &&
-           std::ranges::any_of(objects, [&](const Finding& upper) { return is_seen_again(lower, upper); });
-  });
+  join_by_cause(analysis.findings);
 }
 
 }  // namespace tenure::report

@@ -14,7 +14,9 @@ void add_field(std::string& key, std::string_view field) { key.append(field).pus
 
 void add_frame(std::string& key, const Frame& frame, bool lines) {
   add_field(key, frame.function);
-  add_field(key, file_name(frame.file.empty() ? frame.module : frame.file));
+  // A library that a jar unpacks has another name each time.
+  const bool is_nameless = frame.function.empty() && !frame.build_id.empty();
+  add_field(key, is_nameless ? frame.build_id : file_name(frame.file.empty() ? frame.module : frame.file));
   if (lines) add_field(key, std::to_string(frame.function.empty() && !frame.line ? frame.address : frame.line));
 }
 
@@ -25,6 +27,7 @@ void add_to_group(Finding& group, const Finding& finding) {
   group.bytes_per_second += finding.bytes_per_second;
   group.count_per_second += finding.count_per_second;
   group.accuracy = std::max(group.accuracy, finding.accuracy);
+  group.is_inferred |= finding.is_inferred;
   if (group.name != finding.name) group.name.clear();
   if (group.scope != finding.scope) group.scope.clear();
   // It holds one process's figures, which would contradict the sum.

@@ -13,10 +13,19 @@ record::Containment containment_of(const record::SeriesKey& key);
 // The name of the outermost engine that has a module in the stack, or empty.
 std::string_view engine_in(const record::ProcessRecording& recording, StackId stack);
 
-// The JVM or .NET allocated it for itself: compiled code, class data, and buffers that wait for a collection.
+// The JVM or .NET allocated it for itself: compiled code and class data.
 bool is_runtimes_own(const record::ProcessRecording& recording, StackId stack);
 
-// Python allocated it while importing a module.
-bool is_from_import(const record::ProcessRecording& recording, StackId stack);
+// The innermost module that is neither the system's nor a runtime's, or empty.
+std::string_view library_in(const record::ProcessRecording& recording, StackId stack);
+
+bool is_direct_buffer(const record::ProcessRecording& recording, StackId stack);
+
+// A direct buffer that an engine's binding, or the JDK, made for itself. Those wait for a collection, and where one is
+// really kept, so is the engine's object over it.
+bool is_bindings_buffer(const record::ProcessRecording& recording, StackId stack);
+
+// It was allocated while a module was imported, or a class or a library loaded.
+bool is_from_loading(const record::ProcessRecording& recording, StackId stack);
 
 }  // namespace tenure::report

@@ -63,6 +63,7 @@ struct Finding {
   std::vector<Related> related;
   std::string detail;
   std::string advice;
+  bool is_inferred = false;   // some or all of it was made on another thread than the site's
   size_t process = 0;         // in Report::processes; a process id alone is not unique
   std::vector<Share> shares;  // largest first, once findings are grouped by site
 };

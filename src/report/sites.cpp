@@ -14,7 +14,7 @@ bool is_tenures(Author author) { return author == Author::kTenure || author == A
 // What its text takes in an output, where an unusual byte may be escaped as six.
 uint64_t cost_of(const Frame& frame) {
   uint64_t bytes = 0;
-  for (const std::string* text : {&frame.function, &frame.file, &frame.module, &frame.build_id}) {
+  for (const std::string* text : {&frame.function, &frame.file, &frame.module, &frame.build_id, &frame.source}) {
     for (const char letter : *text) bytes += letter >= ' ' && letter <= '~' ? 1 : 6;
   }
   return bytes;
@@ -26,24 +26,50 @@ const std::vector<Frame>& Sites::resolved(FrameId id) {
   const auto [entry, is_new] = resolved_.try_emplace(id);
   const Frame& frame = recording_.frames[static_cast<size_t>(id)];
   if (!is_new) return entry->second;
-  const Author author = engines::author_of_module(frame.module);
-  if (!is_tenures(author)) entry->second = symbolizer_.resolve(frame, author == Author::kUser);
+  if (is_tenures(engines::author_of_module(frame.module))) return entry->second;
+  entry->second = symbolizer_.resolve(frame, authorship_.is_worth_naming(frame));
+  for (Frame& each : entry->second) {
+    const Claim claim = authorship_.claim_to(each);
+    each.is_own = claim != Claim::kNone;
+    if (claim == Claim::kNamed) named_by_user_.insert(id);
+  }
   return entry->second;
 }
 
-std::optional<Frame> Sites::site_of(StackId stack) {
-  const std::vector<FrameId>& ids = recording_.stacks[static_cast<size_t>(stack)];
-  for (const FrameId id : ids) {
-    const Frame& frame = recording_.frames[static_cast<size_t>(id)];
-    if (frame.language != Language::kNative && frame.line && is_users(frame)) return frame;
-  }
-  for (const FrameId id : ids) {
-    if (engines::author_of_module(recording_.frames[static_cast<size_t>(id)].module) != Author::kUser) continue;
-    for (const Frame& frame : resolved(id)) {
-      if (is_users(frame)) return frame;
+// The managed frames come first, since naming native ones means reading their modules.
+std::vector<const Frame*> Sites::own_frames(StackId stack, size_t most) {
+  std::vector<const Frame*> named;
+  std::vector<const Frame*> others;
+  for (const bool native : {false, true}) {
+    for (const FrameId id : recording_.stacks[static_cast<size_t>(stack)]) {
+      const Frame& recorded = recording_.frames[static_cast<size_t>(id)];
+      if ((recorded.language == Language::kNative) != native) continue;
+      if (native ? !authorship_.is_worth_naming(recorded) : !recorded.line) continue;
+      for (const Frame& frame : resolved(id)) {
+        if (is_users(frame)) (named_by_user_.contains(id) ? named : others).push_back(&frame);
+      }
+      if (!authorship_.has_patterns() && others.size() >= most) return others;
     }
+    if (!authorship_.has_patterns() && !others.empty()) return others;
+  }
+  return named.empty() ? others : named;
+}
+
+std::optional<Frame> Sites::site_of(StackId stack) {
+  const std::vector<const Frame*> own = own_frames(stack, 1);
+  if (!own.empty()) return *own.front();
+  // Code that was compiled without lines.
+  for (const FrameId id : recording_.stacks[static_cast<size_t>(stack)]) {
+    if (recording_.frames[static_cast<size_t>(id)].language == Language::kNative) continue;
+    if (const std::vector<Frame>& frames = resolved(id); !frames.empty() && is_users(frames.front()))
+      return frames.front();
   }
   return std::nullopt;
+}
+
+std::optional<Frame> Sites::caller_of(StackId stack) {
+  const std::vector<const Frame*> own = own_frames(stack, 2);
+  return own.size() < 2 ? std::nullopt : std::optional(*own[1]);
 }
 
 std::vector<Frame> Sites::frames_of(StackId stack) {

@@ -3,9 +3,11 @@
 
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "engines/registry.hpp"
 #include "record/reader.hpp"
+#include "report/authorship.hpp"
 #include "report/symbolizer.hpp"
 
 namespace tenure::report {
@@ -19,23 +21,30 @@ struct Provenance {
 
 class Sites {
  public:
-  Sites(const record::ProcessRecording& recording, Symbolizer& symbolizer)
-      : recording_(recording), symbolizer_(symbolizer) {}
+  // `own` has the patterns of --own.
+  Sites(const record::ProcessRecording& recording, Symbolizer& symbolizer, std::span<const std::string> own = {})
+      : recording_(recording), symbolizer_(symbolizer), authorship_(recording, own, symbolizer.installed()) {}
 
   // Both, for a report to keep. A process has a budget for those: past it the stack is left out, and then the site.
   Provenance copy_of(StackId stack);
   bool left_some_out() const { return left_some_out_; }
 
-  // The innermost frame of the user's own code. A managed frame with a line beats any other.
+  // The innermost frame of the user's own code. One that --own names beats any other, and then a managed one.
   std::optional<Frame> site_of(StackId stack);
+  // The user's next frame outside the site.
+  std::optional<Frame> caller_of(StackId stack);
   // Innermost first, without tenure's own frames.
   std::vector<Frame> frames_of(StackId stack);
   // What one recorded frame stands for: nothing if it is tenure's own, several where calls were inlined.
   const std::vector<Frame>& resolved(FrameId id);
 
  private:
+  std::vector<const Frame*> own_frames(StackId stack, size_t most);
+
   const record::ProcessRecording& recording_;
   Symbolizer& symbolizer_;
+  const Authorship authorship_;
+  std::unordered_set<FrameId> named_by_user_;
   std::unordered_map<FrameId, std::vector<Frame>> resolved_;
   uint64_t copied_bytes_ = 0;
   bool left_some_out_ = false;

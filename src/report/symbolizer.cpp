@@ -1,8 +1,9 @@
 #include "report/symbolizer.hpp"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#define HAVE_DECL_BASENAME 1  // or it declares another
+#include <libiberty/demangle.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
@@ -16,19 +17,14 @@ namespace {
 template <class T>
 using Malloced = std::unique_ptr<T, decltype([](T* block) { std::free(block); })>;
 
-// "ns::Model::run(int) const" as "ns::Model::run".
+// "ns::Model::run(int) const" as "ns::Model::run", for C++ and Rust. Go's names are readable as they are.
 std::string readable_name(const char* symbol) {
-  const std::string_view mangled(symbol);
-  const Malloced<char> demangled(mangled.starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
-                                                           : nullptr);
-  if (!demangled) return std::string(mangled.substr(0, mangled.find_first_of("@.", 1)));
-  std::string name = demangled.get();
-  int depth = 0;
-  for (size_t at = name.rfind(')') + 1; at-- > 0;) {
-    depth += (name[at] == ')') - (name[at] == '(');
-    if (depth == 0) return name.substr(0, at);
-  }
-  return name;
+  std::string name(symbol);
+  // The version of a symbol, and what the compiler has split off a function.
+  for (const char* suffix : {"@", ".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".abi0"})
+    name.resize(std::min(name.size(), name.find(suffix, 1)));
+  const Malloced<char> demangled(cplus_demangle(name.c_str(), DMGL_AUTO));
+  return demangled ? demangled.get() : name;
 }
 
 std::string function_name(Dwarf_Die& function) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/stack.hpp"
+#include "report/installed.hpp"
 
 namespace tenure::report {
 
@@ -23,9 +24,13 @@ class Symbolizer {
   // Says which modules were gone or had changed, where lines were wanted.
   const std::set<std::string>& notices() const { return notices_; }
 
+  // It is kept for as long as the modules are.
+  Installed& installed() { return installed_; }
+
  private:
   class Image;
 
+  Installed installed_;
   std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> images_;
   std::set<std::string> notices_;
 };

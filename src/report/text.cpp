@@ -22,7 +22,7 @@ void show_stack(Page& page, const Finding& finding) {
   auto site = finding.site ? std::ranges::find(finding.stack, *finding.site) : finding.stack.begin();
   if (site == finding.stack.end()) site = finding.stack.begin();
   page.line(3, "at " + describe(*site), finding.site ? kBold : kPlain);
-  if (site != finding.stack.begin() && !(site - 1)->function.empty()) {
+  if (site != finding.stack.begin() && !(site - 1)->function.empty() && (site - 1)->function != kHandOver) {
     page.line(6, "calling     " + describe(*(site - 1)), kFaint);
   }
   size_t shown = 0;
@@ -31,6 +31,7 @@ void show_stack(Page& page, const Finding& finding) {
     page.line(6, "called from " + describe(*caller), kFaint);
     ++shown;
   }
+  if (!finding.site) page.line(6, "(none of these frames is your own code; if one is, name it with --own)", kFaint);
   if (finding.site && !finding.site->line) {
     page.line(6, "(it has no line: build with debug information, and keep that beside the program)", kFaint);
   }

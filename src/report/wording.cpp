@@ -69,7 +69,8 @@ std::string headline(const Finding& finding) {
   const std::string what = named(finding.type, finding.name);
   const std::string times = finding.live_count > 1 ? strf(", {} times", with_commas(finding.live_count)) : "";
   if (finding.kind == kLeak) {
-    if (finding.accuracy == Accuracy::kSampled) return strf("{} holds {}{}", what, bytes, space);
+    if (finding.accuracy == Accuracy::kSampled && finding.containment.level == record::Level::kSystem)
+      return strf("{} holds {}{}", what, bytes, space);
     const char* noun = finding.containment.level == record::Level::kDriver ? "block" : "object";
     std::string objects = plural(finding.live_count, finding.type + " " + noun);
     if (!finding.name.empty()) objects += strf(" named \"{}\"", finding.name);
@@ -97,6 +98,7 @@ std::string particulars(const Finding& finding) {
     add(strf("{} is borrowed: the objects point at memory that has another owner, who may have freed it.",
              finding.borrowed_bytes == finding.live_bytes ? "All of that" : format_size(finding.borrowed_bytes)));
   }
+  if (finding.is_inferred) add("Another thread made some or all of it, so that this line is the cause is inferred.");
   if (!finding.detail.empty()) add(finding.detail);
   return text;
 }

@@ -72,7 +72,7 @@ def test_a_model_stays_usable_for_its_context(tmp_path, model):
 def test_a_library_that_is_opened_after_the_release_is_guarded_and_can_be_closed(tmp_path, model):
     watched = guard(tmp_path, CLIENT, model, "plugin", PROGRAMS / "libllama_plugin.so")
     assert watched.stdout == "1 1\n"
-    assert misuses(watched) == {in_use("llama_context", "// plugin")}
+    assert misuses(watched) == {in_use("llama_context", "/* plugin */", SOURCE.with_name("llama_plugin.c"))}
 
 
 def test_a_correct_program_is_not_changed(tmp_path, model):

@@ -95,10 +95,9 @@ def test_fixed_twins_are_steady(run, scenario):
     assert scenario != "heap" or watched.report["processes"][0]["parts"]["managed_heap"] > 40 * MIB
 
 
-def test_direct_buffers_that_pile_up_are_noted_but_not_yet_judged(run):
-    watched = run("direct")
-    watched.assert_no_leak()
-    assert "The runtime's own malloc grew" in watched.stderr
+def test_direct_buffers_that_are_kept_are_judged_at_once(run):
+    (leak,) = run("direct").findings("leak")
+    assert leak["site"]["function"] == "OrtScenarios.request"
 
 
 def test_the_guard_survives_a_double_release_and_a_close_during_a_run(run):

@@ -66,7 +66,7 @@ void use_in_plugin(const char* path) {
   llama_free(context);
   void* plugin = dlopen(path, RTLD_NOW);
   const auto context_length = reinterpret_cast<int (*)(llama_context*)>(dlsym(plugin, "context_length"));
-  std::printf("%d ", context_length(context));  // plugin
+  std::printf("%d ", context_length(context));
   dlclose(plugin);
   std::printf("%d\n", dlopen(path, RTLD_NOW | RTLD_NOLOAD) == nullptr);
 }

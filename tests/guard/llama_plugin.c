@@ -1,3 +1,3 @@
 #include <llama.h>
 
-int context_length(struct llama_context* context) { return (int)llama_n_ctx(context) + 1; }
+int context_length(struct llama_context* context) { return (int)llama_n_ctx(context) + 1; } /* plugin */

@@ -15,7 +15,7 @@ inline constexpr const char* kName = "ggml";
 inline constexpr Type kPoolBlocks{"ggml_buffers", kName, Level::kPoolBlocks};
 inline constexpr const Type* kTypes[] = {&kPoolBlocks};
 
-inline constexpr Mark kModules[] = {{Text::kModule, "*libggml*"}};
+inline constexpr Mark kModules[] = {{Text::kModule, "libggml.so*"}, {Text::kModule, "libggml-*"}};
 
 inline constexpr Descriptor kDescriptor{kName, kTypes, kModules};
 

@@ -42,18 +42,27 @@ inline constexpr const Type* kTypes[] = {&kModel, &kContext, &kSampler, &kBatch,
 inline constexpr Type kExtendedBatch{"llama_batch_ext", kName};
 inline constexpr Type kAdapter{"llama_adapter_lora", kName};
 
-inline constexpr Mark kModules[] = {{Text::kModule, "*libllama*"}};
+inline constexpr Mark kModules[] = {{Text::kModule, "libllama.so*"}, {Text::kModule, "libllama-*"}};
 inline constexpr Mark kBindings[] = {{Text::kCSharpFunction, "LLama.*"}, {Text::kPythonFile, "*-packages/llama_cpp/*"}};
 
 inline constexpr Advice kAdvice[] = {
     {record::kLeak, &kContext, Language::kCSharp,
      "Dispose each context, best with `using`, or call llama_free. Each has its own KV cache, and LLamaSharp keeps the "
      "model loaded until its last context is disposed."},
+    {record::kLeak, &kContext, Language::kPython,
+     "Each Llama object has a context, with its own KV cache. Call close() on one that you replace or no longer need, "
+     "and drop the references to it."},
+    {record::kLeak, &kModel, Language::kPython,
+     "Load the model once and share it. Call close() on a Llama that you replace, and drop the references to it."},
+    {record::kLeak, nullptr, Language::kPython,
+     "Call close() on the Llama object that this line makes, and drop the references to it."},
+    {record::kLeak, &kModel, Language::kCSharp,
+     "Load the weights once and share them. To unload them, dispose their contexts and then the weights; with your own "
+     "binding, call llama_free and then llama_model_free."},
     {record::kLeak, &kContext, std::nullopt,
      "Call llama_free on each context, or keep one and empty it with llama_memory_clear. Each has its own KV cache."},
     {record::kLeak, &kModel, std::nullopt,
-     "Load the model once and share it. To unload it, free its contexts and then call llama_model_free; in LLamaSharp, "
-     "dispose them and then the weights."},
+     "Load the model once and share it. To unload it, free its contexts and then call llama_model_free."},
     {record::kLeak, &kSampler, std::nullopt,
      "Call llama_sampler_free on each chain, and on each sampler that is in no chain."},
     {record::kLeak, &kBatch, std::nullopt,

@@ -22,7 +22,11 @@ inline constexpr Type kPoolBlocks{"OrtAllocator", kName, Level::kPoolBlocks};
 inline constexpr const Type* kTypes[] = {&kValueType,      &kSessionType, &kSessionOptionsType,
                                          &kRunOptionsType, &kBindingType, &kPoolBlocks};
 
-inline constexpr Mark kModules[] = {{Text::kModule, "*libonnxruntime*"}, {Text::kModule, "*onnxruntime_pybind*"}};
+inline constexpr Mark kModules[] = {{Text::kModule, "libonnxruntime.so*"},
+                                    {Text::kModule, "libonnxruntime-*"},
+                                    {Text::kModule, "libonnxruntime4j_jni.so"},
+                                    {Text::kModule, "libonnxruntime_providers_*"},
+                                    {Text::kModule, "onnxruntime_pybind11_state*"}};
 inline constexpr Mark kBindings[] = {
     {Text::kJavaFunction, "ai.onnxruntime.*"},       {Text::kCSharpFunction, "Microsoft.ML.*"},
     {Text::kPythonFile, "*-packages/onnxruntime/*"}, {Text::kNativeFunction, "Ort::*"},
@@ -47,6 +51,11 @@ inline constexpr Advice kAdvice[] = {
     {record::kLeak, &kSessionOptionsType, Language::kJava, "Close these once the session that they made is closed."},
     {record::kLeak, &kSessionType, Language::kJava,
      "Create the OrtSession once and share it: run() is thread-safe. Call close() on a session that you replace."},
+    {record::kLeak, &kSessionType, Language::kPython,
+     "Create the InferenceSession once and share it: run() is thread-safe. A session is freed only when nothing refers "
+     "to it, so drop the references to one that you replace."},
+    {record::kLeak, &kSessionType, Language::kCSharp,
+     "Create the InferenceSession once and share it: Run is thread-safe. Dispose a session that you replace."},
     {record::kLeak, &kSessionType, Language::kNative,
      "Create the session once and share it: Run is thread-safe. Call ReleaseSession on one that you replace."},
     {record::kLeak, &kRunOptionsType, Language::kNative,

@@ -18,9 +18,13 @@ inline constexpr Type kPoolBlocks{"torch.Allocator", kName, Level::kPoolBlocks};
 inline constexpr const Type* kTypes[] = {&kStorage, &kPoolBlocks};
 
 // DJL puts its version in front of a library's name.
-inline constexpr Mark kModules[] = {
-    {Text::kModule, "*libtorch*"}, {Text::kModule, "*libc10*"}, {Text::kModule, "*libdjl_torch*"}};
+inline constexpr Mark kModules[] = {{Text::kModule, "*libtorch.so"},      {Text::kModule, "*libtorch_cpu.so"},
+                                    {Text::kModule, "*libtorch_cuda.so"}, {Text::kModule, "libtorch_python.so"},
+                                    {Text::kModule, "*libc10.so"},        {Text::kModule, "*libc10_cuda.so"},
+                                    {Text::kModule, "*libdjl_torch.so"}};
 inline constexpr Mark kBindings[] = {{Text::kPythonFile, "*-packages/torch/*"},
+                                     {Text::kPythonFile, "*/.cache/torch/*"},
+                                     {Text::kPythonFile, "*/torchinductor_*"},
                                      {Text::kCSharpFunction, "TorchSharp.*"}};
 
 inline constexpr Advice kAdvice[] = {
