@@ -110,7 +110,7 @@ def test_python_keeps_tensors_in_a_list_that_is_freed_at_exit(tmp_path, form):
     assert leak["live_bytes"] == leak["live_count"] * 64 * 1024 * 4
 
 
-@pytest.mark.parametrize("version", ["310", "311", "312", "313"])
+@pytest.mark.parametrize("version", ["310", "311", "312", "313", "314"])
 def test_each_python_gets_its_line_and_keeps_its_sitecustomize(tmp_path, version):
     python = sys.executable if version == "311" else CACHE / "conda" / f"python{version}" / "bin" / "python"
     (tmp_path / "sitecustomize.py").write_text("print('customized')")

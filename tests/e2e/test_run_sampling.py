@@ -2,10 +2,10 @@
 
 import os
 import subprocess
-import sys
 
 import pytest
-from support import CACHE, MIB, PROGRAMS, ROOT, line_of
+from pythons import VERSIONS, prefix_of
+from support import MIB, PROGRAMS, ROOT, line_of
 from watching import SOURCES, watch
 
 PROGRAM = PROGRAMS / "allocating_program"
@@ -49,37 +49,44 @@ def test_growth_that_follows_the_number_of_threads(tmp_path):
     assert process["parts"]["thread_stacks"] > 20 * MIB
 
 
-@pytest.mark.parametrize("minor", [10, 11, 12, 13])
-def test_python_layouts_match_each_versions_headers(minor):
-    prefix = (
-        sys.base_prefix
-        if minor == sys.version_info.minor
-        else CACHE / "conda" / ("torch" if minor == 11 else f"python3{minor}")
-    )
+@pytest.mark.parametrize("version", VERSIONS)
+def test_python_layouts_match_each_versions_headers(version):
+    minor = int(version[1:3])
     frame = "PyFrameObject" if minor == 10 else "_PyInterpreterFrame"
     fields = {
-        "thread_frame": ("PyThreadState", {10: "frame", 13: "current_frame"}.get(minor, "cframe")),
+        "thread_frame": ("PyThreadState", {10: "frame", 11: "cframe", 12: "cframe"}.get(minor, "current_frame")),
         "c_frame_current": ("_PyCFrame", "current_frame") if minor in (11, 12) else None,
         "frame_previous": (frame, "f_back" if minor == 10 else "previous"),
-        "frame_code": (frame, "f_executable" if minor == 13 else "f_code"),
-        "frame_position": (frame, {10: "f_lasti", 13: "instr_ptr"}.get(minor, "prev_instr")),
+        "frame_code": (frame, "f_executable" if minor >= 13 else "f_code"),
+        "frame_position": (frame, {10: "f_lasti", 11: "prev_instr", 12: "prev_instr"}.get(minor, "instr_ptr")),
         "frame_owner": (frame, "owner") if minor >= 12 else None,
         "code_file": ("PyCodeObject", "co_filename"),
         "code_name": ("PyCodeObject", "co_name" if minor == 10 else "co_qualname"),
         "code_instructions": ("PyCodeObject", "co_code_adaptive") if minor > 10 else None,
+        "frame_locals": (frame, "f_localsplus" if minor == 10 else "localsplus"),
+        "code_first_line": ("PyCodeObject", "co_firstlineno"),
+        "code_lines": ("PyCodeObject", "co_linetable"),
+        "frame_copy": (frame, "tlbc_index") if version == "314t" else None,
+        "code_copies": ("PyCodeObject", "co_tlbc") if version == "314t" else None,
+        "object_type()": ("PyObject", "ob_type"),
+        "object_length()": ("PyASCIIObject", "length"),
+        "text_state()": ("PyASCIIObject", "state"),
+        "bytes_data()": ("PyBytesObject", "ob_sval"),
     }
     values = {name: f"offsetof({place[0]}, {place[1]})" for name, place in fields.items() if place}
     values |= {"ascii_text": "sizeof(PyASCIIObject)", "compact_text": "sizeof(PyCompactUnicodeObject)"}
+    values |= {"minor": "PY_MINOR_VERSION", "free_threaded": str(version.endswith("t")).lower()}
+    header = {10: "frameobject.h", 14: "internal/pycore_interpframe_structs.h"}.get(minor, "internal/pycore_frame.h")
     source = [
         "#define Py_BUILD_CORE",
         "#include <Python.h>",
-        "#include <frameobject.h>" if minor == 10 else "#include <internal/pycore_frame.h>",
+        f"#include <{header}>",
         '#include "runtimes/python/layout.hpp"',
         *(
-            f"static_assert(tenure::runtimes::python::kPythonLayouts[{minor - 10}].{name} == {value});"
+            f"static_assert(tenure::runtimes::python::kPythonLayouts[{VERSIONS.index(version)}].{name} == {value});"
             for name, value in values.items()
         ),
     ]
-    includes = [f"-I{prefix}/include/python3.{minor}", f"-I{ROOT}/src"]
+    includes = [f"-I{prefix_of(version)}/include/python3.{version[1:]}", f"-I{ROOT}/src"]
     command = ["c++", "-std=c++20", "-fsyntax-only", "-fpermissive", "-w", *includes, "-xc++", "-"]
     subprocess.run(command, input="\n".join(source), text=True, check=True)

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "hook/symbols.hpp"
+#include "runtimes/python/layout.hpp"
 
 namespace tenure::runtimes::python {
 namespace {
@@ -12,10 +13,7 @@ struct ModuleSlot {
   int kind;
   void* value;
 };
-struct ModuleDefinition {
-  void* head[9];
-  ModuleSlot* slots;
-};
+constexpr size_t kSlotsAfterHeader = 56;  // in a module's definition
 constexpr int kExecuteSlot = 2;
 constexpr int kFileInput = 257;
 
@@ -30,10 +28,12 @@ Signature* required(const char* name) {
 
 int (*parse)(Object*, const char*, ...) = nullptr;
 Object* (*build)(const char*, ...) = nullptr;
+Object* (*call)(Object*, Object*) = nullptr;
 
 Scripts::Scripts(Object* module, std::span<Method> methods) {
   parse = required<int(Object*, const char*, ...)>("PyArg_ParseTuple");
   build = required<Object*(const char*, ...)>("Py_BuildValue");
+  call = required<Object*(Object*, Object*)>("PyObject_CallObject");
   const auto new_function = required<Object*(Method*, Object*, Object*)>("PyCFunction_NewEx");
   Object* builtins = required<Object*()>("PyEval_GetBuiltins")();
   names_ = build("{sssOsO}", "__name__", "tenure", "__builtins__", builtins, "module", module);
@@ -59,12 +59,15 @@ bool Scripts::run(const char* source) {
 }
 
 void when_filled(Object* result_of_init, int (*ready)(Object*)) {
-  if (result_of_init->type != hook::find_anywhere("PyModuleDef_Type")) {
+  char* body = reinterpret_cast<char*>(result_of_init) +
+               header_size(is_free_threaded(required<const char*()>("Py_GetVersion")()));
+  // The header ends with the type.
+  if (pointer(body - sizeof(void*), 0) != hook::find_anywhere("PyModuleDef_Type")) {
     ready(result_of_init);
     return;
   }
   // It is only a definition so far, and Python fills the module by running its slots.
-  ModuleSlot*& slots = reinterpret_cast<ModuleDefinition*>(result_of_init)->slots;
+  ModuleSlot*& slots = *reinterpret_cast<ModuleSlot**>(body + kSlotsAfterHeader);
   auto& extended = *new std::vector<ModuleSlot>;
   for (const ModuleSlot* slot = slots; slot && slot->kind; ++slot) {
     if (slot->value != reinterpret_cast<void*>(ready)) extended.push_back(*slot);

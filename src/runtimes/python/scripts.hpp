@@ -1,7 +1,6 @@
 // Runs tenure's own Python code inside the watched program. All of it needs the GIL, and only Python's stable ABI.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <string>
 
@@ -12,10 +11,7 @@
 
 namespace tenure::runtimes::python {
 
-struct Object {
-  intptr_t references;
-  const void* type;
-};
+struct Object;
 
 // A function for scripts to call. Python keeps its address.
 struct Method {
@@ -25,9 +21,10 @@ struct Method {
   const char* documentation = nullptr;
 };
 
-// PyArg_ParseTuple and Py_BuildValue, once a Scripts has been made.
+// PyArg_ParseTuple, Py_BuildValue and PyObject_CallObject, once a Scripts has been made.
 extern int (*parse)(Object* arguments, const char* format, ...);
 extern Object* (*build)(const char* format, ...);
+extern Object* (*call)(Object* function, Object* arguments);
 
 // Global names that some scripts share. They are never released. Each call throws if Python lacks a function.
 class Scripts {
