@@ -6,6 +6,7 @@
 #include "hook/guarded_calls.hpp"
 #include "hook/symbols.hpp"
 #include "runtimes/authors.hpp"
+#include "runtimes/python/executors.hpp"
 #include "runtimes/runtimes.hpp"
 
 namespace tenure::agent {
@@ -64,6 +65,10 @@ struct Route {
 };
 
 extern "C" Route tenure_route_dlsym(void* handle, const char* symbol, const void* caller) noexcept {
+  if (symbol && handle != RTLD_DEFAULT && handle != RTLD_NEXT && same_text(symbol, runtimes::python::kQueueInit)) {
+    runtimes::discover();
+    return {runtimes::python::stand_in_for_queue_init(hook::next_dlsym()(handle, symbol)), nullptr};
+  }
   const Hooked hooked = symbol ? hook_for(symbol) : Hooked{};
   if (symbol && !hooked.entry) {
     void* stub = hook::guard_look_up(engines::kCallFamilies, hook::next_dlsym(), handle, symbol, caller);
