@@ -7,7 +7,9 @@
 #include <cmath>
 #include <utility>
 
+#include "agent/sampling/metered_calls.hpp"
 #include "agent/sampling/sampler.hpp"
+#include "base/modules.hpp"
 #include "base/system.hpp"
 #include "hook/barrier.hpp"
 #include "hook/diverted_frees.hpp"
@@ -34,14 +36,21 @@ struct Next<kSymbol, Result(Arguments...)> {
   using Function = Result (*)(Arguments...) noexcept;
 
   static Result call(Arguments... arguments) noexcept { return function.load(std::memory_order_relaxed)(arguments...); }
-  static void resolve() { function = reinterpret_cast<Function>(hook::find_next(kSymbol)); }
+  static void resolve() { function = plain = reinterpret_cast<Function>(hook::find_next(kSymbol)); }
+  static void meter(bool on) { function = on ? metered : plain.load(); }
 
   static Result first_call(Arguments... arguments) noexcept {
     resolve_all();
     return call(arguments...);
   }
 
+  static Result metered(Arguments... arguments) noexcept {
+    const Function next = plain.load(std::memory_order_relaxed);
+    return hook::Meter::is_running() ? call_metered(next, arguments...) : next(arguments...);
+  }
+
   static inline constinit std::atomic<Function> function = first_call;
+  static inline constinit std::atomic<Function> plain = first_call;
 };
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
@@ -69,6 +78,21 @@ void resolve_all() {
   next_posix_memalign::resolve();
   next_valloc::resolve();
   next_pvalloc::resolve();
+}
+
+template <class... Functions>
+void meter(bool on) {
+  (Functions::meter(on), ...);
+}
+
+// Only the allocator's own function can tell the size of its blocks.
+void offer_metering() {
+  void* size_of = hook::find_next("malloc_usable_size");
+  if (!size_of || module_name_at(size_of) != module_name_at(allocator_address())) return;
+  resolve_all();
+  usable_size = reinterpret_cast<UsableSize>(size_of);
+  hook::Meter::connect(meter<next_free, next_malloc, next_calloc, next_realloc, next_memalign, next_aligned_alloc,
+                             next_posix_memalign, next_valloc, next_pvalloc>);
 }
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Countdown countdown;
@@ -158,7 +182,10 @@ class SampledBlocks final : public record::Source {
 
 }  // namespace
 
-void start_sampling_malloc() { hook::source<SampledBlocks>(); }
+void start_sampling_malloc() {
+  hook::source<SampledBlocks>();
+  offer_metering();
+}
 
 void forget_sampled_block(const void* block) {
   if (followed_blocks.may_hold(block)) forget(block);
