@@ -37,6 +37,12 @@ const char* program_path() {
   return known ? path : "";
 }
 
+size_t path_of_descriptor(int descriptor, std::span<char> path) {
+  char link[32] = "/proc/self/fd/";
+  std::to_chars(link + std::string_view(link).size(), std::end(link) - 1, descriptor);
+  return static_cast<size_t>(std::max<ssize_t>(0, readlink(link, path.data(), path.size())));
+}
+
 std::vector<std::string> command_line(size_t most_bytes) {
   const std::string text = own_file("cmdline", most_bytes);
   std::vector<std::string> words;

@@ -16,6 +16,9 @@ namespace tenure::proc {
 // It takes no lock, so it is safe inside malloc and after fork.
 const char* program_path();
 
+// Writes as much as fits of an open file's path, with no final zero, and returns its length. It does not allocate.
+size_t path_of_descriptor(int descriptor, std::span<char> path);
+
 std::vector<std::string> command_line(size_t most_bytes);
 uint64_t resident_bytes();
 // Lines such as "VmRSS:", for `keyed_number`.

@@ -49,3 +49,8 @@ def compile_java(classes: Path, *sources: Path, jars: object = ORT_JARS) -> str:
     """Returns the class path."""
     subprocess.run(["javac", "--release", "17", "-d", classes, "-cp", str(jars), *sources], check=True)
     return f"{classes}:{jars}"
+
+
+def is_recorded(folder: Path, text: str) -> bool:
+    """Whether a field of the recording that `watch` made is that short text."""
+    return any(bytes([len(text)]) + text.encode() in file.read_bytes() for file in (folder / "recording").iterdir())

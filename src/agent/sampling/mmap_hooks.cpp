@@ -1,4 +1,4 @@
-// Anonymous mappings. An allocator calls mmap while it holds its own locks, so nothing here calls malloc under ours.
+// mmap and its kin. An allocator calls mmap while it holds its own locks, so nothing here calls malloc under ours.
 #include "agent/sampling/mmap_hooks.hpp"
 
 #include <sys/mman.h>
@@ -6,10 +6,12 @@
 #include <cmath>
 #include <cstdarg>
 
+#include "agent/sampling/mapped_files.hpp"
 #include "base/cpu.hpp"
 #include "base/native_stack.hpp"
 #include "base/system.hpp"
 #include "hook/barrier.hpp"
+#include "hook/meter.hpp"
 #include "hook/next.hpp"
 
 namespace tenure::agent {
@@ -44,9 +46,10 @@ struct Pick {
 struct Mappings {
   std::mutex mutex;
   Pages pages;
-  std::pmr::unsynchronized_pool_resource memory{{.largest_required_pool_block = 128}, &pages};
+  std::pmr::unsynchronized_pool_resource memory{{.largest_required_pool_block = 256}, &pages};
   IntervalMap<Author> authors{&memory};
   IntervalMap<Pick> picks{&memory};
+  IntervalMap<MappedFile> files{&memory};
   uint64_t picked = 0;
 };
 
@@ -91,6 +94,10 @@ void forget(Mappings& mappings, const void* address, size_t bytes) {
   const auto [begin, end] = pages_of(address, bytes);
   mappings.authors.erase(begin, end);
   mappings.picks.erase(begin, end);
+  mappings.files.for_each(begin, end, [](const Interval<MappedFile>& part) {
+    if (part.value.is_included) hook::Meter::add(-static_cast<int64_t>(part.end - part.begin));
+  });
+  mappings.files.erase(begin, end);
 }
 
 // A runtime's heap, an allocator's and tenure's are accounted for in other ways; a bare reservation holds nothing.
@@ -107,12 +114,44 @@ void enter(void* address, size_t bytes, bool accessible, Author author, const vo
     });
   }
   with_mappings([&](Mappings& mappings) {
+    forget(mappings, address, bytes);
     mappings.authors.assign(begin, end, author);
-    mappings.picks.erase(begin, end);
     if (pick.weight == 0) return;
     pick.number = ++mappings.picked;
     mappings.picks.assign(begin, end, pick);
   });
+}
+
+void keep_file(void* address, size_t bytes, MappedFile file) {
+  const auto [begin, end] = pages_of(address, bytes);
+  with_mappings([&](Mappings& mappings) {
+    if (!file.number) file.number = ++mappings.picked;
+    mappings.files.assign(begin, end, file);
+    if (file.is_included) hook::Meter::add(static_cast<int64_t>(end - begin));
+  });
+}
+
+// A runtime maps its own archives and assemblies. Small mappings are sampled, since a name and a stack cost more than
+// the mapping does.
+void enter_file(void* address, size_t bytes, int descriptor, off_t offset, const void* caller) {
+  constexpr size_t kAlwaysPicked = kMiB;
+  MappedFile file{.is_included = hook::MappingsIncluded::depth > 0};
+  const bool is_sampled = bytes < kAlwaysPicked && !file.is_included;
+  if (Unsampled::depth || (is_sampled && !countdown.passes(bytes))) return;
+  size_t length = 0;
+  hook::observe([&] {
+    if (is_sampled) file.weight = countdown.restart(bytes);
+    const Author author = author_at(caller);
+    if (file.weight == 0 || (author != Author::kUser && author != Author::kInterpreter)) return;
+    length = bytes_in_file(descriptor, offset, bytes);
+    if (length == 0 || file.is_included) return;
+    file.name = name_of_file(descriptor);
+    if (is_code(file.name)) length = 0;
+    if (length == 0 || in_signal_handler()) return;
+    file.stack = sampled_stack(caller, author);
+    wake_for_sample(length, author);
+  });
+  if (length) keep_file(address, length, file);
 }
 
 void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t offset, const void* caller) {
@@ -120,9 +159,11 @@ void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t o
   if (address == MAP_FAILED || !mappings_word || !*mappings_word) return address;
   if (flags & MAP_ANONYMOUS) {
     enter(address, bytes, protection != PROT_NONE, author_at(caller), caller);
-  } else if (flags & MAP_FIXED) {
-    with_mappings([&](Mappings& mappings) { forget(mappings, address, bytes); });
+    return address;
   }
+  if (flags & MAP_FIXED) with_mappings([&](Mappings& mappings) { forget(mappings, address, bytes); });
+  // Code is a loader's business.
+  if (protection != PROT_NONE && !(protection & PROT_EXEC)) enter_file(address, bytes, file, offset, caller);
   return address;
 }
 
@@ -152,6 +193,7 @@ class SampledMappings final : public record::Source {
       key.containment = record::kMapping.containment();
       snapshot.rows.push_back({std::move(key), reading});
     }
+    files_.contribute(copy_of(&Mappings::files), old_up_to, snapshot);
     snapshot.rows.push_back({{.type = record::kActivity, .accuracy = kSampled}, {.count = picked_}});
   }
 
@@ -171,6 +213,7 @@ class SampledMappings final : public record::Source {
  private:
   Mappings* mappings_ = new Mappings;
   uint64_t picked_ = 0;
+  FileSeries files_;
 };
 
 }  // namespace
@@ -207,13 +250,16 @@ void* mremap(void* address, size_t old_bytes, size_t bytes, int flags, ...) noex
   void* target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   std::optional<Author> author;
+  std::optional<MappedFile> file;
   with_mappings([&](Mappings& mappings) {
     if (const Author* known = mappings.authors.at(reinterpret_cast<uintptr_t>(address))) author = *known;
+    if (const MappedFile* known = mappings.files.at(reinterpret_cast<uintptr_t>(address))) file = *known;
     forget(mappings, address, old_bytes);
   });
   void* moved = next_mremap.get()(address, old_bytes, bytes, flags, target);
   const bool failed = moved == MAP_FAILED;
   if (author) enter(failed ? address : moved, failed ? old_bytes : bytes, true, *author, __builtin_return_address(0));
+  if (file) keep_file(failed ? address : moved, failed ? old_bytes : bytes, *file);
   return moved;
 }
 }

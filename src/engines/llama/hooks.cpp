@@ -5,6 +5,7 @@
 #include "engines/hooking.hpp"
 #include "engines/llama/abi.hpp"
 #include "engines/llama/descriptor.hpp"
+#include "hook/meter.hpp"
 #include "hook/symbols.hpp"
 
 namespace tenure::engines::llama {
@@ -24,6 +25,7 @@ void guard_with_part(void* object, const char* getter, void* neighbour) {
 template <class Loader, class... Arguments>
 void* load(const char* path, Loader* original, const Arguments&... arguments) {
   const ggml::Call call(kPoolBlocks);
+  const hook::MappingsIncluded in_model_size;
   void* model = original(arguments...);
   if (!model) return nullptr;
   observe([&] {
