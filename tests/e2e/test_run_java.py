@@ -79,12 +79,13 @@ def test_jdk_25_with_a_newer_engine(run):
     assert_blames(run("result", JAVA_25, "onnxruntime-new"), "forgetResult", "result", 16384)
 
 
-def test_unclosed_sessions_are_declared_at_the_size_of_their_model(run, onnx_models):
+def test_unclosed_sessions_have_the_bytes_that_loading_them_kept(run, onnx_models):
     watched = run("session")
     leak = watched.only_leak()
     assert (leak["type"], leak["accuracy"]) == ("OrtSession", "declared")
     assert leak["site"]["line"] == line_of(SOURCE, "// session")
     assert leak["live_count"] == int(watched.stdout.splitlines()[-1]) + 2
+    assert leak["live_bytes"] / leak["live_count"] > 10 * (onnx_models / "scale.onnx").stat().st_size
 
 
 @pytest.mark.parametrize("scenario", ["fixed", "threads-fixed", "cache", "session-fixed", "heap"])

@@ -6,6 +6,7 @@ set(CMAKE_CXX_COMPILER_LAUNCHER "")
 
 tenure_program(ort_client SOURCES ort_client.c LINK engine::onnxruntime)
 tenure_program(ort_cpp_client SOURCES ort_cpp_client.cpp LINK engine::onnxruntime)
+tenure_program(ort_sessions SOURCES ort_sessions.c LINK engine::onnxruntime)
 
 # Finds whichever build of the engine it is given with dlsym, as P/Invoke and ctypes do.
 tenure_program(ort_dlopen_client SOURCES ort_client.c LINK ${CMAKE_DL_LIBS})

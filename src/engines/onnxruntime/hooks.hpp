@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "engines/onnxruntime/arenas.hpp"
+#include "engines/onnxruntime/session_meter.hpp"
 #include "engines/onnxruntime/values.hpp"
 
 namespace tenure::engines::onnxruntime::hooks {
@@ -70,7 +71,7 @@ inline const Type& type_of(const OrtSessionOptions*) { return kSessionOptionsTyp
 inline const Type& type_of(const OrtRunOptions*) { return kRunOptionsType; }
 inline const Type& type_of(const OrtIoBinding*) { return kBindingType; }
 
-// The engine does not say what a session takes, so the size of its model stands for it.
+// What stands for a session before it is made, or where malloc cannot be measured.
 inline uint64_t model_bytes(const OrtEnv*, const char* path, auto...) {
   struct stat status{};
   return stat(path, &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
@@ -78,17 +79,25 @@ inline uint64_t model_bytes(const OrtEnv*, const char* path, auto...) {
 inline uint64_t model_bytes(const OrtEnv*, const void*, size_t length, auto...) { return length; }
 inline uint64_t model_bytes(const OrtEnv*, const OrtModel*, const OrtSessionOptions*, OrtSession**) { return 0; }
 
-StackId session_made(auto... arguments) {
-  const StackId stack = here();
-  made(result_of(arguments...), {&kSessionType, stack, model_bytes(arguments...), "host", record::Accuracy::kDeclared});
-  return stack;
+// An unfinished session has no allocators yet, and asking for one would crash.
+template <bool kFinished>
+Status make_session(Api& api, auto slot, auto... arguments) {
+  Status status = nullptr;
+  const int64_t growth = growth_during([&] { status = api[slot](arguments...); });
+  if (status) return status;
+  observe([&] {
+    const StackId stack = here();
+    const uint64_t bytes = growth > 0 ? static_cast<uint64_t>(growth) : model_bytes(arguments...);
+    made(result_of(arguments...), {&kSessionType, stack, bytes, "host", record::Accuracy::kDeclared});
+    if (kFinished) watch_arenas(api, result_of(arguments...), stack);
+  });
+  return status;
 }
 
-inline constexpr auto kMakesSession =
-    after([](Api& api, auto... arguments) { watch_arenas(api, result_of(arguments...), session_made(arguments...)); });
-
-// It has no allocators yet, and asking for one would crash.
-inline constexpr auto kMakesUnfinishedSession = after([](Api&, auto... arguments) { session_made(arguments...); });
+inline constexpr auto kMakesSession = [](Api& api, auto... rest) { return make_session<true>(api, rest...); };
+inline constexpr auto kMakesUnfinishedSession = [](Api& api, auto... rest) {
+  return make_session<false>(api, rest...);
+};
 
 inline constexpr auto kMakesHandle = after([](Api&, auto... arguments) {
   const auto* handle = result_of(arguments...);

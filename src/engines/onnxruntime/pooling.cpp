@@ -239,8 +239,8 @@ void hear_of_change(const Api& api, const std::string& change) {
 
 }  // namespace
 
-constinit const Pooling kPooling{prepare_session, refuse_model, forget_environment,
-                                 before_change,   after_change, add_run_setting};
+constinit const Pooling kPooling{prepare_session, refuse_model,    forget_environment, before_change,
+                                 after_change,    add_run_setting, start_tally,        end_tally};
 
 void put_on_pool(Handle scope, const ApiBase* base, OrtSessionOptions* options) {
   Heap& heap = Heap::of(kPoolBlocks.name, scope);

@@ -29,6 +29,9 @@ struct Pooling {
   void (*after_change)(const Api& api, OrtEnv* environment, SharingChange change) noexcept;
   // In place of AddRunConfigEntry.
   Status (*add_run_setting)(const Api& api, OrtRunOptions* options, const char* key, const char* value) noexcept;
+  // The second gives the bytes of the blocks that this thread has taken since the first, and kept.
+  void (*start_tally)() noexcept;
+  uint64_t (*end_tally)() noexcept;
 };
 
 // The rest is libtenure's alone.

@@ -16,4 +16,8 @@ struct PoolAllocator : Allocator {
   Allocator& fallback;
 };
 
+// See Pooling.
+void start_tally() noexcept;
+uint64_t end_tally() noexcept;
+
 }  // namespace tenure::engines::onnxruntime

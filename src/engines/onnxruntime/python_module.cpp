@@ -4,6 +4,8 @@
 #include "engines/hooking.hpp"
 #include "engines/onnxruntime/descriptor.hpp"
 #include "engines/onnxruntime/pooling.hpp"
+#include "engines/onnxruntime/session_meter.hpp"
+#include "runtimes/python/stacks.hpp"
 
 TENURE_EMBED_SCRIPT(tenure_onnxruntime_watch_script, "watch_module.py");
 TENURE_EMBED_SCRIPT(tenure_onnxruntime_pool_script, "pool_module.py");
@@ -15,16 +17,50 @@ using runtimes::python::build;
 using runtimes::python::parse;
 using PyObject = runtimes::python::Object;
 
-PyObject* on_made(PyObject*, PyObject* arguments) {
+PyObject* on_session_made(PyObject*, PyObject* arguments) {
   unsigned long long key = 0;
   unsigned long long bytes = 0;
-  int is_session = 0;
-  if (!parse(arguments, "KpK", &key, &is_session, &bytes)) return nullptr;
+  if (!parse(arguments, "KK", &key, &bytes)) return nullptr;
   observe([&] {
-    made(reinterpret_cast<const void*>(key), {is_session ? &kSessionType : &kValueType, here(), bytes, "host",
-                                              is_session ? record::Accuracy::kDeclared : record::Accuracy::kExact});
+    made(reinterpret_cast<const void*>(key), {&kSessionType, here(), bytes, "host", record::Accuracy::kDeclared});
   });
   return build("");
+}
+
+PyObject* on_value_made(PyObject*, PyObject* arguments) {
+  unsigned long long key = 0;
+  unsigned long long bytes = 0;
+  unsigned stack = 0;
+  const char* space = "host";
+  int borrowed = 0;
+  if (!parse(arguments, "KKI|sp", &key, &bytes, &stack, &space, &borrowed)) return nullptr;
+  observe([&] {
+    made(reinterpret_cast<const void*>(key),
+         {&kValueType, stack ? StackId{stack} : here(), bytes, space, record::Accuracy::kExact, borrowed != 0});
+  });
+  return build("");
+}
+
+PyObject* on_resized(PyObject*, PyObject* arguments) {
+  unsigned long long key = 0;
+  long long change = 0;
+  if (!parse(arguments, "KL", &key, &change)) return nullptr;
+  observe([&] { hook::resized(reinterpret_cast<const void*>(key), change); });
+  return build("");
+}
+
+PyObject* on_measure(PyObject*, PyObject* arguments) {
+  PyObject* function = nullptr;
+  if (!parse(arguments, "O", &function)) return nullptr;
+  PyObject* result = nullptr;
+  const long long growth = growth_during([&] { result = runtimes::python::call(function, nullptr); });
+  return result ? build("NL", result, growth) : nullptr;
+}
+
+PyObject* on_hand_over(PyObject*, PyObject*) {
+  std::optional<StackId> stack;
+  observe([&] { stack = runtimes::python::stack_to_hand_over(hook::recorder()->stacks()); });
+  return build("I", static_cast<unsigned>(stack.value_or(StackId::kUnknown)));
 }
 
 PyObject* on_released(PyObject*, PyObject* arguments) {
@@ -53,11 +89,10 @@ PyObject* on_notice(PyObject*, PyObject* arguments) {
 }
 
 void run_scripts(PyObject* module) {
-  static constinit runtimes::python::Method methods[] = {{"made", on_made},
-                                                         {"released", on_released},
-                                                         {"refuse_model", on_refuse_model},
-                                                         {"trim_malloc", on_trim_malloc},
-                                                         {"notice", on_notice}};
+  static constinit runtimes::python::Method methods[] = {
+      {"session_made", on_session_made}, {"value_made", on_value_made},   {"resized", on_resized},
+      {"measure", on_measure},           {"hand_over", on_hand_over},     {"released", on_released},
+      {"refuse_model", on_refuse_model}, {"trim_malloc", on_trim_malloc}, {"notice", on_notice}};
   runtimes::python::Scripts scripts(module, methods);
   const std::string agent = module_at(methods).value_or(Module{}).path();
   scripts.define_path("library", agent.substr(0, agent.rfind('/')) + "/libtenure-onnxruntime.so");

@@ -2,18 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 module: Any = globals()["module"]
-made: Callable[[int, bool, int], None] = globals()["made"]  # key, whether it is a session, bytes
+session_made: Callable[[int, int], None] = globals()["session_made"]  # key, bytes
+value_made: Callable[..., None] = globals()["value_made"]  # key, bytes, stack, and maybe space and whether borrowed
+resized: Callable[[int, int], None] = globals()["resized"]
 released: Callable[[int], None] = globals()["released"]
+measure: Callable[[Callable[[], Any]], tuple[Any, int]] = globals()["measure"]  # the result, and the bytes kept
+hand_over: Callable[[], int] = globals()["hand_over"]  # the caller's stack, for another thread's work
+
+HERE = 0  # in place of a stack
 
 # A view keeps its whole base array alive, so a weak reference to an output lasts exactly as long as its memory.
 watched: dict[int, Any] = {}
+
+
+class Block:
+    """A tensor's memory. Values, bindings and arrays can share it, so it is counted until the last of them goes."""
+
+
+blocks: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()  # by address
+# By the identity of a holder, since arrays cannot be hashed: a weak reference to it, and its blocks.
+holdings: dict[int, tuple[Any, list[Block]]] = {}
+# For each binding, the addresses of the program's own buffers that it writes to, by the output's name.
+lent: weakref.WeakKeyDictionary[Any, dict[str, int]] = weakref.WeakKeyDictionary()
 
 
 # The defaults outlive the globals, which are cleared at exit.
@@ -22,39 +40,120 @@ def forget(reference: Any, pop: Callable[..., Any] = watched.pop, released: Any 
     pop(id(reference), None)
 
 
-def watch(target: object, is_session: bool, size: int) -> None:
+def watch(target: object) -> int:
     reference = weakref.ref(target, forget)
     watched[id(reference)] = reference
-    made(id(reference), is_session, size)
+    return id(reference)
 
 
-def watch_outputs(outputs: Any) -> None:
+def key_of(target: object) -> int | None:
+    return next((id(reference) for reference in weakref.getweakrefs(target) if id(reference) in watched), None)
+
+
+def hold(holder: object, held: list[Block]) -> None:
+    """Replaces what it held before. The callback gets the reference, as a default for `pop`."""
+    holdings[id(holder)] = weakref.ref(holder, functools.partial(holdings.pop, id(holder))), held
+
+
+def watch_outputs(outputs: Any, stack: int = HERE) -> None:
     for output in outputs:
         if isinstance(output, list):
-            watch_outputs(output)
+            watch_outputs(output, stack)
         elif hasattr(output, "nbytes"):
-            watch(output, False, output.nbytes)
+            value_made(watch(output), output.nbytes, stack)
 
 
-def watch_session(session: object, arguments: tuple[Any, ...]) -> None:
-    model = arguments[1]
-    is_path = arguments[2]
-    watch(session, True, os.path.getsize(model) if is_path else len(model))
+def space_of(value: Any) -> str | None:
+    device = value.device_name().lower()
+    if device == "cuda":
+        return f"cuda:{value.__dlpack_device__()[1] if hasattr(value, '__dlpack_device__') else 0}"
+    return "host" if device == "cpu" else None
 
 
-def watch_value(value: Any) -> None:
-    watch(value, False, value.tensor_size_in_bytes())
+def watch_values(holder: object, values: Iterable[Any], others: Container[int] = (), borrowed: bool = False) -> None:
+    held = []
+    for value in values:
+        if not value.is_tensor() or (address := value.data_ptr()) in others:
+            continue
+        block = blocks.get(address)
+        if block is None and (space := space_of(value)):
+            size = value.tensor_size_in_bytes()
+            block = blocks[address] = Block()
+            value_made(watch(block), size, HERE, space, borrowed)
+        if block is not None:
+            held.append(block)
+    hold(holder, held)
 
 
-def after(owner: Any, name: str, note: Callable[[Any, tuple[Any, ...]], object]) -> None:
+def watch_value(value: Any, _: object) -> None:
+    watch_values(value, [value])
+
+
+def watch_value_of_array(value: Any, arguments: tuple[Any, ...]) -> None:
+    array = arguments[0]
+    borrowed = value.data_ptr() == array.__array_interface__["data"][0]
+    while borrowed and hasattr(array, "base"):
+        if key_of(array) is not None:  # an output, which is counted already
+            return
+        if id(array) in holdings:
+            return hold(value, holdings[id(array)][1])
+        array = array.base
+    watch_values(value, [value], borrowed=borrowed)
+
+
+def share(holder: object, value: Any) -> None:
+    if (block := blocks.get(value.data_ptr())) is not None:
+        hold(holder, [block])
+
+
+def watch_array_of_value(array: Any, arguments: tuple[Any, ...]) -> None:
+    if not array.flags.owndata:
+        share(array, arguments[0])
+
+
+# The values are the binding's own, and keep it alive.
+def watch_bound_outputs(values: Any, arguments: tuple[Any, ...]) -> None:
+    binding = arguments[0]
+    watch_values(binding, values, lent.get(binding, {}).values())
+
+
+def note_lent_buffer(_: None, arguments: tuple[Any, ...]) -> None:
+    if len(arguments) == 6:
+        lent.setdefault(arguments[0], {})[arguments[1]] = arguments[5]
+    elif arguments[0] in lent:
+        lent[arguments[0]].pop(arguments[1], None)
+
+
+def clear_binding(_: None, arguments: tuple[Any, ...]) -> None:
+    holdings.pop(id(arguments[0]), None)
+    lent.pop(arguments[0], None)
+
+
+def session_loaded_from(growth: int, arguments: tuple[Any, ...]) -> None:
+    session, _, model, is_path = arguments[:4]
+    # Where malloc cannot be measured, the model's size stands in.
+    size = growth if growth > 0 else os.path.getsize(model) if is_path else len(model)
+    session_made(watch(session), size)
+
+
+def session_initialized(growth: int, arguments: tuple[Any, ...]) -> None:
+    if (key := key_of(arguments[0])) is not None:
+        resized(key, growth)
+
+
+def after(owner: Any, name: str, note: Callable[[Any, tuple[Any, ...]], object], measured: bool = False) -> None:
+    """`note` gets the result, or if `measured` the bytes that the call kept, and then the arguments."""
     original = getattr(owner, name)
     is_static = isinstance(owner.__dict__[name], staticmethod)
 
     @functools.wraps(original)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        result = original(*arguments, **keywords)
+        if measured:
+            result, noted = measure(functools.partial(original, *arguments, **keywords))
+        else:
+            result = noted = original(*arguments, **keywords)
         try:  # noqa: SIM105
-            note(result, arguments)
+            note(noted, arguments)
         except Exception:  # an object that cannot be measured must not fail the program's call
             pass
         return result
@@ -62,7 +161,40 @@ def after(owner: Any, name: str, note: Callable[[Any, tuple[Any, ...]], object])
     setattr(owner, name, staticmethod(call) if is_static else call)
 
 
-after(module.InferenceSession, "__init__", lambda _, arguments: watch_session(arguments[0], arguments[1:]))
+def charging_the_caller(run_async: Any) -> Any:
+    def finish(callback: Any, stack: int, outputs: Any, *rest: Any) -> Any:
+        with contextlib.suppress(Exception):
+            watch_outputs(outputs, stack)
+        return callback(outputs, *rest)
+
+    @functools.wraps(run_async)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) > 3 and callable(arguments[3]):
+            arguments = (*arguments[:3], functools.partial(finish, arguments[3], hand_over()), *arguments[4:])
+        return run_async(*arguments, **keywords)
+
+    return call
+
+
+after(module.InferenceSession, "__init__", session_loaded_from, measured=True)
+after(module.InferenceSession, "initialize_session", session_initialized, measured=True)
 after(module.InferenceSession, "run", lambda outputs, _: watch_outputs(outputs))
 after(module.SessionIOBinding, "copy_outputs_to_cpu", lambda outputs, _: watch_outputs(outputs))
-after(module.OrtValue, "ortvalue_from_shape_and_type", lambda value, _: watch_value(value))
+after(module.OrtValue, "ortvalue_from_shape_and_type", watch_value)
+
+# Older versions lack some of these.
+for owner_name, method, watcher in (
+    ("InferenceSession", "run_with_ort_values", lambda values, _: watch_values(values, values)),
+    ("SessionIOBinding", "get_outputs", watch_bound_outputs),
+    ("SessionIOBinding", "bind_output", note_lent_buffer),
+    ("SessionIOBinding", "clear_binding_outputs", clear_binding),
+    ("OrtValue", "ortvalue_from_shape_and_onnx_type", watch_value),
+    ("OrtValue", "ortvalue_from_numpy", watch_value_of_array),
+    ("OrtValue", "ortvalue_from_numpy_with_onnx_type", watch_value_of_array),
+    ("OrtValue", "numpy", watch_array_of_value),
+    ("OrtValueVector", "__getitem__", lambda value, _: share(value, value)),
+):
+    if hasattr(getattr(module, owner_name, None), method):
+        after(getattr(module, owner_name), method, watcher)
+if hasattr(module.InferenceSession, "run_async"):
+    module.InferenceSession.run_async = charging_the_caller(module.InferenceSession.run_async)
