@@ -146,6 +146,17 @@ Trend judge_site(Analysis& analysis, std::vector<Member>& members) {
   return trend;
 }
 
+// A slow load makes an engine's malloc rise for as long as it lasts, and ends in an object that holds all that.
+bool is_load_of(Analysis& analysis, const GrowingSite& blocks, const GrowingSite& objects) {
+  const record::SeriesKey& lower = blocks.members.front().series->key;
+  const record::SeriesKey& upper = objects.members.front().series->key;
+  if (lower.accuracy != record::Accuracy::kSampled || objects.trend.held.bytes < blocks.trend.held.bytes / 3 ||
+      !upper.containment.involves(engine_in(analysis.history.recording(), lower.stack))) {
+    return false;
+  }
+  return analysis.sites.site_of(lower.stack) == analysis.sites.site_of(upper.stack);
+}
+
 // A service that drops a direct buffer with each request also piles them up, until its first collection.
 bool may_be_garbage(const Analysis& analysis, const record::SeriesKey& key, const Trend& trend) {
   constexpr uint64_t kHarmfulEitherWay = 128 * kMiB;
@@ -188,9 +199,14 @@ void report_site(Analysis& analysis, const std::vector<Member>& members, const T
 void find_leaks(Analysis& analysis) {
   if (analysis.process.duration < kShortestJudgedRun) return;
   std::vector<GrowingSite> growing;
+  std::vector<GrowingSite> steady_objects;
   for (std::vector<Member>& members : group_by_site(analysis)) {
     const Trend trend = judge_site(analysis, members);
-    if (trend.leaking || trend.rose_until_idle) growing.push_back({std::move(members), trend});
+    if (trend.leaking || trend.rose_until_idle) {
+      growing.push_back({std::move(members), trend});
+    } else if (trend.held.bytes >= kMiB && !members.front().series->key.containment.engine.empty()) {
+      steady_objects.push_back({std::move(members), trend});
+    }
   }
   std::ranges::stable_sort(growing, std::greater{}, [](const GrowingSite& site) {
     return std::tuple(site.trend.leaking, site.trend.held.bytes, site.trend.held.count);
@@ -200,7 +216,10 @@ void find_leaks(Analysis& analysis) {
         strf("{} sites grew. Only the {} largest are reported.", with_commas(growing.size()), with_commas(kMostSites)));
     growing.resize(kMostSites);
   }
-  for (const GrowingSite& site : growing) report_site(analysis, site.members, site.trend);
+  for (const GrowingSite& site : growing) {
+    const auto explains = [&](const GrowingSite& objects) { return is_load_of(analysis, site, objects); };
+    if (std::ranges::none_of(steady_objects, explains)) report_site(analysis, site.members, site.trend);
+  }
   note_runtime_growth(analysis);
   join_by_cause(analysis.findings);
 }

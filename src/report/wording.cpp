@@ -93,7 +93,11 @@ std::string particulars(const Finding& finding) {
   std::string text;
   const auto add = [&](const std::string& sentence) { text += (text.empty() ? "" : " ") + sentence; };
   if (finding.bytes_per_second > 0 || finding.count_per_second > 0) add(growth(finding));
-  if (!finding.scope.empty()) add(strf("They are in the scope \"{}\".", finding.scope));
+  if (!finding.scope.empty() && finding.type == record::kMapping.name) {
+    add(strf("It maps the file \"{}\"; that is the length, resident or not.", finding.scope));
+  } else if (!finding.scope.empty()) {
+    add(strf("They are in the scope \"{}\".", finding.scope));
+  }
   if (finding.borrowed_bytes) {
     add(strf("{} is borrowed: the objects point at memory that has another owner, who may have freed it.",
              finding.borrowed_bytes == finding.live_bytes ? "All of that" : format_size(finding.borrowed_bytes)));
