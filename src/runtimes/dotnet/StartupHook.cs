@@ -9,7 +9,7 @@ using System.Threading;
 internal static class StartupHook
 {
     private const string Agent = "libtenure-agent.so";
-    private const int Depth = 24;
+    private const int Depth = 256;
 
     private static readonly Walker Callback = Walk;
     private static readonly Action Collector = Collect;
@@ -70,11 +70,13 @@ internal static class StartupHook
                     // Reading the PDB costs several times the walk, so it is done once for each place.
                     withLines ??= new StackTrace(fNeedFileInfo: true);
                     StackFrame located = withLines.GetFrame(at);
-                    place = new Place(NameOf(method), located.GetFileName() ?? "", located.GetFileLineNumber());
+                    Assembly assembly = method.Module.Assembly;
+                    string source = assembly.IsDynamic ? "" : assembly.Location;
+                    place = new Place(NameOf(method), located.GetFileName() ?? "", located.GetFileLineNumber(), source);
                     Remember(method, frame.GetILOffset(), place);
                 }
 
-                AddFrame(frames, place.Function, place.File, place.Line);
+                AddFrame(frames, place.Function, place.File, place.Line, place.Source);
                 added++;
             }
         }
@@ -130,16 +132,19 @@ internal static class StartupHook
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_frame")]
     private static extern void AddFrame(
         IntPtr frames, [MarshalAs(UnmanagedType.LPUTF8Str)] string function,
-        [MarshalAs(UnmanagedType.LPUTF8Str)] string file, int line);
+        [MarshalAs(UnmanagedType.LPUTF8Str)] string file, int line, [MarshalAs(UnmanagedType.LPUTF8Str)] string source);
 
     private sealed class Place
     {
-        public Place(string function, string file, int line) => (Function, File, Line) = (function, file, line);
+        public Place(string function, string file, int line, string source) =>
+            (Function, File, Line, Source) = (function, file, line, source);
 
         public string Function { get; }
 
         public string File { get; }
 
         public int Line { get; }
+
+        public string Source { get; }
     }
 }

@@ -23,6 +23,7 @@ std::optional<StackId> capture(StackTable& table) {
   std::vector<Frame> frames;
   walk(&frames);
   is_native_thread = frames.empty();
+  leave_out_repeats(frames);
   return frames.empty() ? std::nullopt : std::optional(table.add(frames));
 }
 
@@ -59,8 +60,11 @@ extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_collector(v
 
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_frame(std::vector<Frame>* frames,
                                                                            const char* function, const char* file,
-                                                                           uint32_t line) {
-  hook::observe([&] { frames->push_back({Language::kCSharp, function, file, line}); });
+                                                                           uint32_t line, const char* source) {
+  hook::observe([&] {
+    frames->push_back(
+        {.language = Language::kCSharp, .function = function, .file = file, .line = line, .source = source});
+  });
 }
 
 }  // namespace tenure::runtimes::dotnet
