@@ -210,9 +210,13 @@ class RuleMachine {
       case 0x04:
         return advance(code.read<uint32_t>());
       case 0x0a:  // remember_state
-        return depth_ < remembered_.size() && (remembered_[depth_++] = rule_, true);
+        if (depth_ == remembered_.size()) return false;
+        remembered_[depth_++] = rule_;
+        return true;
       case 0x0b:  // restore_state
-        return depth_ > 0 && (rule_ = remembered_[--depth_], true);
+        if (depth_ == 0) return false;
+        rule_ = remembered_[--depth_];
+        return true;
       case 0x0e:  // def_cfa_offset
         return define({rule_.frame_address.base, static_cast<int64_t>(code.unsigned_leb())});
       case 0x13:  // def_cfa_offset_sf

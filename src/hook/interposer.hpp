@@ -54,7 +54,7 @@ class Originals {
 
 template <class Argument>
 const Argument& forwardable(const Argument& argument) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it is passed on at once
 }
 // What follows the real struct may be the end of the stack.
 cpu::ByValue forwardable(const cpu::ByValue& argument);

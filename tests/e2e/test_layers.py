@@ -115,7 +115,8 @@ def test_only_the_listed_files_depend_on_the_cpu_or_on_linux():
         re.findall(r"`src/([\w/.]+\.\w+)`", (ROOT / "docs/extending.md").read_text().partition("## A port")[2])
     )
     found = files_with(
-        r'__builtin_ia32|X86_64|asm volatile|%rsp|\bsyscall\(|<linux/|"/proc/|"/sys/|\bmadvise\(|\bprctl\(|GLIBC_|<link\.h>'
+        r'__builtin_ia32|X86_64|asm volatile|%rsp|\bsyscall\(|<linux/|"/proc/|"/sys/'
+        r"|\bmadvise\(|\bprctl\(|GLIBC_|<link\.h>"
     )
     assert found and found - listed == set()
 

@@ -21,7 +21,6 @@ using heap::notice;
 using hook::Message;
 using lifetime::fail;
 using lifetime::Handle;
-using lifetime::Space;
 
 constexpr uint32_t kOldestPooledVersion = kGetSessionConfigEntry.since;
 
