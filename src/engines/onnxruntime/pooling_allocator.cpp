@@ -64,7 +64,7 @@ PoolAllocator::PoolAllocator(heap::Heap& source, const OrtMemoryInfo* descriptio
     : Allocator{1, take_block, give_block, memory_of}, heap(source), memory(description), fallback(engines_own) {}
 
 void start_tally() noexcept {
-  if (!tally) hook::attempt([] { tally = new Tally; });
+  if (!tally) hook::attempt([] { tally = std::make_unique<Tally>().release(); });
 }
 
 uint64_t end_tally() noexcept {
