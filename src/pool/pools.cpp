@@ -50,6 +50,7 @@ class Pools {
   std::vector<Pool*> others() {
     std::vector<Pool*> pools;
     const std::lock_guard lock(mutex_);
+    pools.reserve(others_.size());
     for (auto& [space, pool] : others_) pools.push_back(&pool);
     return pools;
   }

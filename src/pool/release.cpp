@@ -56,7 +56,10 @@ uint64_t Pool::release_all(std::unique_lock<PoolLock>& lock, Release which) {
   uint64_t pause_at = kStepBytes;
   for (BlockId id = kIdStep; id < heap_.end();) {
     if (heap_[id].list <= list_of(0, true)) released += release_block(id, which, pause_at - released);
-    if (released < pause_at && (id += kIdStep) % kStepIds != 0) continue;
+    if (released < pause_at) {
+      id += kIdStep;
+      if (id % kStepIds != 0) continue;
+    }
     lock.unlock();
     std::this_thread::sleep_for(2 * BriefLock::kNap);
     lock.lock();

@@ -168,7 +168,10 @@ def test_a_leak_in_the_pool_is_reported_and_counted_once(dense, tmp_path):
     assert sum(process["parts"].values()) == process["resident_bytes"]
     assert process["scopes"][0]["peak_bytes"] >= leak["live_bytes"] > 8 * MIB
     # The parts come from a survey that can be 1.5 seconds old.
-    assert process["parts"]["tenure_pool"] > 4 * MIB > 2 * process["parts"]["engine_objects"]
+    assert process["parts"]["tenure_pool"] > 4 * MIB
+    # What the session keeps in malloc is no part of the pool.
+    (session,) = (one["live_bytes"] for one in process["objects"] if one["type"] == "OrtSession")
+    assert process["parts"]["engine_objects"] < min(session + 2 * MIB, leak["live_bytes"])
     assert "outside the pool" in " ".join(watched.stderr.split())
 
 

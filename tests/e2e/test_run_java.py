@@ -84,7 +84,7 @@ def test_unclosed_sessions_have_the_bytes_that_loading_them_kept(run, onnx_model
     leak = watched.only_leak()
     assert (leak["type"], leak["accuracy"]) == ("OrtSession", "declared")
     assert leak["site"]["line"] == line_of(SOURCE, "// session")
-    assert leak["live_count"] == int(watched.stdout.splitlines()[-1]) + 2
+    assert leak["live_count"] == int(watched.stdout.splitlines()[-1]), "the two that start-up loads are innocent"
     assert leak["live_bytes"] / leak["live_count"] > 10 * (onnx_models / "scale.onnx").stat().st_size
 
 

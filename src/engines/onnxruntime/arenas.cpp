@@ -23,6 +23,18 @@ struct Arena {
   std::shared_ptr<OrtAllocator> allocator;
   const OrtMemoryInfo* identity;  // the same for all sessions that share one arena; null once it must not be asked
   record::Row row;
+  void* (*exception_record)() = nullptr;  // of the engine's C++ runtime
+
+  // The engine allocates for its answer. If that fails on a thread that has never thrown, the loader must allocate too,
+  // and ends the process. So a thread gets its record of exceptions while there is memory, and asks only then.
+  bool is_safe_to_ask() const {
+    for (const size_t bytes : {size_t{64} << 10, size_t{32}}) {
+      void* volatile probe = std::malloc(bytes);
+      if (!probe) return false;
+      std::free(probe);
+    }
+    return !exception_record || exception_record();
+  }
 
   // False if this allocator is no arena.
   bool refresh() {
@@ -60,7 +72,7 @@ class Arenas final : public hook::LockedSource {
     for (auto& [session, arenas] : by_session_) {
       for (Arena& arena : arenas) {
         if (!arena.identity || !seen.insert(arena.identity).second) continue;
-        if (!exiting_) arena.refresh();
+        if (!exiting_ && arena.is_safe_to_ask()) arena.refresh();
         snapshot.rows.push_back(arena.row);
       }
     }
@@ -123,6 +135,8 @@ void watch_arenas(const Api& api, const OrtSession* session, StackId stack) {
     // Owned before anything else can fail: left behind, it would keep the session's arena for good.
     Arena arena{.api = &api, .allocator = {allocator, api[kReleaseAllocator]}};
     arena.library = hold_library(api);
+    arena.exception_record = reinterpret_cast<void* (*)()>(dlsym(arena.library.get(), "__cxa_get_globals"));
+    dlerror();
     if (!api.ask(kAllocatorGetInfo, allocator, &arena.identity) || !arena.refresh()) continue;
     arena.row.key = {record::Subject::kCache, kSessionType.name, space_of(api, arena.identity), "", stack};
     arena.row.key.containment = kSessionType.containment();

@@ -70,7 +70,9 @@ void CodeSources::note(Interface* tools, Interface* jni, void* loaded_class, std
   if (!entry) return;
   std::string package = package_of(*entry);
   // The launcher prepares that class first, but for those that it extends.
-  const bool is_main = classes_seen_ < kMostAncestors && ++classes_seen_ && has_main(tools, methods);
+  const bool is_early = classes_seen_ < kMostAncestors;
+  if (is_early) ++classes_seen_;
+  const bool is_main = is_early && has_main(tools, methods);
   std::unique_lock lock(mutex_);
   if (!is_main && (by_package_.size() == kMostPackages || by_package_.contains(package))) return;
   lock.unlock();

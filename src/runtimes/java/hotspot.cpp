@@ -25,7 +25,7 @@ const char* pointer(const char* object, size_t offset) { return field<const char
 class Table {
  public:
   Table(const char* kind, const char* key, const char* second_key, const char* value)
-      : first_(static_cast<const char*>(reinterpret_cast<void*>(exported(strf("gHotSpotVM{}s", kind))))),
+      : first_(reinterpret_cast<const char*>(exported(strf("gHotSpotVM{}s", kind)))),
         stride_(exported(strf("gHotSpotVM{}EntryArrayStride", kind))),
         key_(column(kind, key)),
         second_key_(column(kind, second_key)),

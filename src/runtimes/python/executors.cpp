@@ -46,10 +46,10 @@ void replace_put(Object* module) {
   Object* type = names_of && look_up && slot_of ? look_up(names_of(module), "SimpleQueue") : nullptr;
   for (Method* method = type ? slot_of(type, kMethodsSlot) : nullptr; method && method->name; ++method) {
     if (std::string_view(method->name) != "put" || method->flags != kFastCallWithKeywords) continue;
-    const auto found = reinterpret_cast<Put>(reinterpret_cast<void*>(method->function));
+    const auto found = reinterpret_cast<Put>(reinterpret_cast<uintptr_t>(method->function));
     // Each interpreter of the process fills a module from the same table.
     if (Put none = nullptr; !original_put.compare_exchange_strong(none, found)) return;
-    method->function = reinterpret_cast<decltype(method->function)>(reinterpret_cast<void*>(put));
+    method->function = reinterpret_cast<decltype(method->function)>(reinterpret_cast<uintptr_t>(put));
   }
 }
 

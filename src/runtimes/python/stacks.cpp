@@ -72,7 +72,9 @@ Stack capture(StackTable& table, bool hands_over) {
     if (is_executors(layout, code, "_WorkItem.run")) stack.work_item = referent(frame, layout.frame_locals);
     return ++depth != 0;
   });
-  if (depth == 0 || (stack.id = table.find(key))) return stack;
+  if (depth == 0) return stack;
+  stack.id = table.find(key);
+  if (stack.id) return stack;
   std::vector<Frame> frames;
   if (hands_over) frames.push_back({Language::kPython, kHandOver});
   walk(*python, [&](const char* raw, const char* code) {
