@@ -20,7 +20,7 @@ CreditLine& draw(Handle object, Space space, uint64_t bytes) {
     charge(transaction, scope, space, bytes);
 
     CreditLine& line = line_of(node);
-    line.node = &node;
+    if (!line.node) line.node = &node;  // a recall in another scope reads it
     if (!node.bytes) {
       line.hold = &add_hold(nullptr, node, scope);
       line.hold->request = {.accesses = false};
