@@ -13,6 +13,7 @@
 #include "agent/sampling/mmap_hooks.hpp"
 #include "agent/sampling/sampler.hpp"
 #include "agent/sampling/survey.hpp"
+#include "agent/sampling/wakers.hpp"
 #include "base/modules.hpp"
 #include "hook/barrier.hpp"
 #include "hook/guard.hpp"
@@ -53,6 +54,7 @@ bool is_defined_by_program(const void* function) {
     if (const char* gap = secure_getenv(record::kSamplingGapVariable)) set_sampling_gap(parse_size(gap));
     start_sampling_malloc();
     start_sampling_mmap();
+    start_following_wakers();
     start_surveying();
     start_pooling();
 

@@ -31,6 +31,15 @@ long call(long number, long a, long b, long c, long d, long e, long f) noexcept 
   return -1;
 }
 
+long call_through_hooks(long number, long a, long b, long c, long d, long e, long f) noexcept {
+  return syscall(number, a, b, c, d, e, f);
+}
+
+bool wakes_a_thread(long number, long second_argument) noexcept {
+  const int operation = static_cast<int>(second_argument) & FUTEX_CMD_MASK;
+  return number == SYS_futex && (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET);
+}
+
 void* map_pages(size_t bytes) {
   const long address =
       call(SYS_mmap, 0, static_cast<long>(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);

@@ -10,6 +10,9 @@ namespace tenure::system {
 
 // Straight to the kernel, past every hook. They fail as the C library's do.
 long call(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) noexcept;
+// As the program's own `syscall` would.
+long call_through_hooks(long number, long a, long b, long c, long d, long e, long f) noexcept;
+bool wakes_a_thread(long number, long second_argument) noexcept;
 // Private, zeroed and writable. Null if the system refuses.
 void* map_pages(size_t bytes);
 void unmap_pages(void* address, size_t bytes);

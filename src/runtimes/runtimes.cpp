@@ -21,6 +21,8 @@ TENURE_RUNTIMES(TENURE_DECLARE)
 #define TENURE_ADDRESS(runtime) &runtime::kRuntime,
 constexpr const Runtime* kRuntimes[] = {TENURE_RUNTIMES(TENURE_ADDRESS)};
 
+static constinit std::atomic<bool> gave_a_stack = false;
+
 void discover() noexcept {
   hook::observe([] {
     static constinit std::atomic<uint64_t> searched_at = 0;
@@ -44,10 +46,14 @@ StackId here() {
 std::optional<StackId> managed_stack_in_malloc(StackTable& table) {
   for (const Runtime* runtime : kRuntimes) {
     const std::optional<StackId> stack = runtime->capture_in_malloc ? runtime->capture_in_malloc(table) : std::nullopt;
-    if (stack) return stack;
+    if (!stack) continue;
+    if (!has_given_a_stack()) gave_a_stack = true;
+    return stack;
   }
   return std::nullopt;
 }
+
+bool has_given_a_stack() { return gave_a_stack.load(std::memory_order_relaxed); }
 
 const hook::Entry* entry_where(bool (*matches)(const char* left, const char* right), const char* symbol) {
   for (const Runtime* runtime : kRuntimes) {

@@ -13,6 +13,8 @@ void discover() noexcept;
 StackId here();
 // Inside malloc, only some runtimes can give theirs.
 std::optional<StackId> managed_stack_in_malloc(StackTable& table);
+// Whether that has ever given one.
+bool has_given_a_stack();
 
 // The hook for one of a runtime's own functions. Null if there is none.
 const hook::Entry* entry_where(bool (*matches)(const char* left, const char* right), const char* symbol);

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cmath>
 
+#include "agent/sampling/wakers.hpp"
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "base/native_stack.hpp"
@@ -62,7 +63,8 @@ StackId sampled_stack(const void* caller, Author author) {
   const uint64_t generation = hook::unload_generation();
   // The loader may be in the middle of making a thread's local storage, which a runtime would use.
   const bool in_loader = author == Author::kSystem && file_name(module_name_at(caller)).starts_with("ld-");
-  const std::optional<StackId> managed = in_loader ? std::nullopt : runtimes::managed_stack_in_malloc(table);
+  std::optional<StackId> managed = in_loader ? std::nullopt : runtimes::managed_stack_in_malloc(table);
+  if (!managed && author == Author::kUser) managed = waker_of_this_thread(table);
   // A runtime's own C frames tell nothing that the program's do not, and a compiler thread has thousands of stacks.
   const bool is_brief = author == Author::kRuntime || (author == Author::kInterpreter && managed) || table.crowded();
   const StackId native =

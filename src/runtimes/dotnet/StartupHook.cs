@@ -1,8 +1,9 @@
 using System;
-using System.Collections.Generic;
 using System.Diagnostics;
 using System.Reflection;
+using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Text;
 using System.Threading;
 
 /// <summary>Lets the agent ask for the calling thread's C# frames. The runtime requires this name and no namespace.</summary>
@@ -13,10 +14,13 @@ internal static class StartupHook
 
     private static readonly Walker Callback = Walk;
     private static readonly Action Collector = Collect;
-    // By method and IL offset. The runtime ships these dictionaries compiled; one with a tuple for its key it does not.
-    private static readonly Dictionary<MethodBase, Dictionary<int, Place>> Places = new();
+    // Weak, so that a collectible assembly can still be unloaded.
+    private static readonly ConditionalWeakTable<MethodBase, Method> Known = new();
+    // Public since .NET 6, which is later than what this is compiled against.
+    private static readonly Action<int>? SetLastError = (Action<int>?)typeof(Marshal)
+        .GetMethod("SetLastPInvokeError")?.CreateDelegate(typeof(Action<int>));
 
-    private delegate void Walker(IntPtr frames);
+    private delegate void Walker(IntPtr walk);
 
     public static void Initialize()
     {
@@ -26,11 +30,20 @@ internal static class StartupHook
             AppDomain.CurrentDomain.ProcessExit += (_, _) => Attach(IntPtr.Zero);
             AttachCollector(Marshal.GetFunctionPointerForDelegate(Collector));
             AppDomain.CurrentDomain.ProcessExit += (_, _) => AttachCollector(IntPtr.Zero);
+            AllowWalksInMalloc();
         }
         catch (Exception)
         {
             // A child that dropped the agent but kept this hook: an exception here would end it.
         }
+    }
+
+    private static void AllowWalksInMalloc()
+    {
+        FieldInfo? field = typeof(Thread).GetField("_DONT_USE_InternalThread", BindingFlags.Instance | BindingFlags.NonPublic);
+        IntPtr thread = field?.GetValue(Thread.CurrentThread) is IntPtr found ? found : IntPtr.Zero;
+        ShowCooperative(thread);
+        ShowPreemptive(thread, Environment.Version.Major);
     }
 
     private static void Collect()
@@ -49,12 +62,12 @@ internal static class StartupHook
         }
     }
 
-    private static void Walk(IntPtr frames)
+    private static void Walk(IntPtr walk)
     {
+        int lastError = Marshal.GetLastWin32Error();
         try
         {
             var trace = new StackTrace(fNeedFileInfo: false);
-            StackTrace? withLines = null;
             for (int at = 0, added = 0; at < trace.FrameCount && added < Depth; at++)
             {
                 StackFrame frame = trace.GetFrame(at);
@@ -64,50 +77,27 @@ internal static class StartupHook
                     continue;
                 }
 
-                Place? place = Recall(method, frame.GetILOffset());
-                if (place is null)
-                {
-                    // Reading the PDB costs several times the walk, so it is done once for each place.
-                    withLines ??= new StackTrace(fNeedFileInfo: true);
-                    StackFrame located = withLines.GetFrame(at);
-                    Assembly assembly = method.Module.Assembly;
-                    string source = assembly.IsDynamic ? "" : assembly.Location;
-                    place = new Place(NameOf(method), located.GetFileName() ?? "", located.GetFileLineNumber(), source);
-                    Remember(method, frame.GetILOffset(), place);
-                }
-
-                AddFrame(frames, place.Function, place.File, place.Line, place.Source);
+                Method known = Known.GetValue(method, key => new Method(key));
+                AddFrame(walk, known.Name, known.Assembly, known.Version, known.Token, frame.GetILOffset(), frame.GetNativeOffset());
                 added++;
             }
+        }
+        catch (ThreadInterruptedException)
+        {
+            // It was meant for the program's next wait.
+            Thread.CurrentThread.Interrupt();
         }
         catch (Exception)
         {
             // It must not unwind into the engine. The stack is then cut short.
         }
-    }
-
-    private static Place? Recall(MethodBase method, int offset)
-    {
-        lock (Places)
+        finally
         {
-            return Places.TryGetValue(method, out var known) && known.TryGetValue(offset, out Place? place) ? place : null;
+            SetLastError?.Invoke(lastError);
         }
     }
 
-    private static void Remember(MethodBase method, int offset, Place place)
-    {
-        lock (Places)
-        {
-            if (Places.TryGetValue(method, out var known))
-            {
-                known[offset] = place;
-            }
-            else if (!method.Module.Assembly.IsDynamic && Places.Count < 100_000)
-            {
-                Places[method] = new() { [offset] = place };
-            }
-        }
-    }
+    private static byte[] Utf8(string text) => Encoding.UTF8.GetBytes(text + "\0");
 
     private static string NameOf(MethodBase method)
     {
@@ -129,22 +119,45 @@ internal static class StartupHook
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_collector")]
     private static extern void AttachCollector(IntPtr collector);
 
+    [DllImport(Agent, EntryPoint = "tenure_private_dotnet_cooperative")]
+    [SuppressGCTransition]
+    private static extern void ShowCooperative(IntPtr thread);
+
+    [DllImport(Agent, EntryPoint = "tenure_private_dotnet_preemptive")]
+    private static extern void ShowPreemptive(IntPtr thread, int version);
+
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_frame")]
     private static extern void AddFrame(
-        IntPtr frames, [MarshalAs(UnmanagedType.LPUTF8Str)] string function,
-        [MarshalAs(UnmanagedType.LPUTF8Str)] string file, int line, [MarshalAs(UnmanagedType.LPUTF8Str)] string source);
+        IntPtr walk, byte[] function, byte[] assembly, long version, int token, int ilOffset, int codeOffset);
 
-    private sealed class Place
+    private sealed class Method
     {
-        public Place(string function, string file, int line, string source) =>
-            (Function, File, Line, Source) = (function, file, line, source);
+        public Method(MethodBase method)
+        {
+            Module module = method.Module;
+            string path = module.Assembly.IsDynamic ? "" : module.Assembly.Location;
+            bool isBundled = path.Length == 0 && !module.Assembly.IsDynamic;
+            Name = Utf8(NameOf(method));
+            Assembly = Utf8(isBundled ? AppContext.BaseDirectory + module.ScopeName : path);
+            Version = BitConverter.ToInt64(module.ModuleVersionId.ToByteArray(), 0);
+            Token = method.MetadataToken;
+        }
 
-        public string Function { get; }
+        public byte[] Name { get; }
 
-        public string File { get; }
+        public byte[] Assembly { get; }
 
-        public int Line { get; }
+        public long Version { get; }
 
-        public string Source { get; }
+        public int Token { get; }
+    }
+}
+
+namespace System.Runtime.InteropServices
+{
+    /// <summary>The runtime knows this by its name. .NET Standard lacks it.</summary>
+    [AttributeUsage(AttributeTargets.Method)]
+    internal sealed class SuppressGCTransitionAttribute : Attribute
+    {
     }
 }

@@ -11,6 +11,7 @@ Marks marks() {
       {kModule, "libhostfxr*"},
       {kModule, "libSystem.*"},
       {kCSharpFunction, "System.*"},
+      {kCSharpFunction, "Interop.Sys.*"},
   };
   return kMarks;
 }

@@ -1,30 +1,65 @@
-// Only managed code can map an address to a C# line. StartupHook.cs hands the agent a callback that does.
+// Only managed code can tell which C# method an address is in. StartupHook.cs hands the agent a callback that does.
 #include <pthread.h>
 
 #include <atomic>
 
+#include "base/cpu.hpp"
 #include "hook/barrier.hpp"
+#include "runtimes/dotnet/known_stacks.hpp"
+#include "runtimes/dotnet/places.hpp"
+#include "runtimes/dotnet/safe_entry.hpp"
 #include "runtimes/runtime.hpp"
 
 namespace tenure::runtimes::dotnet {
 namespace {
 
+constexpr int kOldestVersion = 6;
+constexpr int kNewestVersion = 10;
+
+struct Walk {
+  std::vector<Frame> frames;
+  uint64_t calls = 0;
+};
+
 // Calls tenure_private_dotnet_frame for each frame, innermost first.
-using Walker = void (*)(std::vector<Frame>* frames);
+using Walker = void (*)(Walk* walk);
 
 constinit std::atomic<Walker> walker = nullptr;
 constinit std::atomic<void (*)()> collector = nullptr;
+constinit std::atomic<Places*> places = nullptr;
+// Null until it is known how to tell when malloc may call the walker.
+constinit std::atomic<KnownStacks*> known_stacks = nullptr;
 // An engine's own worker never has managed frames, and asking again would only cost time.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_native_thread = false;
 
+std::optional<Walked> walk_with(Walker callback, StackTable& table) {
+  Walk walk;
+  callback(&walk);
+  if (walk.frames.empty()) return std::nullopt;
+  leave_out_repeats(walk.frames);
+  return Walked{places.load()->add(table, walk.frames), walk.calls};
+}
+
 std::optional<StackId> capture(StackTable& table) {
-  const Walker walk = walker.load(std::memory_order_acquire);
-  if (!walk || is_native_thread) return std::nullopt;
-  std::vector<Frame> frames;
-  walk(&frames);
-  is_native_thread = frames.empty();
-  leave_out_repeats(frames);
-  return frames.empty() ? std::nullopt : std::optional(table.add(frames));
+  const Walker callback = walker.load(std::memory_order_acquire);
+  if (!callback || is_native_thread) return std::nullopt;
+  const std::optional<Walked> walked = walk_with(callback, table);
+  is_native_thread = !walked;
+  return walked ? std::optional(walked->id) : std::nullopt;
+}
+
+// What the walker itself allocates is not sampled, so this is never re-entered.
+std::optional<StackId> capture_in_malloc(StackTable& table) {
+  const Walker callback = walker.load(std::memory_order_acquire);
+  KnownStacks* known = known_stacks.load(std::memory_order_acquire);
+  if (!callback || !known) return std::nullopt;
+  const std::span<const uintptr_t> stack = stack_if_safe_to_enter();
+  if (stack.empty()) return std::nullopt;
+  if (const std::optional<StackId> id = known->find(stack)) return id;
+  const std::optional<Walked> walked = walk_with(callback, table);
+  if (!walked) return std::nullopt;
+  known->remember(stack, *walked);
+  return walked->id;
 }
 
 void discover(const std::vector<std::string>& libraries) {
@@ -46,24 +81,53 @@ void withdraw_callbacks() {
 
 }  // namespace
 
-extern constinit const Runtime kRuntime{discover, capture, nullptr, collect};
+extern constinit const Runtime kRuntime{discover, capture, capture_in_malloc, collect};
 
 // These are for StartupHook.cs alone. Null withdraws a callback, before the runtime shuts down.
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_attach(Walker callback) {
-  if (callback) pthread_atfork(nullptr, nullptr, withdraw_callbacks);
-  walker = callback;
+  walker = nullptr;
+  if (!callback) return;
+  hook::observe([&] {
+    pthread_atfork(nullptr, nullptr, withdraw_callbacks);
+    places = new Places;
+    walker = callback;
+  });
 }
 
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_collector(void (*callback)()) {
   collector = callback;
 }
 
-extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_frame(std::vector<Frame>* frames,
-                                                                           const char* function, const char* file,
-                                                                           uint32_t line, const char* source) {
+extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_frame(Walk* walk, const char* function,
+                                                                           const char* assembly, uint64_t version,
+                                                                           uint32_t token, int32_t il_offset,
+                                                                           uint32_t code_offset) {
   hook::observe([&] {
-    frames->push_back(
-        {.language = Language::kCSharp, .function = function, .file = file, .line = line, .source = source});
+    walk->frames.push_back(places.load()->frame_at({function, assembly, version, token, il_offset}));
+    walk->calls = mix(walk->calls, code_offset);
+  });
+}
+
+// `thread` is the runtime's record of the calling thread, or null if the hook did not find it.
+extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_cooperative(const void* thread) {
+  if (thread) note_cooperative_thread(thread);
+}
+
+// Makes a first walk, so that no walk inside malloc has to load a library.
+extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_preemptive(const void* thread, int version) {
+  const cpu::Registers caller = cpu::registers_of_caller(__builtin_frame_address(0));
+  hook::observe([&] {
+    const Walker callback = walker;
+    if (known_stacks) return;
+    if (version < kOldestVersion || version > kNewestVersion || !thread || !callback ||
+        !learn_thread_layout(thread, {caller.return_address, cpu::return_address_slot(caller.stack_pointer)})) {
+      return hook::notice("tenure does not know this build of .NET " + std::to_string(version) +
+                          ", so memory from malloc and mmap shows no C# lines. Engines' objects still do.");
+    }
+    prepare_safe_entry();
+    Walk first;
+    callback(&first);
+    known_stacks = new KnownStacks;
   });
 }
 

@@ -10,6 +10,7 @@
 #include "runtimes/java/code_sources.hpp"
 #include "runtimes/java/frames.hpp"
 #include "runtimes/java/hotspot.hpp"
+#include "runtimes/java/method_references.hpp"
 
 namespace tenure::runtimes::java {
 namespace {
@@ -55,12 +56,16 @@ class Methods {
 void on_load(Interface*, Interface*, void*, void*) {}
 
 void on_prepare(Interface* tools, Interface* jni, void*, void* loaded_class) {
-  hook::observe(
-      [&] { hook::source<CodeSources>().note(tools, jni, loaded_class, Methods(tools, loaded_class).ids()); });
+  hook::observe([&] {
+    const Methods methods(tools, loaded_class);
+    hook::source<CodeSources>().note(tools, jni, loaded_class, methods.ids());
+    hook::source<MethodReferences>().note(tools, jni, loaded_class, methods.ids());
+  });
 }
 
 bool follow_classes(Interface* tools, Interface* jni) {
   hook::source<CodeSources>().find_fields(jni);
+  hook::source<MethodReferences>();
   const Callbacks callbacks{.class_load = on_load, .class_prepare = on_prepare};
   int32_t count = 0;
   void** classes = nullptr;
@@ -113,7 +118,11 @@ const Walker* make_walker(Interface* tools, Interface* jni) {
   if (const std::optional<StackId> known = table.find(key)) return known;
   std::vector<Frame> frames;
   for (const auto& [bytecode, method] : calls) {
-    if (std::optional<Frame> frame = active.hotspot.name(method, bytecode)) frames.push_back(std::move(*frame));
+    if (std::optional<Frame> frame = active.hotspot.name(method, bytecode)) {
+      frames.push_back(std::move(*frame));
+    } else {
+      hook::source<MethodReferences>().add_line(method, frames);
+    }
   }
   return add_stack(table, key, std::move(frames));
 }

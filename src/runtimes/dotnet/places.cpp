@@ -1,0 +1,83 @@
+#include "runtimes/dotnet/places.hpp"
+
+#include <algorithm>
+
+#include <unistd.h>
+#include "runtimes/dotnet/pdb.hpp"
+
+namespace tenure::runtimes::dotnet {
+namespace {
+
+constexpr size_t kMostPdbBytes = size_t{8} << 20;
+constexpr size_t kMostRemembered = 8192;
+constexpr size_t kMostCompared = 1024;
+
+bool lacks_only_some(std::span<const uint64_t> shorter, std::span<const uint64_t> longer) {
+  auto next = longer.begin();
+  return shorter.size() < longer.size() && std::ranges::all_of(
+                                               shorter,
+                                               [&](uint64_t frame) {
+                                                 next = std::find(next, longer.end(), frame);
+                                                 return next != longer.end() && *next++ == frame;
+                                               });
+}
+
+}  // namespace
+
+std::shared_ptr<const std::string> Places::pdb_of(const Call& call) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = pdbs_.find(call.version); known != pdbs_.end()) return known->second;
+  lock.unlock();
+  auto pdb = std::make_shared<const std::string>(*call.assembly ? read_pdb_of(call.assembly) : "");
+  lock.lock();
+  if (pdb_bytes_ + pdb->size() > kMostPdbBytes || pdbs_.size() == kMostRemembered) {
+    pdbs_.clear();
+    pdb_bytes_ = 0;
+  }
+  pdb_bytes_ += pdb->size();
+  return pdbs_[call.version] = pdb;
+}
+
+Frame Places::frame_at(const Call& call) {
+  const uint64_t key = mix(mix(call.version, call.method_token), static_cast<uint64_t>(call.il_offset));
+  std::unique_lock lock(mutex_);
+  if (const auto known = frames_.find(key); known != frames_.end()) return known->second;
+  lock.unlock();
+  const std::optional<SourceLine> found =
+      call.il_offset < 0 ? std::nullopt
+                         : line_in(*pdb_of(call), call.method_token, static_cast<uint32_t>(call.il_offset));
+  const auto [file, line] = found.value_or(SourceLine{});
+  lock.lock();
+  if (frames_.size() == kMostRemembered) frames_.clear();
+  return frames_[key] = {.language = Language::kCSharp,
+                         .function = call.function,
+                         .file = file,
+                         .line = line,
+                         .source = *call.assembly && access(call.assembly, F_OK) == 0 ? call.assembly : ""};
+}
+
+StackId Places::add(StackTable& table, std::span<const Frame> frames) {
+  // Only frames with lines are compared: without one, two calls in a method look alike.
+  std::vector<uint64_t> hashes;
+  uint64_t key = 0;
+  for (const Frame& frame : frames) {
+    const uint64_t hash = mix(std::hash<std::string>{}(frame.function), frame.line);
+    key = mix(key, hash);
+    if (frame.line) hashes.push_back(hash);
+  }
+  const std::lock_guard lock(mutex_);
+  if (const auto known = stacks_.find(key); known != stacks_.end()) return known->second;
+  const Seen* fuller = nullptr;
+  bool is_clear = !hashes.empty();
+  for (const Seen& seen : seen_) {
+    if (!is_clear || !lacks_only_some(hashes, seen.frames) || seen.frames.back() != hashes.back()) continue;
+    is_clear = !fuller || fuller->frames == seen.frames;
+    fuller = &seen;
+  }
+  const StackId id = fuller && is_clear ? fuller->id : table.add(frames);
+  if (stacks_.size() < kMostRemembered) stacks_[key] = id;
+  if (!fuller && seen_.size() < kMostCompared) seen_.push_back({std::move(hashes), id});
+  return id;
+}
+
+}  // namespace tenure::runtimes::dotnet
