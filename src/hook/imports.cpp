@@ -8,6 +8,8 @@
 #include <cstring>
 #include <span>
 
+#include <sched.h>
+#include <unistd.h>
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "base/text.hpp"
@@ -121,12 +123,20 @@ const void* own_function_behind(const void* slot) noexcept {
   return function;
 }
 
+// Two threads must not unlock and lock one page. The agent and the library both export this, and so share it. It holds
+// a process id, so that a forked child does not wait for its parent's thread.
+extern "C" {
+[[gnu::visibility("default")]] constinit std::atomic<pid_t> tenure_private_page_writer = 0;
+}
+
 bool overwrite(const CallSlot& slot, void* function) noexcept {
   void* page = reinterpret_cast<void*>(page_of(reinterpret_cast<uintptr_t>(slot.address)));
-  if (slot.read_only && mprotect(page, kPageSize, PROT_READ | PROT_WRITE) != 0) return false;
-  std::atomic_ref(*slot.address).store(function);
-  if (slot.read_only) mprotect(page, kPageSize, PROT_READ);
-  return true;
+  for (const pid_t process = getpid(); tenure_private_page_writer.exchange(process) == process;) sched_yield();
+  const bool is_writable = !slot.read_only || mprotect(page, kPageSize, PROT_READ | PROT_WRITE) == 0;
+  if (is_writable) std::atomic_ref(*slot.address).store(function);
+  if (is_writable && slot.read_only) mprotect(page, kPageSize, PROT_READ);
+  tenure_private_page_writer = 0;
+  return is_writable;
 }
 
 CallSlot slot_at(void* const* address) {

@@ -10,7 +10,6 @@
 #include "base/modules.hpp"
 #include "base/system.hpp"
 #include "base/unwinder.hpp"
-#include "engines/setup_lock.hpp"
 #include "hook/barrier.hpp"
 #include "hook/imports.hpp"
 #include "runtimes/authors.hpp"
@@ -98,7 +97,6 @@ void follow(const char* module) {
       {"_ZNSt18condition_variable10notify_oneEv", reinterpret_cast<void*>(wake_one)},
       {"_ZNSt18condition_variable10notify_allEv", reinterpret_cast<void*>(wake_all)},
       {"syscall", reinterpret_cast<void*>(call_kernel)}};
-  const engines::SetupLock lock;
   try {
     for (const auto& [symbol, function] : kHooks) {
       for (const hook::CallSlot& slot : hook::call_slots(symbol)) {
