@@ -38,7 +38,9 @@ def test_each_way_to_allocate_has_its_line(tmp_path, variables, runtime):
 @RUNTIMES
 def test_allocating_amid_collections_and_unloads(tmp_path, variables, runtime):
     program = dotnet_support.build(ROOT / "tests" / "stress" / "dotnet" / "Stress.csproj")
-    watched = watch(tmp_path, *dotnet_support.command(program, 3, runtime=runtime), env=variables)
+    seconds = int(os.environ.get("TENURE_STORM", "3"))
+    command = dotnet_support.command(program, seconds, runtime=runtime)
+    watched = watch(tmp_path, *command, env={**variables, "TENURE_SAMPLING_GAP": "1"}, timeout=seconds + 120)
     assert (watched.status, watched.report["notices"]) == (0, []), watched.stderr
 
 

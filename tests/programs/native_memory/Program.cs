@@ -6,13 +6,13 @@ namespace NativeBlocks;
 /// <summary>Loses native memory in each way that C# has.</summary>
 internal static unsafe class Program
 {
-    private const int Bytes = 2 << 20;
+    private const int Bytes = 1 << 20;
 
     private static void Main()
     {
         byte[] text = new byte[Bytes];
         Array.Fill(text, (byte)'a', 0, Bytes - 1);
-        for (int request = 0; request < 30; request++)
+        for (int request = 0; request < 70; request++)
         {
             Serve(text);
             Framework.Pipeline.Run(200, Handle); // deep
