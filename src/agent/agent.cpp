@@ -14,6 +14,7 @@
 #include "agent/sampling/sampler.hpp"
 #include "agent/sampling/survey.hpp"
 #include "agent/sampling/wakers.hpp"
+#include "agent/walks/walks.hpp"
 #include "base/modules.hpp"
 #include "hook/barrier.hpp"
 #include "hook/guard.hpp"
@@ -56,6 +57,7 @@ bool is_defined_by_program(const void* function) {
     start_sampling_mmap();
     start_following_wakers();
     start_surveying();
+    start_answering_requests();
     start_pooling();
 
     // The program that `tenure run` started is recorded from the outset; its children wait until they make something.

@@ -75,12 +75,16 @@ struct Progress {
 };
 
 // Goes from chunk to chunk. Only the true chain ends where a page does.
-std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end,
-                             const std::function<bool()>& is_cancelled) {
+std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end, const std::function<bool()>& is_cancelled,
+                             const BlockVisitor& visit) {
   constexpr uint64_t kMostGrowth = 1 << 30;
   int retries = 16;
   Progress now{first};
   Progress checkpoints[2] = {now, now};
+  const auto count_previous = [&] {
+    now.in_use += now.previous;
+    if (visit && now.previous) visit(now.address - now.previous + kAlignment, now.previous - kAlignment);
+  };
   for (;;) {
     if (window.move_to(now.address)) {
       give_way();
@@ -102,10 +106,11 @@ std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end,
       if (checkpoints[0].address == first && now.address - first < kLongestPreamble) return std::nullopt;
       if (retries-- == 0) return std::nullopt;
       now = checkpoints[1] = checkpoints[0];
+      if (visit) visit(now.address - now.previous + kAlignment, 0);
       window.forget();
       continue;
     }
-    if (chunk.previous_is_in_use()) now.in_use += now.previous;
+    if (chunk.previous_is_in_use()) count_previous();
     // The last one is what malloc has not handed out yet.
     if (is_last) return now.in_use;
     const uintptr_t link = next_cached(now.address, chunk);
@@ -116,25 +121,38 @@ std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end,
   }
 }
 
-}  // namespace
-
-std::optional<uint64_t> bytes_in_use(uintptr_t begin, uintptr_t end, const std::function<bool()>& is_cancelled) {
+std::optional<uint64_t> find_start_and_walk(uintptr_t begin, uintptr_t end, const std::function<bool()>& is_cancelled,
+                                            const BlockVisitor& visit) {
   Window preamble;
   Window window;
   for (uintptr_t first = begin; first < std::min(end, begin + kLongestPreamble); first += kAlignment) {
     preamble.move_to(first);
     const Chunk chunk = preamble.at(first);
     if (chunk.previous_size != 0 || !chunk.previous_is_in_use() || chunk.size() < kSmallest) continue;
-    if (const std::optional<uint64_t> bytes = walk(window, first, end, is_cancelled)) return *bytes + (first - begin);
+    if (const auto bytes = walk(window, first, end, is_cancelled, visit)) return *bytes + (first - begin);
+    if (visit) visit(begin, 0);
   }
   return std::nullopt;
 }
 
-uintptr_t end_of_separate_blocks(uintptr_t begin, uintptr_t end) {
+}  // namespace
+
+std::optional<uint64_t> bytes_in_use(uintptr_t begin, uintptr_t end, const std::function<bool()>& is_cancelled) {
+  return find_start_and_walk(begin, end, is_cancelled, {});
+}
+
+bool for_each_block(uintptr_t begin, uintptr_t end, const std::function<bool()>& is_cancelled,
+                    const BlockVisitor& visit) {
+  return find_start_and_walk(begin, end, is_cancelled, visit).has_value();
+}
+
+uintptr_t end_of_separate_blocks(uintptr_t begin, uintptr_t end, const BlockVisitor& visit) {
   while (begin < end) {
     const Chunk chunk = chunk_at(begin).value_or(Chunk{});
     if (chunk.previous_size != 0 || chunk.size_and_flags % cpu::kPageSize != 2 || chunk.size() == 0) break;
-    begin += std::min(chunk.size(), end - begin);
+    const uint64_t size = std::min(chunk.size(), end - begin);
+    if (visit) visit(begin + kAlignment, size - kAlignment);
+    begin += size;
   }
   return begin;
 }

@@ -59,7 +59,7 @@ uint64_t resident_bytes() {
 
 std::string status() { return own_file("status"); }
 
-std::vector<Region> anonymous_regions() {
+static std::vector<Region> private_regions(bool of_files) {
   const std::string text = own_file("maps", 8 << 20);
   std::vector<Region> regions;
   for (std::string_view maps = text; !maps.empty();) {
@@ -70,8 +70,11 @@ std::vector<Region> anonymous_regions() {
       word = line.substr(0, line.find(' '));
       line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ', word.size())));
     }
-    if (!words[1].starts_with('r') || !words[1].ends_with('p') || words[4] != "0" || words[5].starts_with("[v"))
+    const bool has_file = words[4] != "0";
+    if (has_file != of_files || !words[1].starts_with(of_files ? "rw" : "r") || !words[1].ends_with('p') ||
+        words[5].starts_with("[v")) {
       continue;
+    }
     Region region{{}, words[5] == "[heap]", words[5] == "[stack]"};
     const char* end = words[0].data() + words[0].size();
     const char* dash = std::from_chars(words[0].begin(), end, region.begin, 16).ptr;
@@ -79,6 +82,22 @@ std::vector<Region> anonymous_regions() {
     regions.push_back(region);
   }
   return regions;
+}
+
+std::vector<Region> anonymous_regions() { return private_regions(false); }
+std::vector<Region> writable_file_regions() { return private_regions(true); }
+
+PageMap::PageMap() : file_(open((own_folder() + "pagemap").c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+bool PageMap::has_contents(uintptr_t address) {
+  const uint64_t page = address / cpu::kPageSize;
+  if (page - first_page_ >= count_) {
+    const ssize_t got = pread(file_.get(), entries_.data(), sizeof entries_, static_cast<off_t>(page * sizeof page));
+    first_page_ = page;
+    count_ = static_cast<size_t>(std::max<ssize_t>(got, 0)) / sizeof page;
+  }
+  // Resident, or swapped out.
+  return count_ && entries_[page - first_page_] >> 62;
 }
 
 // glibc keeps a thread's descriptor at the top of its stack, and tells the kernel of a list that is in there.

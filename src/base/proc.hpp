@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -10,6 +11,8 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/files.hpp"
 
 namespace tenure::proc {
 
@@ -36,6 +39,23 @@ struct Region : Range {
 
 // The private regions that have no file and can be read.
 std::vector<Region> anonymous_regions();
+// The private regions of files that can be written, such as a library's variables.
+std::vector<Region> writable_file_regions();
+
+// Tells which of this process's pages have contents. Reading any other would make it count as resident.
+class PageMap {
+ public:
+  PageMap();
+  explicit operator bool() const { return static_cast<bool>(file_); }
+  // It is quick for addresses that rise.
+  bool has_contents(uintptr_t address);
+
+ private:
+  Descriptor file_;
+  uint64_t first_page_ = 0;
+  size_t count_ = 0;
+  std::array<uint64_t, 512> entries_{};
+};
 
 // Where the stacks of all threads but the first end, in rising order.
 std::vector<uintptr_t> stack_tops();

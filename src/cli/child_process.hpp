@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "cli/lookout.hpp"
 #include "cli/relay_server.hpp"
 
 namespace tenure::cli {
@@ -18,8 +19,10 @@ struct Outcome {
   int signal = 0;
 };
 
-// Waits for the program, and passes on to it the signals that are sent to this process. Meanwhile it serves `relay`.
-Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables, RelayServer& relay);
+// Waits for the program, and passes on to it the signals that are sent to this process. Meanwhile it serves `relay`,
+// and keeps the lookout, if there is one.
+Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables, RelayServer& relay,
+                   Lookout* lookout);
 
 // Why the system will not load the agent into this program, if that can be told from its file.
 std::optional<std::string> why_unwatchable(const std::string& program);

@@ -20,6 +20,15 @@ struct Option {
   std::vector<std::string> choices;
 };
 
+inline Option own_option(std::vector<std::string>& patterns) {
+  return {"--own", "PATTERN", "Your code, by package, module, namespace or path, where the default is wrong",
+          &patterns};
+}
+
+inline Option keys_option(bool& wanted) {
+  return {"--keys", "", "Show one short key of each map on a holder's path. Keys can be personal data", &wanted};
+}
+
 // `run` returns the exit status. If it throws InputError, main prints the message and exits with kBadInput.
 struct Command {
   std::string name;

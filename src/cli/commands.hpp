@@ -9,13 +9,15 @@
 #include "cli/run_command.hpp"
 #include "cli/serve_command.hpp"
 #include "cli/top_command.hpp"
+#include "cli/why_command.hpp"
 
 namespace tenure::cli {
 
 // In the order that --help lists them.
 inline std::vector<Command> all_commands() {
-  return {run_command(),   report_command(), diff_command(),   top_command(),
-          serve_command(), plan_command(),   doctor_command(), completion_command(all_commands)};
+  return {run_command(),  why_command(),    report_command(),
+          diff_command(), top_command(),    serve_command(),
+          plan_command(), doctor_command(), completion_command(all_commands)};
 }
 
 }  // namespace tenure::cli

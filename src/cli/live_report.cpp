@@ -14,7 +14,7 @@ const report::Report& LiveReport::current() {
   record::Recording recording = record::read_recording(path_);
   report::keep_current(recording,
                        std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count());
-  report_ = report::merge_workers(report::analyse(recording, report::Detail::kStacks, symbolizer_));
+  report_ = report::merge_workers(report::analyse(recording, report::Detail::kStacks, symbolizer_, own_));
   // It runs beside the program that it watches, so a large recording is read less often.
   constexpr int kRestPerWork = 4;
   const Clock::time_point end = Clock::now();

@@ -10,7 +10,8 @@ namespace tenure::cli {
 // The report of a recording that may still be growing.
 class LiveReport {
  public:
-  LiveReport(std::string path, Duration fresh_for) : path_(std::move(path)), fresh_for_(fresh_for) {}
+  LiveReport(std::string path, Duration fresh_for, std::vector<std::string> own)
+      : path_(std::move(path)), fresh_for_(fresh_for), own_(std::move(own)) {}
 
   // Of the processes that still run, or else of them all. Throws InputError if nothing can be read now.
   const report::Report& current();
@@ -18,6 +19,7 @@ class LiveReport {
  private:
   std::string path_;
   Duration fresh_for_;
+  std::vector<std::string> own_;
   Clock::time_point stale_at_;
   report::Symbolizer symbolizer_;
   report::Report report_;

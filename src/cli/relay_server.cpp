@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "record/format.hpp"
+#include "record/request.hpp"
 
 namespace tenure::cli {
 namespace {
@@ -60,11 +61,11 @@ std::optional<Descriptor> RelayServer::act_on_file(const RelayRequest& request, 
   const bool is_copy = ending == strf("{}{}", record::kFileSuffix, record::kCopySuffix);
   const bool is_new = request.action == FileAction::kCreate && !is_copy;
   const bool is_own = created_.contains(stem) || stem.substr(0, stem.find('-')) == std::to_string(sender);
+  const bool is_allowed = request.action == FileAction::kRead
+                              ? ending == strf("{}{}", record::kFileSuffix, record::kRequestSuffix)
+                              : request.action < FileAction::kRead && (ending == record::kFileSuffix || is_copy);
   errno = EACCES;
-  if (stem.empty() || (ending != record::kFileSuffix && !is_copy) || request.action > FileAction::kReplaceWithCopy ||
-      !(is_new || is_own)) {
-    return std::nullopt;
-  }
+  if (stem.empty() || !is_allowed || !(is_new || is_own)) return std::nullopt;
   std::optional<Descriptor> file = record::act_on_file(request.action, folder_ + "/" + name);
   if (file && is_new) created_.insert(stem);
   return file;

@@ -78,8 +78,7 @@ Command report_command() {
                        &options->format,
                        {"text", "json", "html", "pprof", "prometheus"}},
                       {"-o,--output", "FILE", "Write to this file, not to standard output", &options->output},
-                      {"--own", "PATTERN",
-                       "Your code, by package, module, namespace or path, where the default is wrong", &options->own},
+                      own_option(options->own),
                       {"--source", "FOLDER", "HTML: look here for source files", &options->source_folders},
                       {"--no-source", "", "HTML: quote no source code", &options->no_source}},
           .run = [options] { return print_report(*options); }};

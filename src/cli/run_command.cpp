@@ -39,6 +39,8 @@ constexpr const char* kStartupHook = "tenure-startup-hook.dll";
 struct RunOptions {
   std::optional<std::string> output;
   std::optional<std::string> interval;
+  std::optional<std::string> holders;
+  bool keys = false;
   bool fail_on_leak = false;
   bool guard = false;
   bool pool = false;
@@ -221,7 +223,10 @@ int run(const RunOptions& options) {
   const std::string program = printable(options.command.front());
   const std::optional<std::string> obstacle = why_unwatchable(options.command.front());
   if (obstacle) say(strf("{} cannot be watched, because {}; it runs unwatched", program, *obstacle));
-  const Outcome outcome = run_to_end(options.command, variables, relay);
+  std::optional<Lookout> lookout;
+  if (options.holders != "never") lookout.emplace(fs::absolute(folder.path), options.own, options.keys);
+  const Outcome outcome = run_to_end(options.command, variables, relay, lookout ? &*lookout : nullptr);
+  lookout.reset();
   if (holds_recording(folder.path)) {
     const bool leaks = print_report(folder, outcome, options);
     return leaks && options.fail_on_leak && outcome.status == 0 ? kLeakFound : outcome.status;
@@ -251,8 +256,13 @@ Command run_command() {
                    &options->budgets},
                   {"--interval", "TIME", "Between samples; the default is 100ms, slowing to 1s", &options->interval},
                   {"--guard", "", "Make double releases, and releases during a call, harmless", &options->guard},
-                  {"--own", "PATTERN", "Your code, by package, module, namespace or path, where the default is wrong",
-                   &options->own},
+                  {"--holders",
+                   "WHEN",
+                   "Walk the heap when something looks wrong (auto, the default), or never",
+                   &options->holders,
+                   {"auto", "never"}},
+                  keys_option(options->keys),
+                  own_option(options->own),
                   {"--fail-on-leak", "", "Exit with 23 if the program succeeds but leaks", &options->fail_on_leak}},
       .run = [options] { return run(*options); },
       .program = &options->command};

@@ -17,6 +17,7 @@ struct ServeOptions {
   std::optional<std::string> recording;
   std::optional<std::string> address;
   std::optional<std::string> port;
+  std::vector<std::string> own;
 };
 
 uint16_t parse_port(const std::string& text) {
@@ -41,7 +42,7 @@ Response answer(std::string_view path, LiveReport& live, const report::Sources& 
 
 [[noreturn]] void serve(const ServeOptions& options) {
   const uint16_t port = parse_port(options.port.value_or("7368"));
-  LiveReport live(*options.recording, std::chrono::milliseconds(500));
+  LiveReport live(*options.recording, std::chrono::milliseconds(500), options.own);
   live.current();
   const HttpServer server(options.address.value_or("127.0.0.1"), port);
   write_result(server.url() + "\n");
@@ -60,7 +61,8 @@ Command serve_command() {
           .examples = "  tenure serve recording\n  tenure serve recording --bind 0.0.0.0 --port 9000",
           .options = {{"RECORDING", "", "The folder that tenure run is writing, or has written", &options->recording},
                       {"--bind", "ADDRESS", "The IP address to listen on (default 127.0.0.1)", &options->address},
-                      {"--port", "N", "The default is 7368; 0 takes any free port", &options->port}},
+                      {"--port", "N", "The default is 7368; 0 takes any free port", &options->port},
+                      own_option(options->own)},
           .run = [options]() -> int { serve(*options); }};
 }
 

@@ -20,6 +20,7 @@ namespace {
 constexpr int kRefreshMilliseconds = 1000;
 
 struct TopOptions {
+  std::vector<std::string> own;
   std::optional<std::string> recording;
   std::optional<std::string> sort;
   bool once = false;
@@ -90,7 +91,7 @@ int watch(LiveReport& live, report::Screen screen) {
 }
 
 int top(const TopOptions& options) {
-  LiveReport live(*options.recording, std::chrono::milliseconds(kRefreshMilliseconds / 2));
+  LiveReport live(*options.recording, std::chrono::milliseconds(kRefreshMilliseconds / 2), options.own);
   const report::Report& first = live.current();
   const report::Screen screen{
       .columns = SIZE_MAX, .colour = wants_colour(STDOUT_FILENO), .by_growth = options.sort == "growth"};
@@ -111,7 +112,8 @@ Command top_command() {
       .options =
           {{"RECORDING", "", "The folder that tenure run is writing", &options->recording},
            {"--sort", "ORDER", "Leaks come first, then this order (default size)", &options->sort, {"size", "growth"}},
-           {"--once", "", "Print one screen and exit, as when the output is no terminal", &options->once}},
+           {"--once", "", "Print one screen and exit, as when the output is no terminal", &options->once},
+           own_option(options->own)},
       .run = [options] { return top(*options); }};
 }
 

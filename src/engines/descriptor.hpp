@@ -37,6 +37,8 @@ struct Descriptor {
   bool is_driver = false;
   // Its functions without a hook, for the guard to check.
   hook::CallFamily guarded_calls;
+  // Where it has no object for a model: the type that its models' weights have, among other things.
+  const Type* weights = nullptr;
 };
 
 }  // namespace tenure::engines

@@ -5,13 +5,26 @@
 #include "base/text.hpp"
 
 namespace tenure::hook {
+namespace {
+
+// A recording keeps each key for good, and temporary files have ever new names.
+constexpr size_t kMostModels = 256;
+constexpr uint32_t kLargestCount = (1 << 24) - 1;
+constexpr uint64_t kLargestStamp = (uint64_t{1} << 40) - 1;
+
+uint64_t stamp_now() { return static_cast<uint64_t>(Clock::now().time_since_epoch() / std::chrono::milliseconds(1)); }
+
+}  // namespace
 
 Ledger::Site& Ledger::site_for(const Object& object) {
   const uint64_t flags = static_cast<uint64_t>(object.accuracy) << 1 | uint64_t{object.borrowed};
-  const uint64_t hash = mix(mix(mix(std::hash<std::string>{}(object.space), reinterpret_cast<uintptr_t>(object.type)),
-                                static_cast<uint64_t>(object.stack)),
-                            flags);
+  uint64_t hash = mix(mix(mix(std::hash<std::string>{}(object.space), reinterpret_cast<uintptr_t>(object.type)),
+                          static_cast<uint64_t>(object.stack)),
+                      flags);
   const std::lock_guard lock(sites_mutex_);
+  if (object.model && models_.size() < kMostModels) models_.insert(object.model);
+  const bool is_model = object.model && models_.contains(object.model);
+  if (is_model) hash = mix(hash, object.model);
   if (const auto known = sites_by_hash_.find(hash); known != sites_by_hash_.end()) return *known->second;
   Site& site = sites_.emplace_back();
   site.key = {record::Subject::kObjects,
@@ -22,7 +35,10 @@ Ledger::Site& Ledger::site_for(const Object& object) {
               object.accuracy,
               record::Origin::kAgent,
               object.borrowed,
-              object.type->containment()};
+              object.type->containment(),
+              is_model ? object.model : 0,
+              std::string(is_model ? object.name : "")};
+  site.stamp = stamp_now();
   sites_by_hash_.emplace(hash, &site);
   return site;
 }
@@ -31,7 +47,7 @@ void Ledger::adjust(const Entry& entry, int64_t count, int64_t bytes) {
   Site& site = *entry.site;
   const std::lock_guard lock(site.mutex);
   record::Reading change{.count = static_cast<uint64_t>(count), .bytes = static_cast<uint64_t>(bytes)};
-  if (entry.generation == site.generation) {
+  if (entry.stamp == site.stamp) {
     change.young_count = change.count;
     change.young_bytes = change.bytes;
   }
@@ -46,7 +62,8 @@ bool Ledger::add(const void* address, const Object& object, uint32_t count) {
   // The address is in use again, so its last object went in some way that is not hooked.
   if (!is_new) withdraw(place->second);
   const std::lock_guard site_lock(site.mutex);
-  place->second = {&site, object.bytes, count, site.generation};
+  count = std::min(count, kLargestCount);
+  place->second = {&site, object.bytes, count & kLargestCount, site.stamp & kLargestStamp};
   site.totals += {.count = count, .bytes = object.bytes, .young_count = count, .young_bytes = object.bytes};
   ++site.made;
   return is_new;
@@ -95,15 +112,35 @@ std::vector<record::Party> Ledger::largest(std::string_view space, size_t most) 
   return holders;
 }
 
+void Ledger::list(const Census& census) {
+  std::unordered_map<const Site*, uint32_t> wanted;
+  for_each_site([&](const Site& site) {
+    if (const auto series = site.totals.count ? census.wants(site.key) : std::nullopt) wanted.emplace(&site, *series);
+  });
+  if (wanted.empty()) return;
+  for (Shard& shard : shards_) {
+    const std::lock_guard lock(shard.mutex);
+    for (const auto& [key, entry] : shard.entries) {
+      const auto series = wanted.find(entry.site);
+      if (series == wanted.end()) continue;
+      // A sampled block's own size is not kept. Its weight is rounded, so this may be less than that.
+      const bool is_block = entry.site->key.containment.level > record::Level::kObject;
+      census.visit(series->second, {~key, is_block ? entry.bytes / (entry.count + 1) : 0, entry.count, entry.bytes,
+                                    Clock::time_point(std::chrono::milliseconds(entry.stamp))});
+    }
+  }
+}
+
 void Ledger::contribute(record::Snapshot& snapshot) {
   uint64_t made = 0;
+  const uint64_t now = stamp_now();
   for_each_site([&](Site& site) {
     // Most sampled sites only churn, and would fill the recording with series that never hold anything for long.
     const uint64_t passing = accuracy_ == record::Accuracy::kSampled ? site.totals.young_count : 0;
     if (site.totals.count > passing) snapshot.rows.push_back({site.key, site.totals});
     made += site.made;
     site.totals.young_count = site.totals.young_bytes = 0;
-    ++site.generation;
+    site.stamp = std::max(site.stamp + 1, now);
   });
   snapshot.rows.push_back({{.type = record::kActivity, .accuracy = accuracy_}, {.count = made}});
 }

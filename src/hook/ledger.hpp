@@ -5,6 +5,7 @@
 #include <deque>
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "hook/object.hpp"
 #include "record/recorder.hpp"
@@ -25,6 +26,8 @@ class Ledger final : public record::Source {
   // The sites that hold most in a space, largest first.
   std::vector<record::Party> largest(std::string_view space, size_t most);
 
+  void list(const Census& census);
+
   void contribute(record::Snapshot& snapshot) override;
   void before_fork() override;
   void after_fork(bool in_child) override;
@@ -36,14 +39,14 @@ class Ledger final : public record::Source {
     std::mutex mutex;
     record::Reading totals;
     uint64_t made = 0;
-    uint32_t generation = 0;  // rises at each snapshot
+    uint64_t stamp = 0;  // the time of the last snapshot, in milliseconds. It rises with each
   };
 
   struct Entry {
     Site* site;
     uint64_t bytes;
-    uint32_t count;
-    uint32_t generation;
+    uint64_t count : 24;
+    uint64_t stamp : 40;  // its site's, when it was made
   };
 
   struct alignas(64) Shard {
@@ -58,13 +61,16 @@ class Ledger final : public record::Source {
     return shards_[mix(0, reinterpret_cast<uintptr_t>(address)) % shards_.size()];
   }
   static void adjust(const Entry& entry, int64_t count, int64_t bytes);
-  static void withdraw(const Entry& entry) { adjust(entry, -int64_t{entry.count}, -static_cast<int64_t>(entry.bytes)); }
+  static void withdraw(const Entry& entry) {
+    adjust(entry, -static_cast<int64_t>(entry.count), -static_cast<int64_t>(entry.bytes));
+  }
   // Calls `visit` with each site, locked. The list is locked only briefly, so that a long one holds up no hook.
   template <class Visit>
   void for_each_site(Visit visit);
 
   record::Accuracy accuracy_;
   std::mutex sites_mutex_;
+  std::unordered_set<uint64_t> models_;
   std::deque<Site> sites_;
   std::unordered_map<uint64_t, Site*> sites_by_hash_;
   std::array<Shard, 32> shards_;

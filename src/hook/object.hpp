@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "record/snapshot.hpp"
@@ -14,6 +15,24 @@ struct Object {
   std::string space = "host";
   record::Accuracy accuracy = record::Accuracy::kExact;
   bool borrowed = false;
+  uint64_t model = 0;     // the same for all copies of one model
+  std::string_view name;  // of that model
+};
+
+// One that is alive, for a walk of the heap.
+struct LiveObject {
+  uintptr_t address;
+  uint64_t length;  // of the memory at that address; zero for a handle, whose bytes lie elsewhere
+  uint64_t count;   // what it stands for, where it was sampled
+  uint64_t bytes;
+  Clock::time_point born;
+  bool is_mapping = false;
+};
+
+// Gets each live object of a series that `wants` gave a number for. It may be called under a lock of the hooks.
+struct Census {
+  std::function<std::optional<uint32_t>(const record::SeriesKey&)> wants;
+  std::function<void(uint32_t series, const LiveObject&)> visit;
 };
 
 }  // namespace tenure::hook

@@ -9,6 +9,7 @@ namespace tenure::record {
 namespace {
 
 constexpr size_t kMaxIncidentBytes = 512 * kKiB;
+constexpr size_t kMaxWalkBytes = 256 * kKiB;
 constexpr size_t kMaxParties = 200;
 constexpr size_t kMaxNotices = 64;
 constexpr const char* kTooManySites =
@@ -50,7 +51,7 @@ uint64_t hash_of(const SeriesKey& key) {
   const uint64_t numbers = uint64_t{static_cast<uint32_t>(key.stack)} << 32 | static_cast<uint64_t>(key.subject) << 24 |
                            static_cast<uint64_t>(key.accuracy) << 16 | static_cast<uint64_t>(key.origin) << 8 |
                            uint64_t{key.borrowed};
-  return hash_of(mix(0, numbers), key.type, key.space, key.scope);
+  return hash_of(mix(mix(0, numbers), key.model), key.type, key.space, key.scope);
 }
 
 template <class Key>
@@ -80,12 +81,14 @@ std::string Encoder::encode(Duration time, const Snapshot& snapshot) {
     readings[series] += row.reading;
   }
   std::string incidents = encode_incidents(snapshot.incidents);
+  const std::string walk = snapshot.walk ? encode_walk(*snapshot.walk) : "";
   for (const std::string& text : snapshot.notices) notice(text);
   if (table_.overflowed()) notice(kTooManySites);
   definition_bytes_ += out_.size();
 
   if (incidents != written_incidents_) append_record(out_, RecordType::kIncidents, incidents);
   written_incidents_ = std::move(incidents);
+  if (snapshot.walk) append_record(out_, RecordType::kWalk, walk);
 
   written_.resize(readings.size());
   SampleEncoder sample(time);
@@ -93,6 +96,11 @@ std::string Encoder::encode(Duration time, const Snapshot& snapshot) {
   append_record(out_, RecordType::kSample, sample.payload());
   written_ = std::move(readings);
   return std::exchange(out_, {});
+}
+
+std::optional<uint32_t> Encoder::index_of(const SeriesKey& key) const {
+  const auto known = series_.find(hash_of(key));
+  return known == series_.end() ? std::nullopt : std::optional(known->second);
 }
 
 uint32_t Encoder::place_index(const Frame& frame) {
@@ -138,6 +146,8 @@ uint32_t Encoder::series_index(const SeriesKey& key) {
     folded.stack = StackId::kUnknown;
     folded.scope = key.scope.empty() ? "" : "(other)";
     folded.type = key.type.substr(0, 64);
+    folded.model = 0;
+    folded.name.clear();
     if (!keep_type && !series_.contains(hash_of(folded))) folded.type = "(other)";
     if (folded != key) {
       notice(kTooManySites);
@@ -150,6 +160,7 @@ uint32_t Encoder::series_index(const SeriesKey& key) {
   message.number(kStack, stack_index(key.stack)).number(kAccuracy, key.accuracy).number(kOrigin, key.origin);
   message.number(kBorrowed, key.borrowed).number(kLevel, key.containment.level);
   message.text(kEngine, key.containment.engine).text(kBuiltOn, key.containment.built_on);
+  message.number(kModel, key.model).text(kName, key.name);
   append_record(out_, RecordType::kSeries, message.bytes());
   return assign_index(series_, hash);
 }
@@ -176,6 +187,34 @@ std::string Encoder::encode_incidents(const std::vector<Incident>& incidents) {
     list.part(IncidentsField::kIncident, message.bytes());
   }
   return list.bytes();
+}
+
+std::string Encoder::encode_walk(const Walk& walk) {
+  using namespace std::chrono_literals;
+  Message<WalkField> whole;
+  whole.number(WalkField::kTicket, walk.ticket).number(WalkField::kOccasion, walk.occasion);
+  whole.number(WalkField::kTime, walk.time / 1us).number(WalkField::kLongestPause, walk.longest_pause / 1us);
+  whole.number(WalkField::kTotalPause, walk.total_pause / 1us);
+  for (const Holder& holder : walk.holders) {
+    if (whole.bytes().size() > kMaxWalkBytes) {
+      notice("There were more holders than one recording holds. The smallest are left out.");
+      break;
+    }
+    using enum HolderField;
+    Message<HolderField> message;
+    message.number(kSeries, holder.series).number(kState, holder.state).number(kCount, holder.count);
+    message.number(kBytes, holder.bytes).number(kRoot, holder.root).number(kStack, stack_index(holder.variable));
+    message.text(kReason, holder.reason).number(kClosed, holder.is_closed).number(kSize, holder.bound.size);
+    message.number(kLimit, holder.bound.limit).number(kBoundStep, holder.bound.step).number(kCopy, holder.copy);
+    message.number(kAge, holder.age / 1us);
+    for (const auto& [type, name, key] : holder.path) {
+      Message<StepField> step;
+      step.text(StepField::kType, type).text(StepField::kName, name).text(StepField::kKey, key);
+      message.part(kStep, step.bytes());
+    }
+    whole.part(WalkField::kHolder, message.bytes());
+  }
+  return whole.bytes();
 }
 
 void Encoder::notice(const std::string& text) {

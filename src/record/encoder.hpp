@@ -22,6 +22,8 @@ class Encoder {
   static std::string encode(const ProcessInfo& process);
   std::string encode(Duration time, const Snapshot& snapshot);
 
+  // Nothing if it has not been written.
+  std::optional<uint32_t> index_of(const SeriesKey& key) const;
   uint64_t definition_bytes() const { return definition_bytes_; }
 
  private:
@@ -33,6 +35,7 @@ class Encoder {
 
   bool full() const { return definition_bytes_ + out_.size() >= definition_limit_; }
   std::string encode_incidents(const std::vector<Incident>& incidents);
+  std::string encode_walk(const Walk& walk);
   void notice(const std::string& text);
 
   const StackTable& table_;

@@ -30,6 +30,7 @@ enum class RecordType : uint8_t {
   kIncidents = 7,
   kNotice = 8,
   kEnd = 9,
+  kWalk = 10,
 };
 
 // The protobuf field numbers of each record.
@@ -48,7 +49,9 @@ enum class SeriesField : uint32_t {
   kBorrowed,
   kLevel,
   kEngine,
-  kBuiltOn
+  kBuiltOn,
+  kModel,
+  kName
 };
 enum class IncidentsField : uint32_t { kIncident = 1 };
 enum class IncidentField : uint32_t {
@@ -64,6 +67,24 @@ enum class IncidentField : uint32_t {
   kParty
 };
 enum class PartyField : uint32_t { kRole = 1, kType, kName, kBytes, kStack, kParent };
+enum class WalkField : uint32_t { kTicket = 1, kOccasion, kTime, kLongestPause, kTotalPause, kHolder };
+enum class HolderField : uint32_t {
+  kSeries = 1,
+  kState,
+  kCount,
+  kBytes,
+  kRoot,
+  kStep,
+  kStack,
+  kReason,
+  kClosed,
+  kSize,
+  kLimit,
+  kBoundStep,
+  kCopy,
+  kAge
+};
+enum class StepField : uint32_t { kType = 1, kName, kKey };
 
 void append_preamble(std::string& out);
 void append_record(std::string& out, RecordType type, std::string_view payload);

@@ -5,6 +5,9 @@ namespace tenure::record {
 
 inline constexpr const char* kLeak = "leak";
 inline constexpr const char* kHeldAfterClose = "held-after-close";
+inline constexpr const char* kDuplicateModel = "duplicate-model";
+inline constexpr const char* kUncollected = "uncollected";
+inline constexpr const char* kFilling = "filling";
 inline constexpr const char* kEngineCache = "engine-cache";
 inline constexpr const char* kMallocRetention = "malloc-retention";
 inline constexpr const char* kDoubleRelease = "double-release";

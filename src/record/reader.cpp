@@ -21,6 +21,8 @@ namespace {
 constexpr uint64_t kMaxFileSize = 16 * kMiB;
 constexpr size_t kMaxDefinitions = 250'000;
 constexpr size_t kMaxSeries = 40'000;
+constexpr size_t kMaxWalks = 32;
+constexpr size_t kMaxHoldersAndSteps = 50'000;  // in one walk
 constexpr size_t kMaxIncidentsAndParties = 50'000;
 // A few bytes name a place or a stack, so the text that they stand for is limited too.
 constexpr uint64_t kMaxFrameText = 64 * kMiB;
@@ -62,6 +64,9 @@ class Fields {
     return number(field) <= static_cast<uint64_t>(highest) ? number<Enum>(field) : otherwise;
   }
   Accuracy accuracy(Field field) const { return choice(field, Accuracy::kSampled, Accuracy::kSampled); }
+  Duration time(Field field) const {
+    return std::chrono::microseconds(std::min<uint64_t>(number(field), INT64_MAX / 4000));
+  }
   std::string text(Field field) const { return std::string(last(field).bytes.substr(0, kMaxTextLength)); }
   std::vector<std::string_view> all(Field field) const {
     std::vector<std::string_view> values;
@@ -110,6 +115,8 @@ class Decoder {
         return sample(decode_sample(record.payload));
       case RecordType::kIncidents:
         return incidents(Fields<IncidentsField>(record.payload));
+      case RecordType::kWalk:
+        return walk(Fields<WalkField>(record.payload));
       case RecordType::kNotice:
         return define(into_.notices, std::string(record.payload.substr(0, kMaxTextLength)));
       case RecordType::kEnd:
@@ -187,7 +194,7 @@ class Decoder {
            Series({fields.choice(kSubject, Subject::kScope, kUnknownSubject), fields.text(kType), fields.text(kSpace),
                    fields.text(kScope), stack_in(fields, series_stack_text_), fields.accuracy(kAccuracy),
                    fields.choice(kOrigin, Origin::kLibrary, Origin::kLibrary), fields.number<bool>(kBorrowed),
-                   containment}),
+                   containment, fields.number(kModel), fields.text(kName)}),
            kMaxSeries);
   }
 
@@ -225,6 +232,41 @@ class Decoder {
     using enum PartyField;
     return {fields.text(kRole),    fields.text(kType),           fields.text(kName),
             fields.number(kBytes), stack_in(fields, stack_text), fields.index<uint32_t>(kParent, earlier_parties + 1)};
+  }
+
+  void walk(const Fields<WalkField>& fields) {
+    using enum WalkField;
+    Walk walk{fields.number(kTicket), fields.choice(kOccasion, Occasion::kEnding, Occasion::kSuspicion),
+              fields.time(kTime), fields.time(kLongestPause), fields.time(kTotalPause)};
+    size_t entries = 0;
+    uint64_t stack_text = 0;
+    for (const std::string_view bytes : fields.all(kHolder)) {
+      walk.holders.push_back(decode_holder(Fields<HolderField>(bytes), stack_text));
+      entries += 1 + walk.holders.back().path.size();
+      if (entries > kMaxHoldersAndSteps) throw Malformed();
+    }
+    if (into_.walks.size() == kMaxWalks) into_.walks.erase(into_.walks.begin());
+    into_.walks.push_back(std::move(walk));
+  }
+
+  Holder decode_holder(const Fields<HolderField>& fields, uint64_t& stack_text) {
+    using enum HolderField;
+    Holder holder{.series = fields.index<uint32_t>(kSeries, into_.series.size()),
+                  .state = fields.choice(kState, HolderState::kLost, HolderState::kUnknown),
+                  .count = fields.number(kCount),
+                  .bytes = fields.number(kBytes),
+                  .root = fields.choice(kRoot, Root::kLocal, Root::kNone),
+                  .variable = stack_in(fields, stack_text),
+                  .reason = fields.text(kReason),
+                  .is_closed = fields.number<bool>(kClosed),
+                  .bound = {fields.number(kSize), fields.number(kLimit), fields.number<uint32_t>(kBoundStep)},
+                  .copy = fields.number<uint32_t>(kCopy),
+                  .age = fields.time(kAge)};
+    for (const std::string_view bytes : fields.all(kStep)) {
+      const Fields<StepField> step(bytes);
+      holder.path.push_back({step.text(StepField::kType), step.text(StepField::kName), step.text(StepField::kKey)});
+    }
+    return holder;
   }
 
   ProcessRecording& into_;

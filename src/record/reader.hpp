@@ -47,6 +47,7 @@ struct ProcessRecording {
   std::vector<Series> series;
   std::vector<Incident> incidents;
   std::vector<std::string> notices;
+  std::vector<Walk> walks;  // the latest ones, oldest first
 
   Duration duration() const { return times.empty() ? Duration{} : times.back(); }
 };

@@ -114,6 +114,22 @@ bool Recorder::start(const std::string& folder, Duration interval) {
 
 const Relay& Recorder::relay() const { return settings_->relay; }
 
+std::optional<Request> Recorder::read_request() const {
+  return session_->writer ? session_->writer->read_request() : std::nullopt;
+}
+
+std::optional<uint32_t> Recorder::index_of(const SeriesKey& key) const {
+  return session_->writer ? session_->writer->index_of(key) : std::nullopt;
+}
+
+void Recorder::hurry() {
+  if (!recording() || !is_own_process()) return;
+  wake();
+  const std::lock_guard lock(session_->mutex);
+  ++session_->requested;
+  session_->changed.notify_all();
+}
+
 // A child of vfork shares our memory, and its threads would die at exec with our locks held.
 bool Recorder::is_own_process() const { return session_ && session_->process == getpid(); }
 

@@ -6,6 +6,7 @@
 
 #include "base/stack.hpp"
 #include "base/units.hpp"
+#include "record/request.hpp"
 #include "record/snapshot.hpp"
 
 namespace tenure::record {
@@ -74,6 +75,12 @@ class Recorder {
 
   // For a source that prepares. It takes any sample that has become due meanwhile.
   bool may_go_on();
+
+  // These two are for a source that prepares, too. A series has an index once it has been written.
+  std::optional<Request> read_request() const;
+  std::optional<uint32_t> index_of(const SeriesKey& key) const;
+  // Has the sources prepare and contribute now, and does not wait for that.
+  void hurry();
 
   // While recording.
   const Relay& relay() const;

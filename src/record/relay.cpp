@@ -18,8 +18,9 @@ std::optional<Descriptor> act_on_file(FileAction action, const std::string& path
                                                      : std::rename((path + kCopySuffix.data()).c_str(), path.c_str());
     return result == 0 ? std::optional(Descriptor()) : std::nullopt;
   }
+  const int access = action == FileAction::kRead ? O_RDONLY | O_NONBLOCK : O_RDWR | O_APPEND;
   const int creation = action == FileAction::kCreate ? O_CREAT | O_EXCL : 0;
-  Descriptor file(open(path.c_str(), O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC | creation, 0600));
+  Descriptor file(open(path.c_str(), access | creation | O_NOFOLLOW | O_CLOEXEC, 0600));
   return file ? std::optional(std::move(file)) : std::nullopt;
 }
 

@@ -14,10 +14,10 @@
 namespace tenure::record {
 
 // What a writer does in its folder. A file's copy has the same name with kCopySuffix.
-enum class FileAction : uint8_t { kCreate, kOpen, kRemove, kReplaceWithCopy };
+enum class FileAction : uint8_t { kCreate, kOpen, kRemove, kReplaceWithCopy, kRead };
 inline constexpr std::string_view kCopySuffix = ".thinning";
 
-// Nothing, with errno set, on failure. Only the first two give a descriptor.
+// Nothing, with errno set, on failure. Removing and replacing give no descriptor.
 std::optional<Descriptor> act_on_file(FileAction action, const std::string& path);
 
 // One datagram each way. The answer to a file's request may carry a descriptor.

@@ -9,6 +9,7 @@
 #include "base/stack.hpp"
 #include "record/containment.hpp"
 #include "record/kinds.hpp"
+#include "record/walk.hpp"
 
 namespace tenure::record {
 
@@ -35,6 +36,8 @@ struct SeriesKey {
   Origin origin = Origin::kAgent;
   bool borrowed = false;  // the bytes belong to someone else, who may count them too
   Containment containment;
+  uint64_t model = 0;  // the same for all copies of one model; zero for what is none, or is not known
+  std::string name;    // of that model
 
   bool operator==(const SeriesKey&) const = default;
 };
@@ -131,6 +134,8 @@ struct Snapshot {
   std::vector<Incident> incidents;
   // What could not be watched, and why. Each distinct notice is kept.
   std::vector<std::string> notices;
+  // One that has ended since the last snapshot.
+  std::optional<Walk> walk;
 };
 
 }  // namespace tenure::record

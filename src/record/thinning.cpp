@@ -1,6 +1,7 @@
 #include "record/thinning.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <stdexcept>
 
@@ -14,6 +15,8 @@ void thin(int descriptor, uint64_t size, Duration duration, uint64_t budget,
   const double bytes_per_second = 0.75 * static_cast<double>(budget) / std::max(to_seconds(duration), 1e-3);
   std::string out;
   std::string incidents;
+  std::deque<std::string> walks;
+  uint64_t walk_bytes = 0;
   std::map<uint64_t, Reading> carried;  // the changes of dropped samples, owed to the next one that stays
   uint64_t spent = 0;
   append_preamble(out);
@@ -21,6 +24,9 @@ void thin(int descriptor, uint64_t size, Duration duration, uint64_t budget,
   while (const std::optional<Record> record = stream.next()) {
     if (record->type == RecordType::kIncidents) {
       incidents = record->payload;
+    } else if (record->type == RecordType::kWalk) {
+      walk_bytes += walks.emplace_back(record->payload).size();
+      for (; walks.size() > 1 && walk_bytes > budget / 8; walks.pop_front()) walk_bytes -= walks.front().size();
     } else if (record->type != RecordType::kSample) {
       append_record(out, record->type, record->payload);
     } else {
@@ -41,6 +47,7 @@ void thin(int descriptor, uint64_t size, Duration duration, uint64_t budget,
   }
   if (stream.offset() != size || !carried.empty()) throw std::runtime_error("another program changed the recording");
   append_record(out, RecordType::kIncidents, incidents);
+  for (const std::string& walk : walks) append_record(out, RecordType::kWalk, walk);
   emit(out);
 }
 

@@ -34,7 +34,10 @@ Writer::Writer(const std::string& folder, const ProcessInfo& process, const Stac
   // A process id comes again after exec, in another container, and in a later run.
   for (int attempt = 1;; ++attempt) {
     path_ = strf("{}/{}{}{}", folder, process.pid, attempt == 1 ? "" : strf("-{}", attempt), kFileSuffix);
-    if (act(FileAction::kCreate, path_)) break;
+    if (const std::optional<Descriptor> file = act(FileAction::kCreate, path_)) {
+      if (struct stat status{}; fstat(file->get(), &status) == 0) owner_ = status.st_uid;
+      break;
+    }
     if (errno != EEXIST) fail("create", path_);
   }
   try {
@@ -60,10 +63,25 @@ void Writer::finish() {
 std::optional<Descriptor> Writer::act(FileAction action, const std::string& path) const {
   std::optional<Descriptor> file = act_on_file(action, path);
   const int own_error = errno;
-  if (file || !relay_ || own_error == EEXIST) return file;
+  needs_relay_ = !file && relay_ && own_error != EEXIST;
+  if (!needs_relay_) return file;
   file = relay_.act_on_file(action, file_name(path));
   if (errno != EEXIST) errno = own_error;
   return file;
+}
+
+std::optional<Request> Writer::read_request() const {
+  const std::string path = path_ + std::string(kRequestSuffix);
+  const std::optional<Descriptor> file =
+      needs_relay_ ? relay_.act_on_file(FileAction::kRead, file_name(path)) : act_on_file(FileAction::kRead, path);
+  struct stat status{};
+  // Others may be able to write to a folder that the user has named.
+  if (!file || fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      (status.st_uid != 0 && status.st_uid != owner_) || static_cast<size_t>(status.st_size) > kMaxRequestSize) {
+    return std::nullopt;
+  }
+  std::string bytes(static_cast<size_t>(status.st_size), '\0');
+  return read(file->get(), bytes.data(), bytes.size()) == status.st_size ? decode_request(bytes) : std::nullopt;
 }
 
 Descriptor Writer::reopen() const {

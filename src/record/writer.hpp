@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "record/encoder.hpp"
 #include "record/relay.hpp"
+#include "record/request.hpp"
 
 namespace tenure::record {
 
@@ -22,6 +23,9 @@ class Writer {
   // Marks the recording as whole: the process is exiting.
   void finish();
 
+  // What the command has left beside the file, if anything.
+  std::optional<Request> read_request() const;
+  std::optional<uint32_t> index_of(const SeriesKey& key) const { return encoder_.index_of(key); }
   const std::string& path() const { return path_; }
 
  private:
@@ -33,6 +37,8 @@ class Writer {
 
   Relay relay_;
   std::string path_;
+  mutable bool needs_relay_ = false;
+  uid_t owner_ = 0;
   uint64_t size_ = 0;
   uint64_t size_limit_;
   Encoder encoder_;

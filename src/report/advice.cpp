@@ -2,6 +2,7 @@
 
 #include "engines/registry.hpp"
 #include "report/detectors.hpp"
+#include "report/holder_wording.hpp"
 #include "report/libraries.hpp"
 
 namespace tenure::report {
@@ -77,13 +78,6 @@ std::string advice_inside_engine(const Finding& finding) {
   return text;
 }
 
-Language language_of(const Finding& finding) {
-  if (finding.site) return finding.site->language;
-  const auto managed =
-      std::ranges::find_if(finding.stack, [](const Frame& frame) { return frame.language != kNative; });
-  return managed == finding.stack.end() ? kNative : managed->language;
-}
-
 const Advice* first_that_fits(std::span<const Advice> table, const Finding& finding) {
   const Language language = language_of(finding);
   const auto found = std::ranges::find_if(table, [&](const Advice& advice) {
@@ -93,9 +87,7 @@ const Advice* first_that_fits(std::span<const Advice> table, const Finding& find
   return found == table.end() ? nullptr : &*found;
 }
 
-}  // namespace
-
-std::string advice_for(const Finding& finding) {
+std::string advice_for_type(const Finding& finding) {
   if (const std::string_view known = library_advice(finding); !known.empty()) return std::string(known);
   if (std::string inside = advice_inside_engine(finding); !inside.empty()) return inside;
   const engines::Descriptor* engine = engines::engine_named(finding.containment.engine);
@@ -107,6 +99,16 @@ std::string advice_for(const Finding& finding) {
   }
   const bool scoped = finding.kind == kLeak && finding.origin == record::Origin::kLibrary;
   return std::string(advice->text).append(scoped ? kScopeAdvice : finding.kind == kEngineCache ? kPoolAdvice : "");
+}
+
+}  // namespace
+
+std::string advice_for(const Finding& finding) {
+  HolderAdvice advice = holder_advice(finding);
+  // For plain memory in Python, there is nothing to add to the holder.
+  const bool is_plain = language_of(finding) == kPython && finding.containment.level == record::Level::kSystem;
+  if (advice.is_whole || (is_plain && !finding.keeper.empty())) return std::move(advice.text);
+  return advice.text + (advice.text.empty() ? "" : " ") + advice_for_type(finding);
 }
 
 }  // namespace tenure::report

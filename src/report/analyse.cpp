@@ -23,6 +23,8 @@ ProcessReport outline(const History& history) {
       process.peak_resident_bytes = std::max(process.peak_resident_bytes, reading.bytes);
     }
   }
+  for (const record::Walk& walk : recording.walks)
+    process.pauses.push_back({walk.time, walk.longest_pause, walk.total_pause});
   if (recording.ending == record::Ending::kDamaged) {
     process.notices.push_back(strf("{} is damaged at offset {}. This report covers what comes before.", recording.path,
                                    recording.readable_bytes));
@@ -44,7 +46,9 @@ Report analyse(const record::Recording& recording, Detail detail, Symbolizer& sy
     const History history(process);
     Sites sites(process, symbolizer, own);
     Analysis analysis{history, sites, report.processes.emplace_back(outline(history))};
-    for (const auto detect : {build_accounts, list_holdings, list_scopes, find_leaks, find_thread_growth,
+    for (const auto detect : {build_accounts, list_holdings, list_scopes}) detect(analysis);
+    if (process.duration() >= kShortestJudgedRun) find_leaks(analysis);
+    for (const auto detect : {weigh_holders, find_model_copies, find_garbage, take_census, find_thread_growth,
                               find_idle_caches, find_malloc_retention, find_incidents}) {
       detect(analysis);
     }

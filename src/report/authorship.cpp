@@ -15,16 +15,6 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
   return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
-// "com.acme" of "com.acme.search.Ranker.rank". Some second parts name a host of many projects.
-std::string_view root_of(const Frame& java) {
-  const std::string_view package = home_of(java);
-  size_t end = package.find('.');
-  if (end != std::string_view::npos) end = package.find('.', end + 1);
-  const std::string_view root = package.substr(0, end);
-  const bool is_shared = root.ends_with(".github") || root.ends_with(".gitlab") || root.ends_with(".apache");
-  return is_shared && end != std::string_view::npos ? package.substr(0, package.find('.', end + 1)) : root;
-}
-
 std::string path_in(std::string_view url) {
   url.remove_prefix(std::min(url.size(), url.find('/')));
   std::string path;
@@ -61,6 +51,16 @@ bool has_parts(std::string_view text, std::string_view name, std::string_view se
 }
 
 }  // namespace
+
+// Some second parts name a host of many projects.
+std::string_view root_of(const Frame& frame) {
+  const std::string_view package = home_of(frame);
+  size_t end = package.find('.');
+  if (end != std::string_view::npos) end = package.find('.', end + 1);
+  const std::string_view root = package.substr(0, end);
+  const bool is_shared = root.ends_with(".github") || root.ends_with(".gitlab") || root.ends_with(".apache");
+  return is_shared && end != std::string_view::npos ? package.substr(0, package.find('.', end + 1)) : root;
+}
 
 Authorship::Authorship(const record::ProcessRecording& recording, std::span<const std::string> patterns,
                        Installed& installed)

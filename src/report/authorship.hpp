@@ -16,6 +16,9 @@ enum class Claim {
   kNamed,  // by --own
 };
 
+// "com.acme" of "com.acme.search.Ranker.rank".
+std::string_view root_of(const Frame& frame);
+
 class Authorship {
  public:
   Authorship(const record::ProcessRecording& recording, std::span<const std::string> patterns, Installed& installed);

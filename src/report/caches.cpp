@@ -27,7 +27,7 @@ record::Reading busiest_recent(const History& history, const record::Series& cac
 bool belongs_to_leak(const Analysis& analysis, const record::Series& cache) {
   const std::optional<Frame> owner = analysis.sites.site_of(cache.key.stack);
   return std::ranges::any_of(analysis.findings, [&](const Finding& finding) {
-    return finding.kind == kLeak && finding.type == cache.key.type && finding.site == owner;
+    return !is_retention(finding) && finding.type == cache.key.type && finding.site == owner;
   });
 }
 
@@ -63,6 +63,9 @@ void find_malloc_retention(Analysis& analysis) {
   const std::vector<Part>& parts = analysis.process.accounts.front().parts;
   const uint64_t free = std::ranges::find(parts, kMallocFreePart, &Part::name)->bytes;
   if (!worth_reporting(free, analysis.process.resident_bytes)) return;
+  // What a collection frees is soon garbage again.
+  const auto explains = [&](const Finding& one) { return one.kind == kUncollected && one.live_bytes >= free / 8; };
+  if (std::ranges::any_of(analysis.findings, explains)) return;
   Finding& finding = analysis.add(kMallocRetention, {.type = "malloc"});
   finding.live_bytes = free;
   finding.detail = "The program has freed it, but malloc has not given the pages back to the system.";

@@ -64,6 +64,8 @@ bool works_for(const Finding& worker, const Finding& caller) {
 
 Related as_part(const Finding& leak) { return {"of which", leak.type, leak.name, leak.live_bytes}; }
 
+}  // namespace
+
 void absorb(Finding& whole, const Finding& part) {
   // An estimate that adds little would only spoil an exact figure.
   if (part.accuracy > whole.accuracy && part.live_bytes < whole.live_bytes / 10) return;
@@ -74,14 +76,14 @@ void absorb(Finding& whole, const Finding& part) {
     whole.live_count += part.live_count;
     whole.count_per_second += part.count_per_second;
   }
+  whole.series.insert(whole.series.end(), part.series.begin(), part.series.end());
+  std::ranges::sort(whole.series);
   whole.live_bytes += part.live_bytes;
   whole.borrowed_bytes += part.borrowed_bytes;
   whole.bytes_per_second += part.bytes_per_second;
   whole.accuracy = std::max(whole.accuracy, part.accuracy);
   whole.is_inferred |= part.is_inferred || !part.site;
 }
-
-}  // namespace
 
 void join_by_cause(std::vector<Finding>& leaks) {
   drop_repeats(leaks);

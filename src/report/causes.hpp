@@ -8,4 +8,6 @@ namespace tenure::report {
 // For the leaks of one process. What another counts too is dropped, and the rest of one line is added up.
 void join_by_cause(std::vector<Finding>& leaks);
 
+void absorb(Finding& whole, const Finding& part);
+
 }  // namespace tenure::report

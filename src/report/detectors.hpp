@@ -3,6 +3,7 @@
 
 #include "report/history.hpp"
 #include "report/report.hpp"
+#include "report/site_groups.hpp"
 #include "report/sites.hpp"
 
 namespace tenure::report {
@@ -12,14 +13,22 @@ struct Analysis {
   Sites& sites;
   ProcessReport& process;
   std::vector<Finding> findings;
+  const std::vector<SiteGroup> groups = group_by_site(history, sites);
 
   // A new finding about a series, with its site and stack filled in.
-  Finding& add(const char* kind, const record::SeriesKey& key);
+  Finding& add(const char* kind, const record::SeriesKey& key) { return findings.emplace_back(describe(kind, key)); }
+  Finding describe(const char* kind, const record::SeriesKey& key) const;
+  bool has_finding_on(std::span<const uint32_t> series) const;
 };
 
 // First, since the others compare with the resident memory.
 void build_accounts(Analysis& analysis);
 void find_leaks(Analysis& analysis);
+// Gives the leaks their holders, and another kind to those that the holders explain.
+void weigh_holders(Analysis& analysis);
+void find_model_copies(Analysis& analysis);
+void find_garbage(Analysis& analysis);
+void take_census(Analysis& analysis);
 // After find_leaks, since a cache that grows with a leak is part of that leak.
 void find_idle_caches(Analysis& analysis);
 // Last, since it adds to the leaks, and says whether stacks were left out.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "report/holder_wording.hpp"
 #include "report/merge.hpp"
 #include "report/sites.hpp"
 #include "report/text_page.hpp"
@@ -83,7 +84,7 @@ size_t count(const Diff& diff, Status status) {
 // What a fix frees often stays in a cache, so idle memory decides only where there is no fault.
 Outcome outcome_of(const Diff& diff) {
   const auto is_fault = [](const Change& change) {
-    return !is_retention(change.after ? *change.after : *change.before);
+    return !is_harmless(change.after ? *change.after : *change.before);
   };
   const bool faults = std::ranges::any_of(diff.changes, is_fault);
   const auto any = [&](Status status) {
@@ -117,6 +118,7 @@ void show_change(Page& page, const Change& change) {
     if (!finding) continue;
     page.line(3, strf("{}  {}", label, headline(*finding)));
     page.paragraph(11, particulars(*finding));
+    for (const std::string& holder : describe_holders(*finding)) page.paragraph(11, holder);
   }
 }
 

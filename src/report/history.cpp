@@ -125,6 +125,15 @@ const History::Schedule& History::schedule_for(const record::SeriesKey& key) con
   return schedule;
 }
 
+std::vector<uint64_t> History::course_of(std::span<const Series* const> series) const {
+  std::vector<size_t> samples = schedule_for(series.front()->key).busy;
+  std::erase_if(samples, [&](size_t sample) { return sample >= settled_; });
+  samples.push_back(settled_);
+  std::vector<uint64_t> course;
+  for (const Reading& reading : sum_at(series, samples)) course.push_back(static_cast<uint64_t>(old_bytes(reading)));
+  return course;
+}
+
 Trend History::trend_of(std::span<const Series* const> series) const {
   const record::SeriesKey& key = series.front()->key;
   const Schedule& schedule = schedule_for(key);
@@ -144,6 +153,7 @@ Trend History::trend_of(std::span<const Series* const> series) const {
     }
   }
   Trend trend{.held = reading_at(end)};
+  trend.peak_bytes = static_cast<uint64_t>(old_bytes(std::ranges::max(readings, {}, old_bytes)));
   if (trend.held.count == 0 && trend.held.bytes == 0) return trend;
 
   const auto judge = [&](double (*measure)(const Reading&), uint64_t kept, double least_rise) {

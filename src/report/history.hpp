@@ -10,7 +10,8 @@ namespace tenure::report {
 
 // How one series, or the sum of several, went.
 struct Trend {
-  record::Reading held;  // at the end, but before any clean-up at exit
+  record::Reading held;     // at the end, but before any clean-up at exit
+  uint64_t peak_bytes = 0;  // without work in flight
   bool leaking = false;
   bool rose_until_idle = false;  // a leak and a cache that was still filling look alike
   double bytes_per_second = 0;
@@ -26,6 +27,9 @@ class History {
 
   // The series must share their origin and accuracy.
   Trend trend_of(std::span<const record::Series* const> series) const;
+
+  // What they held beyond work in flight, at a few hundred moments up to the settled one.
+  std::vector<uint64_t> course_of(std::span<const record::Series* const> series) const;
 
   // The last sample before the process began to exit, and up to `count - 1` before it, in rising order.
   std::vector<size_t> settled_samples(size_t count) const;

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "report/formats.hpp"
+#include "report/holder_wording.hpp"
 #include "report/html_page.hpp"
 #include "report/merge.hpp"
 #include "report/sites.hpp"
@@ -102,6 +103,7 @@ Json finding_data(const Finding& finding, const Report& report, const Sources& s
           {"source", source_data(finding.site, report.processes[finding.process], sources)},
           {"stack", budget.list(finding.stack, kMostRows, 0.5, frame_data)},
           {"related", budget.list(finding.related, kMostRows, 0.7, related_data)},
+          {"holders", budget.list(describe_holders(finding), kMostRows, 0.7, prose)},
           {"shares", budget.list(finding.shares, kMostProcesses, 1,
                                  [&](const Share& share) { return Json(shown(describe(share, report))); })}};
 }

@@ -25,7 +25,7 @@ std::vector<Related> in_tree_order(const std::vector<record::Party>& parties, Si
   return related;
 }
 
-// The leaks are the first `leaks` findings.
+// The findings that are no incidents are the first `leaks`.
 void list_model(Analysis& analysis, const record::Incident& model, size_t leaks) {
   Provenance made = analysis.sites.copy_of(model.stack);
   const std::span candidates(analysis.findings.data(), leaks);
@@ -43,7 +43,7 @@ void list_model(Analysis& analysis, const record::Incident& model, size_t leaks)
 }  // namespace
 
 void find_incidents(Analysis& analysis) {
-  const auto leaks = static_cast<size_t>(std::ranges::count(analysis.findings, kLeak, &Finding::kind));
+  const auto leaks = analysis.findings.size();
   for (const record::Incident& incident : analysis.history.recording().incidents) {
     if (incident.kind == record::kLiveModel) {
       list_model(analysis, incident, leaks);

@@ -21,6 +21,9 @@ Json json_of(const Frame& frame) {
 Json json_of(const std::optional<Frame>& site) { return json_of(site.value_or(Frame{})); }
 
 Json json_of(const Related& related);
+Json json_of(const record::PathStep& step);
+Json json_of(const record::Holder& holder);
+Json json_of(const Pause& pause);
 Json json_of(const Finding& finding);
 Json json_of(const Holding& holding);
 Json json_of(const ScopeUse& scope);
@@ -40,6 +43,33 @@ Json json_of(const Related& related) {
           {"depth", related.depth}};
 }
 
+Json json_of(const record::PathStep& step) {
+  Json json = {{"type", step.type}, {"name", step.name}};
+  if (!step.key.empty()) json["key"] = step.key;
+  return json;
+}
+
+Json json_of(const record::Holder& holder) {
+  constexpr const char* kRoots[] = {"", "global", "thread", "handle", "local"};
+  Json json = {{"state", name_of(holder.state)},
+               {"live_count", holder.count},
+               {"live_bytes", holder.bytes},
+               {"path", list_of(holder.path)},
+               {"root", kRoots[static_cast<size_t>(holder.root)]},
+               {"age_seconds", to_seconds(holder.age)}};
+  if (!holder.reason.empty()) json["reason"] = holder.reason;
+  if (holder.is_closed) json["closed"] = true;
+  if (holder.copy) json["copy"] = holder.copy;
+  if (holder.bound.limit) json["bound"] = {{"size", holder.bound.size}, {"limit", holder.bound.limit}};
+  return json;
+}
+
+Json json_of(const Pause& pause) {
+  return {{"seconds", to_seconds(pause.time)},
+          {"longest_pause_seconds", to_seconds(pause.longest)},
+          {"total_pause_seconds", to_seconds(pause.total)}};
+}
+
 Json json_of(const Finding& finding) {
   return {{"kind", finding.kind},
           {"pid", finding.pid},
@@ -56,6 +86,9 @@ Json json_of(const Finding& finding) {
           {"site", json_of(finding.site)},
           {"stack", list_of(finding.stack)},
           {"related", list_of(finding.related)},
+          {"holders", list_of(finding.holders)},
+          {"holders_seconds", finding.holders.empty() ? Json() : Json(to_seconds(finding.walked_at))},
+          {"final_bytes", finding.final_bytes ? Json(finding.final_bytes) : Json()},
           {"inferred", finding.is_inferred},
           {"detail", finding.detail},
           {"advice", finding.advice}};
@@ -107,6 +140,8 @@ Json json_of(const ProcessReport& process) {
           {"bytes_per_thread", process.bytes_per_thread ? Json(process.bytes_per_thread) : Json()},
           {"models", list_of(process.models)},
           {"objects", list_of(process.holdings)},
+          {"census", list_of(process.census)},
+          {"walks", list_of(process.pauses)},
           {"scopes", list_of(process.scopes)},
           {"notices", process.notices}};
 }

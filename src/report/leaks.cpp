@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 
 #include "base/text.hpp"
@@ -13,28 +12,13 @@ namespace {
 
 using record::Series;
 
-constexpr Duration kLongestWarmUp = std::chrono::minutes(30);
 // Leaks are compared in pairs.
 constexpr size_t kMostSites = 1000;
 
-struct Member {
-  const Series* series;
-  Trend trend;
-};
-
 struct GrowingSite {
-  std::vector<Member> members;
+  SiteGroup members;
   Trend trend;
 };
-
-// Compiled code piles up for minutes and then levels off, and loading ends.
-bool is_warm_up(const Analysis& analysis, const record::SeriesKey& key) {
-  const record::ProcessRecording& recording = analysis.history.recording();
-  return key.subject == record::Subject::kObjects && key.accuracy == record::Accuracy::kSampled &&
-         analysis.process.duration < kLongestWarmUp &&
-         (is_runtimes_own(recording, key.stack) || is_from_loading(recording, key.stack) ||
-          is_bindings_buffer(recording, key.stack));
-}
 
 // That growth may yet be a leak, such as of classes that are never unloaded.
 void note_runtime_growth(Analysis& analysis) {
@@ -45,7 +29,7 @@ void note_runtime_growth(Analysis& analysis) {
   uint64_t early = 0;
   uint64_t late = 0;
   for (const Series& series : recording.series) {
-    if (!is_warm_up(analysis, series.key) || !is_runtimes_own(recording, series.key.stack)) continue;
+    if (!is_warm_up(recording, series.key) || !is_runtimes_own(recording, series.key.stack)) continue;
     const std::vector<record::Reading> readings = series.at(std::array{last / 3, last});
     early += readings.front().bytes;
     late += readings.back().bytes;
@@ -57,36 +41,8 @@ void note_runtime_growth(Analysis& analysis) {
            format_size(early), format_size(late)));
 }
 
-// One line is reached through many stacks. Each may hold too little to show a trend, and users think in lines.
-std::vector<std::vector<Member>> group_by_site(Analysis& analysis) {
-  // What an engine takes from malloc is kept apart, since its objects may count that too.
-  using Key = std::tuple<std::string_view, std::string_view, std::string_view, record::Origin, bool, std::string_view>;
-  const record::ProcessRecording& recording = analysis.history.recording();
-  std::set<std::string> places;
-  std::map<Key, std::vector<Member>> groups;
-  for (const Series& series : recording.series) {
-    const record::SeriesKey& key = series.key;
-    if (key.subject != record::Subject::kObjects || is_warm_up(analysis, key)) continue;
-    const Trend trend = analysis.history.trend_of(std::array{&series});
-    if (trend.held.count == 0 && trend.held.bytes == 0) continue;
-    const std::optional<Frame> site = analysis.sites.site_of(key.stack);
-    const bool is_sampled = key.accuracy == record::Accuracy::kSampled;
-    // Without a site, only a library's blocks are taken for one fault. Nothing says that of two stacks or scopes.
-    std::string place =
-        site ? site->file + describe(*site) : std::string(is_sampled ? library_in(recording, key.stack) : "");
-    if (place.empty()) place = strf("{} {}", static_cast<uint32_t>(key.stack), key.scope);
-    const std::string_view engine = is_sampled ? engine_in(recording, key.stack) : "";
-    groups[{*places.insert(place).first, key.type, key.space, key.origin, is_sampled, engine}].push_back(
-        {&series, trend});
-  }
-  std::vector<std::vector<Member>> result;
-  result.reserve(groups.size());
-  for (auto& [key, members] : groups) result.push_back(std::move(members));
-  return result;
-}
-
 template <class Filter>
-Trend trend_where(const History& history, const std::vector<Member>& members, Filter filter) {
+Trend trend_where(const History& history, const SiteGroup& members, Filter filter) {
   std::vector<const Series*> series;
   for (const Member& member : members) {
     if (filter(member)) series.push_back(member.series);
@@ -96,8 +52,8 @@ Trend trend_where(const History& history, const std::vector<Member>& members, Fi
 
 constexpr auto everyone = [](const Member&) { return true; };
 
-std::map<std::string, std::vector<Member>> group_by_caller(Sites& sites, const std::vector<Member>& members) {
-  std::map<std::string, std::vector<Member>> callers;
+std::map<std::string, SiteGroup> group_by_caller(Sites& sites, const SiteGroup& members) {
+  std::map<std::string, SiteGroup> callers;
   for (const Member& member : members) {
     const std::optional<Frame> caller = sites.caller_of(member.series->key.stack);
     callers[caller ? caller->file + describe(*caller) : ""].push_back(member);
@@ -106,11 +62,11 @@ std::map<std::string, std::vector<Member>> group_by_caller(Sites& sites, const s
 }
 
 // A factory may serve a full cache as well as a leak. Callers that each hold too little to show a trend stay.
-void leave_out_innocent_callers(Analysis& analysis, std::vector<Member>& members) {
+void leave_out_innocent_callers(Analysis& analysis, SiteGroup& members) {
   const auto callers = group_by_caller(analysis.sites, members);
   if (callers.size() < 2) return;
-  std::vector<Member> guilty;
-  std::vector<Member> others;
+  SiteGroup guilty;
+  SiteGroup others;
   for (const auto& [name, calls] : callers) {
     std::ranges::copy(calls,
                       std::back_inserter(trend_where(analysis.history, calls, everyone).leaking ? guilty : others));
@@ -118,7 +74,7 @@ void leave_out_innocent_callers(Analysis& analysis, std::vector<Member>& members
   if (!guilty.empty() && !trend_where(analysis.history, others, everyone).leaking) members = std::move(guilty);
 }
 
-void list_callers(Analysis& analysis, const std::vector<Member>& members, Finding& finding) {
+void list_callers(Analysis& analysis, const SiteGroup& members, Finding& finding) {
   const auto callers = group_by_caller(analysis.sites, members);
   if (callers.size() < 2) return;
   for (const auto& [name, calls] : callers) {
@@ -130,7 +86,7 @@ void list_callers(Analysis& analysis, const std::vector<Member>& members, Findin
   if (finding.related.size() < 2) finding.related.clear();
 }
 
-Trend judge_site(Analysis& analysis, std::vector<Member>& members) {
+Trend judge_site(Analysis& analysis, SiteGroup& members) {
   if (members.size() > 1) leave_out_innocent_callers(analysis, members);
   Trend trend = members.size() == 1 ? members.front().trend : trend_where(analysis.history, members, everyone);
   if (!trend.leaking && std::ranges::any_of(members, [](const Member& one) { return one.trend.leaking; })) {
@@ -157,17 +113,8 @@ bool is_load_of(Analysis& analysis, const GrowingSite& blocks, const GrowingSite
   return analysis.sites.site_of(lower.stack) == analysis.sites.site_of(upper.stack);
 }
 
-// A service that drops a direct buffer with each request also piles them up, until its first collection.
-bool may_be_garbage(const Analysis& analysis, const record::SeriesKey& key, const Trend& trend) {
-  constexpr uint64_t kHarmfulEitherWay = 128 * kMiB;
-  return trend.held.bytes < kHarmfulEitherWay && analysis.process.duration < kLongestWarmUp &&
-         is_direct_buffer(analysis.history.recording(), key.stack);
-}
-
-void report_site(Analysis& analysis, const std::vector<Member>& members, const Trend& trend) {
-  const record::SeriesKey& key = std::ranges::max_element(members, {}, [](const Member& one) {
-                                   return std::tuple(one.trend.leaking, one.trend.held.bytes, one.trend.held.count);
-                                 })->series->key;
+void report_site(Analysis& analysis, const SiteGroup& members, const Trend& trend) {
+  const record::SeriesKey& key = key_of(members);
   if (trend.rose_until_idle && key.accuracy != record::Accuracy::kSampled) {
     const std::optional<Frame> site = analysis.sites.site_of(key.stack);
     analysis.process.notices.push_back(
@@ -175,15 +122,8 @@ void report_site(Analysis& analysis, const std::vector<Member>& members, const T
              key.type, site ? " from " + describe(*site) : "", with_commas(trend.held.count)));
   }
   if (!trend.leaking) return;
-  if (may_be_garbage(analysis, key, trend)) {
-    const std::optional<Frame> site = analysis.sites.site_of(key.stack);
-    analysis.process.notices.push_back(
-        strf("Direct buffers{} grew to about {}. Either something keeps them, or they wait for a collection. To tell, "
-             "run `jcmd PID GC.run`: if the memory stays, they are kept.",
-             site ? " from " + describe(*site) : "", format_size(trend.held.bytes)));
-    return;
-  }
   Finding& finding = analysis.add(kLeak, key);
+  finding.series = indices_of(analysis.history.recording(), members);
   finding.live_count = trend.held.count;
   finding.live_bytes = trend.held.bytes;
   finding.bytes_per_second = trend.bytes_per_second;
@@ -197,10 +137,11 @@ void report_site(Analysis& analysis, const std::vector<Member>& members, const T
 }  // namespace
 
 void find_leaks(Analysis& analysis) {
-  if (analysis.process.duration < kShortestJudgedRun) return;
   std::vector<GrowingSite> growing;
   std::vector<GrowingSite> steady_objects;
-  for (std::vector<Member>& members : group_by_site(analysis)) {
+  for (SiteGroup members : analysis.groups) {
+    std::erase_if(members, [](const Member& one) { return one.trend.held.count == 0 && one.trend.held.bytes == 0; });
+    if (members.empty()) continue;
     const Trend trend = judge_site(analysis, members);
     if (trend.leaking || trend.rose_until_idle) {
       growing.push_back({std::move(members), trend});

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
+#include "report/holders.hpp"
 
 namespace tenure::report {
 namespace {
@@ -28,13 +29,18 @@ void add_to_group(Finding& group, const Finding& finding) {
   group.count_per_second += finding.count_per_second;
   group.accuracy = std::max(group.accuracy, finding.accuracy);
   group.is_inferred |= finding.is_inferred;
+  group.final_bytes += finding.final_bytes;
+  if (group.holders.empty()) group.keeper = finding.keeper;
+  group.walked_at = std::max(group.walked_at, finding.walked_at);
+  group.holders.insert(group.holders.end(), finding.holders.begin(), finding.holders.end());
+  tidy_holders(group.holders);
   if (group.name != finding.name) group.name.clear();
   if (group.scope != finding.scope) group.scope.clear();
   // It holds one process's figures, which would contradict the sum.
   if (group.detail != finding.detail) group.detail.clear();
 }
 
-// The largest member comes first, and lends the group its stack, holders and advice.
+// The largest member comes first, and lends the group its stack and advice.
 std::vector<Finding> group_by_site(std::vector<Finding> findings) {
   std::ranges::stable_sort(findings, std::greater{}, &Finding::live_bytes);
   std::vector<Finding> groups;

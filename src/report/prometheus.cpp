@@ -79,8 +79,8 @@ std::string render_prometheus(const Report& report) {
   for (const Verdict one : {Verdict::kLeaking, Verdict::kRetained, Verdict::kSteady, Verdict::kTooShort}) {
     verdict.add(label("verdict", name_of(one)), one == report.verdict);
   }
-  for (const char* kind :
-       {kLeak, kHeldAfterClose, kEngineCache, kMallocRetention, kDoubleRelease, kReleaseInUse, kOutOfMemory}) {
+  for (const char* kind : {kLeak, kHeldAfterClose, kDuplicateModel, kUncollected, kFilling, kEngineCache,
+                           kMallocRetention, kDoubleRelease, kReleaseInUse, kOutOfMemory}) {
     findings.add(label("kind", kind), std::ranges::count(report.findings, kind, &Finding::kind));
   }
   for (const Finding& finding : report.findings) {

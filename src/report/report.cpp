@@ -8,8 +8,11 @@ namespace {
 // Faults that crash, then what keeps growing, then other faults, then what merely sits idle.
 auto importance(const Finding& finding) {
   const bool crashes = finding.kind == kDoubleRelease || finding.kind == kReleaseInUse;
-  const bool grows = finding.bytes_per_second > 0 || finding.count_per_second > 0;
-  const int rank = crashes ? 4 : grows ? 3 : finding.kind == kOutOfMemory ? 2 : !is_retention(finding);
+  const bool grows = !is_harmless(finding) && (finding.bytes_per_second > 0 || finding.count_per_second > 0);
+  const int rank = crashes                        ? 5
+                   : grows                        ? 4
+                   : finding.kind == kOutOfMemory ? 3
+                                                  : !is_retention(finding) + !is_harmless(finding);
   return std::tuple(rank, finding.live_bytes - finding.borrowed_bytes, finding.live_bytes, finding.live_count);
 }
 
@@ -29,6 +32,22 @@ void conclude(Report& report) {
 }
 
 bool is_retention(const Finding& finding) { return finding.kind == kEngineCache || finding.kind == kMallocRetention; }
+
+bool is_harmless(const Finding& finding) {
+  return is_retention(finding) || finding.kind == kUncollected || finding.kind == kFilling;
+}
+
+Language language_of(const Finding& finding) {
+  if (finding.site) return finding.site->language;
+  const auto managed =
+      std::ranges::find_if(finding.stack, [](const Frame& frame) { return frame.language != Language::kNative; });
+  return managed == finding.stack.end() ? Language::kNative : managed->language;
+}
+
+const char* name_of(record::HolderState state) {
+  constexpr const char* kNames[] = {"unknown", "held", "uncollected", "lost"};
+  return kNames[static_cast<size_t>(state)];
+}
 
 const char* name_of(Verdict verdict) {
   constexpr const char* kNames[] = {"leak", "retained", "steady", "too-short"};

@@ -12,12 +12,15 @@ namespace tenure::report {
 inline constexpr Duration kShortestJudgedRun = std::chrono::seconds(2);
 
 using record::kDoubleRelease;
+using record::kDuplicateModel;
 using record::kEngineCache;
+using record::kFilling;
 using record::kHeldAfterClose;
 using record::kLeak;
 using record::kMallocRetention;
 using record::kOutOfMemory;
 using record::kReleaseInUse;
+using record::kUncollected;
 
 inline constexpr const char* kProcessScope = "(process)";
 inline constexpr const char* kMallocFreePart = "malloc_free";
@@ -61,6 +64,11 @@ struct Finding {
   std::optional<Frame> site;
   std::vector<Frame> stack;
   std::vector<Related> related;
+  std::vector<uint32_t> series;         // in its process's recording, sorted
+  std::vector<record::Holder> holders;  // largest first, or the oldest copy first
+  Duration walked_at{};                 // their figures are of that moment
+  std::string keeper;                   // the user's collection on the first path, if there is one
+  uint64_t final_bytes = 0;             // what a bounded container will hold when it is full
   std::string detail;
   std::string advice;
   bool is_inferred = false;   // some or all of it was made on another thread than the site's
@@ -131,6 +139,13 @@ struct Profile {
   size_t settled_moment = 0;  // the last before the process began to exit
 };
 
+// What one walk of the heap cost the program.
+struct Pause {
+  Duration time{};
+  Duration longest{};
+  Duration total{};
+};
+
 struct ProcessReport {
   record::ProcessInfo process;
   record::Ending ending = record::Ending::kOpen;
@@ -143,6 +158,8 @@ struct ProcessReport {
   std::vector<Moment> timeline;   // a few hundred, each with the same spaces and parts
   std::vector<Related> models;    // each followed by what was made from it
   std::vector<Holding> holdings;
+  std::vector<Finding> census;  // without a kind: the other sites that `tenure why` last asked about
+  std::vector<Pause> pauses;
   std::vector<ScopeUse> scopes;  // each parent before its children
   std::vector<std::string> notices;
   Profile profile;  // only with Detail::kStacks
@@ -160,8 +177,13 @@ void conclude(Report& report);
 
 // Free memory that is kept from the system, which is no fault.
 bool is_retention(const Finding& finding);
+// That, or memory that is explained and has a limit.
+bool is_harmless(const Finding& finding);
+
+Language language_of(const Finding& finding);
 
 const char* name_of(Verdict verdict);
 const char* name_of(record::Accuracy accuracy);
+const char* name_of(record::HolderState state);
 
 }  // namespace tenure::report

@@ -80,6 +80,24 @@ std::vector<Frame> Sites::frames_of(StackId stack) {
   return frames;
 }
 
+std::string Sites::variable_at(StackId place) {
+  const std::vector<FrameId>& stack = recording_.stacks[static_cast<size_t>(place)];
+  if (stack.empty()) return {};
+  const Frame& frame = recording_.frames[static_cast<size_t>(stack.front())];
+  std::string name = symbolizer_.variable_at(frame);
+  return name.empty() ? strf("a variable of {}", file_name(frame.module)) : name;
+}
+
+std::vector<std::string> Sites::own_homes() const {
+  std::set<std::string> homes;
+  for (const Frame& frame : recording_.frames) {
+    const bool has_packages = frame.language == Language::kJava || frame.language == Language::kCSharp;
+    if (has_packages && authorship_.claim_to(frame) != Claim::kNone) homes.emplace(root_of(frame));
+  }
+  homes.erase("");
+  return {homes.begin(), homes.end()};
+}
+
 Provenance Sites::copy_of(StackId stack) {
   constexpr uint64_t kMostWithStacks = 24 * kMiB;
   constexpr uint64_t kMostWithSites = 32 * kMiB;

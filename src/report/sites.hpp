@@ -37,6 +37,10 @@ class Sites {
   std::vector<Frame> frames_of(StackId stack);
   // What one recorded frame stands for: nothing if it is tenure's own, several where calls were inlined.
   const std::vector<Frame>& resolved(FrameId id);
+  // The name of the native variable that this stack of one frame points at, or its module's.
+  std::string variable_at(StackId place);
+  // The user's packages and namespaces.
+  std::vector<std::string> own_homes() const;
 
  private:
   std::vector<const Frame*> own_frames(StackId stack, size_t most);

@@ -150,13 +150,15 @@ class Symbolizer::Image {
 };
 
 // Left to itself, libdw would ask a server for debug information.
-Symbolizer::Symbolizer() { unsetenv("DEBUGINFOD_URLS"); }
+Symbolizer::Symbolizer(bool gives_names) : gives_names_(gives_names) { unsetenv("DEBUGINFOD_URLS"); }
 
 Symbolizer::~Symbolizer() = default;
 
+std::string Symbolizer::variable_at(const Frame& place) { return resolve(place, false).front().function; }
+
 std::vector<Frame> Symbolizer::resolve(const Frame& frame, bool lines) {
-  if (frame.module.empty()) return {frame};
-  std::unique_ptr<Image>& image = images_[{frame.module, frame.build_id}];
+  if (frame.module.empty() || !gives_names_) return {frame};
+  std::unique_ptr<Image>& image = images_[{frame.module, frame.build_id, lines}];
   if (!image) image = std::make_unique<Image>(frame, lines);
   if (!image->usable()) {
     if (lines) notices_.insert(strf("{} is gone or was rebuilt, so its frames have no names.", frame.module));

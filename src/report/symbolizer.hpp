@@ -14,12 +14,16 @@ namespace tenure::report {
 
 class Symbolizer {
  public:
-  Symbolizer();
+  // Without names, no module is read, and a native frame stays an address.
+  explicit Symbolizer(bool gives_names = true);
   ~Symbolizer();
 
   // The frame with what could be found, then one for each call that it was inlined into. Without `lines` only the
   // module's own symbols are read, which is much quicker for a large library.
   std::vector<Frame> resolve(const Frame& frame, bool lines);
+
+  // The variable at that address, or empty.
+  std::string variable_at(const Frame& place);
 
   // Says which modules were gone or had changed, where lines were wanted.
   const std::set<std::string>& notices() const { return notices_; }
@@ -30,8 +34,9 @@ class Symbolizer {
  private:
   class Image;
 
+  bool gives_names_;
   Installed installed_;
-  std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> images_;
+  std::map<std::tuple<std::string, std::string, bool>, std::unique_ptr<Image>> images_;
   std::set<std::string> notices_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/formats.hpp"
+#include "report/holder_wording.hpp"
 #include "report/merge.hpp"
 #include "report/sites.hpp"
 #include "report/text_page.hpp"
@@ -42,6 +43,10 @@ void show_related(Page& page, const std::vector<Related>& tree) {
             [&](const Related& one) { page.line(3 + 2 * std::min<size_t>(one.depth, 20), describe(one)); });
 }
 
+void show_holders(Page& page, const Finding& finding, size_t indent) {
+  for (const std::string& holder : describe_holders(finding)) page.paragraph(indent, holder, 3);
+}
+
 void show_finding(Page& page, const Finding& finding, size_t number, const Report& report) {
   page.gap();
   const std::string process = report.processes.size() > 1 ? " in " + whereabouts(finding, report) : "";
@@ -49,6 +54,7 @@ void show_finding(Page& page, const Finding& finding, size_t number, const Repor
   page.paragraph(3, particulars(finding));
   show_stack(page, finding);
   show_related(page, finding.related);
+  show_holders(page, finding, 3);
   if (finding.shares.size() > 1) {
     page.some(3, finding.shares, kMostProcesses, [&](const Share& share) { page.line(3, describe(share, report)); });
   }
@@ -96,6 +102,11 @@ void show_process(Page& page, const ProcessReport& process, const Report& report
   show_related(page, process.models);
   if (!process.holdings.empty()) page.line(2, "Live objects");
   page.some(3, process.holdings, kMostRows, [&](const Holding& holding) { show_holding(page, holding); });
+  if (!process.census.empty()) page.line(2, "Who holds the rest");
+  page.some(3, process.census, kMostFindings, [&](const Finding& entry) {
+    page.line(3, headline(entry) + (entry.site ? ", from " + describe(*entry.site) : ""));
+    show_holders(page, entry, 6);
+  });
   if (!process.scopes.empty()) page.line(2, "Scopes");
   page.some(3, process.scopes, kMostRows, [&](const ScopeUse& scope) { show_scope(page, scope); });
   page.some(2, process.notices, kMostRows, [&](const std::string& notice) { page.paragraph(2, "Note: " + notice); });

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/text.hpp"
@@ -28,8 +29,9 @@ class Page {
                                         : safe + "\n";
   }
 
-  void paragraph(size_t indent, std::string_view text) {
-    while (!text.empty()) {
+  // The lines after the first are indented by `hang` more.
+  void paragraph(size_t indent, std::string_view text, size_t hang = 0) {
+    for (; !text.empty(); indent += std::exchange(hang, 0)) {
       size_t end = text.find('\n');
       if (std::min(end, text.size()) > kWidth - indent) {
         end = text.rfind(' ', kWidth - indent);

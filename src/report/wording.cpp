@@ -68,7 +68,12 @@ std::string headline(const Finding& finding) {
   const std::string space = finding.space == "host" ? "" : " on " + finding.space;
   const std::string what = named(finding.type, finding.name);
   const std::string times = finding.live_count > 1 ? strf(", {} times", with_commas(finding.live_count)) : "";
-  if (finding.kind == kLeak) {
+  if (finding.kind == kDuplicateModel) {
+    const std::string model = finding.name.empty() ? "one model" : strf("\"{}\"", finding.name);
+    return strf("{} copies of {} are alive, as {}: {}{}", with_commas(finding.live_count), model, finding.type, bytes,
+                space);
+  }
+  if (finding.kind == kLeak || finding.kind == kUncollected || finding.kind == kFilling || finding.kind.empty()) {
     if (finding.accuracy == Accuracy::kSampled && finding.containment.level == record::Level::kSystem)
       return strf("{} holds {}{}", what, bytes, space);
     const char* noun = finding.containment.level == record::Level::kDriver ? "block" : "object";
@@ -93,6 +98,8 @@ std::string particulars(const Finding& finding) {
   std::string text;
   const auto add = [&](const std::string& sentence) { text += (text.empty() ? "" : " ") + sentence; };
   if (finding.bytes_per_second > 0 || finding.count_per_second > 0) add(growth(finding));
+  if (finding.final_bytes)
+    add(strf("When the container is full, it will hold about {}.", format_size(finding.final_bytes)));
   if (!finding.scope.empty() && finding.type == record::kMapping.name) {
     add(strf("It maps the file \"{}\"; that is the length, resident or not.", finding.scope));
   } else if (!finding.scope.empty()) {

@@ -4,6 +4,6 @@ tenure_part(frames SOURCES ${frames} LINK tenure_base)
 
 tenure_sources(sources)
 list(REMOVE_ITEM sources ${frames})
-tenure_part(runtimes SOURCES ${sources} LINK tenure_frames tenure_hook)
+tenure_part(runtimes SOURCES ${sources} LINK tenure_frames tenure_holders tenure_hook)
 
 add_subdirectory(dotnet)

@@ -7,7 +7,21 @@
 #include "base/text.hpp"
 #include "hook/interposer.hpp"
 
+namespace tenure::holders {
+struct Search;
+}
+
 namespace tenure::runtimes {
+
+struct HeapWalker {
+  // Whether the runtime is in this process. It takes no lock.
+  bool (*is_present)();
+  // On a thread of its own, which the runtime has never seen.
+  void (*walk)(holders::Search& search);
+  // How many native pointers may lie between a wrapper and its memory. Where a wrapper can be dropped without freeing
+  // anything, a long way is likelier to be a library's list of all its objects than to mean ownership.
+  unsigned most_hops;
+};
 
 struct Runtime {
   // Looks for the runtime in this process. It is called at start-up and whenever an engine turns up.
@@ -18,6 +32,7 @@ struct Runtime {
   std::optional<StackId> (*capture_in_malloc)(StackTable& table);
   // Collects garbage, if the runtime is there and knows the calling thread.
   void (*collect)();
+  HeapWalker walker;
   // Its functions that the agent stands in for, if any. Name them in agent/exports.map.in.
   std::span<const hook::Entry> (*entries)() = nullptr;
 };

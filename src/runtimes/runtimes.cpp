@@ -64,6 +64,14 @@ const hook::Entry* entry_where(bool (*matches)(const char* left, const char* rig
   return nullptr;
 }
 
+std::vector<const HeapWalker*> heap_walkers() {
+  std::vector<const HeapWalker*> walkers;
+  for (const Runtime* runtime : kRuntimes) {
+    if (runtime->walker.is_present()) walkers.push_back(&runtime->walker);
+  }
+  return walkers;
+}
+
 void collect_garbage() {
   for (const Runtime* runtime : kRuntimes) runtime->collect();
 }

@@ -3,6 +3,7 @@
 
 #include "base/stack.hpp"
 #include "hook/interposer.hpp"
+#include "runtimes/runtime.hpp"
 
 namespace tenure::runtimes {
 
@@ -18,6 +19,9 @@ bool has_given_a_stack();
 
 // The hook for one of a runtime's own functions. Null if there is none.
 const hook::Entry* entry_where(bool (*matches)(const char* left, const char* right), const char* symbol);
+
+// Of the runtimes that are in this process.
+std::vector<const HeapWalker*> heap_walkers();
 
 // Wrappers that nobody closed may still hold an engine's memory.
 void collect_garbage();

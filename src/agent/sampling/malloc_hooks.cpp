@@ -191,6 +191,10 @@ void forget_sampled_block(const void* block) {
   if (followed_blocks.may_hold(block)) forget(block);
 }
 
+void list_sampled_blocks(const hook::Census& census) {
+  with_ledger([&](Ledger& ledger) { ledger.list(census); });
+}
+
 const void* allocator_address() { return hook::find_next("malloc"); }
 
 }  // namespace tenure::agent

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "hook/object.hpp"
+
 namespace tenure::agent {
 
 // Until this is called, the malloc family only forwards.
@@ -9,5 +11,7 @@ void forget_sampled_block(const void* block);
 
 // A function of the allocator that stands behind the hooks.
 const void* allocator_address();
+
+void list_sampled_blocks(const hook::Census& census);
 
 }  // namespace tenure::agent

@@ -7,6 +7,7 @@
 
 #include "base/proc.hpp"
 #include "base/text.hpp"
+#include "hook/model_identity.hpp"
 
 namespace tenure::agent {
 
@@ -35,32 +36,46 @@ bool is_code(const FileName& file) {
          (!name.empty() && name == file_name(proc::program_path()));
 }
 
+uint64_t model_in(const FileName& file, int descriptor, off_t offset, size_t bytes, const void* mapper) {
+  constexpr std::array kEndings = {".safetensors", ".gguf", ".pt", ".pth", ".ckpt", ".tflite", "model.bin"};
+  const auto ends_name = [&](const char* ending) { return std::string_view(file.data()).ends_with(ending); };
+  if (bytes < kMiB || std::ranges::none_of(kEndings, ends_name)) return 0;
+  // One load may map the file twice, from two libraries.
+  const uint64_t part = mix(mix(bytes, static_cast<uint64_t>(offset) << 20), reinterpret_cast<uintptr_t>(mapper));
+  return mix(hook::identity_of_open_file(descriptor), part);
+}
+
 // A recording keeps each key for good, and temporary files have ever new names.
-std::string FileSeries::scope_of(const MappedFile& file) {
+record::SeriesKey FileSeries::key_of(const MappedFile& file) {
   constexpr size_t kMostNames = 8;
-  std::set<std::string>& names = names_[file.stack];
-  if (names.size() < kMostNames) names.emplace(file.name.data());
-  return names.contains(file.name.data()) ? file.name.data() : "(other files)";
+  const std::pair what(std::string(file.name.data()), file.model);
+  auto& known = known_[file.stack];
+  if (known.size() < kMostNames) known.insert(what);
+  const bool is_known = known.contains(what);
+  return {.subject = record::Subject::kObjects,
+          .type = record::kMapping.name,
+          .scope = is_known ? what.first : "(other files)",
+          .stack = file.stack,
+          .accuracy = record::Accuracy::kSampled,
+          .containment = record::kMapping.containment(),
+          .model = is_known ? file.model : 0,
+          .name = is_known && file.model ? what.first : ""};
 }
 
 void FileSeries::contribute(std::span<const Interval<MappedFile>> files, uint64_t old_up_to,
                             record::Snapshot& snapshot) {
-  std::map<std::pair<StackId, std::string>, record::Reading> totals;
+  std::map<std::tuple<StackId, std::string, uint64_t>, record::Row> rows;
   std::set<uint64_t> seen;  // unmapping its middle leaves a mapping in pieces
   for (const auto& [begin, end, file] : files) {
     if (file.is_included) continue;
     const auto bytes = static_cast<uint64_t>(file.weight * static_cast<double>(end - begin));
     const auto count = seen.insert(file.number).second ? static_cast<uint64_t>(std::lround(file.weight)) : 0;
     const bool young = file.number > old_up_to;
-    totals[{file.stack, scope_of(file)}] += {count, bytes, young ? count : 0, young ? bytes : 0};
+    const record::SeriesKey key = key_of(file);
+    rows.try_emplace({key.stack, key.scope, key.model}, key).first->second.reading +=
+        {count, bytes, young ? count : 0, young ? bytes : 0};
   }
-  for (const auto& [what, reading] : totals) {
-    const auto& [stack, name] = what;
-    record::SeriesKey key{record::Subject::kObjects, record::kMapping.name, "host", name, stack,
-                          record::Accuracy::kSampled};
-    key.containment = record::kMapping.containment();
-    snapshot.rows.push_back({std::move(key), reading});
-  }
+  for (auto& [what, row] : rows) snapshot.rows.push_back(std::move(row));
 }
 
 }  // namespace tenure::agent

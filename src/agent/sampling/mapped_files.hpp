@@ -20,6 +20,8 @@ struct MappedFile {
   double weight = 1;
   uint64_t number = 0;  // in the order of mapping
   FileName name{};
+  uint64_t model = 0;  // the same for all mappings of the same weights by the same code
+  Clock::time_point born;
 
   bool operator==(const MappedFile&) const = default;
 };
@@ -31,15 +33,17 @@ FileName name_of_file(int descriptor);
 // Whether it is a runtime's or a program's code, which helper libraries and class loaders map too.
 bool is_code(const FileName& file);
 
+// Zero unless it is large, and named as a model's weights are.
+uint64_t model_in(const FileName& file, int descriptor, off_t offset, size_t bytes, const void* mapper);
+
 class FileSeries {
  public:
   // Mappings with numbers above `old_up_to` are young.
   void contribute(std::span<const Interval<MappedFile>> files, uint64_t old_up_to, record::Snapshot& snapshot);
+  record::SeriesKey key_of(const MappedFile& file);
 
  private:
-  std::string scope_of(const MappedFile& file);
-
-  std::map<StackId, std::set<std::string>> names_;
+  std::map<StackId, std::set<std::pair<std::string, uint64_t>>> known_;  // names and models
 };
 
 }  // namespace tenure::agent

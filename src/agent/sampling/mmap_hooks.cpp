@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdarg>
 
@@ -25,10 +26,18 @@ constinit hook::Next<void*(void*, size_t, int, int, int, off_t)> next_mmap("mmap
 constinit hook::Next<int(void*, size_t)> next_munmap("munmap");
 constinit hook::Next<void*(void*, size_t, size_t, int, ...)> next_mremap("mremap");
 
+// The pool above it asks for ever larger pieces, and keeps them.
 class Pages final : public std::pmr::memory_resource {
+ public:
+  std::array<proc::Range, 64> first_pieces{};
+
+ private:
   void* do_allocate(size_t bytes, size_t) override {
     void* pages = system::map_pages(bytes);
     if (!pages) throw std::bad_alloc();
+    const auto begin = reinterpret_cast<uintptr_t>(pages);
+    const auto unused = std::ranges::find(first_pieces, 0U, &proc::Range::begin);
+    if (unused != first_pieces.end()) *unused = {begin, begin + ((bytes + kPageSize - 1) & ~(kPageSize - 1))};
     return pages;
   }
   void do_deallocate(void* pages, size_t bytes, size_t) override { system::unmap_pages(pages, bytes); }
@@ -39,6 +48,7 @@ struct Pick {
   StackId stack;
   double weight;
   uint64_t number;  // in the order of picking
+  Clock::time_point born;
 
   bool operator==(const Pick&) const = default;
 };
@@ -118,6 +128,7 @@ void enter(void* address, size_t bytes, bool accessible, Author author, const vo
     mappings.authors.assign(begin, end, author);
     if (pick.weight == 0) return;
     pick.number = ++mappings.picked;
+    pick.born = Clock::now();
     mappings.picks.assign(begin, end, pick);
   });
 }
@@ -149,6 +160,8 @@ void enter_file(void* address, size_t bytes, int descriptor, off_t offset, const
     if (is_code(file.name)) length = 0;
     if (length == 0 || in_signal_handler()) return;
     file.stack = sampled_stack(caller, author);
+    file.model = model_in(file.name, descriptor, offset, length, caller);
+    file.born = Clock::now();
     wake_for_sample(length, author);
   });
   if (length) keep_file(address, length, file);
@@ -188,13 +201,23 @@ class SampledMappings final : public record::Source {
       by_stack[pick.stack] += {count, bytes, young ? count : 0, young ? bytes : 0};
     }
     using enum record::Accuracy;
-    for (const auto& [stack, reading] : by_stack) {
-      record::SeriesKey key{record::Subject::kObjects, record::kMapping.name, "host", "", stack, kSampled};
-      key.containment = record::kMapping.containment();
-      snapshot.rows.push_back({std::move(key), reading});
-    }
+    for (const auto& [stack, reading] : by_stack) snapshot.rows.push_back({key_of(stack), reading});
     files_.contribute(copy_of(&Mappings::files), old_up_to, snapshot);
     snapshot.rows.push_back({{.type = record::kActivity, .accuracy = kSampled}, {.count = picked_}});
+  }
+
+  void list(const hook::Census& census) {
+    const auto visit = [&](const record::SeriesKey& key, const auto& mapping) {
+      const auto& [begin, end, what] = mapping;
+      const auto bytes = static_cast<uint64_t>(what.weight * static_cast<double>(end - begin));
+      if (const std::optional<uint32_t> series = census.wants(key))
+        census.visit(*series,
+                     {begin, end - begin, static_cast<uint64_t>(std::lround(what.weight)), bytes, what.born, true});
+    };
+    for (const Interval<Pick>& pick : copy_of(&Mappings::picks)) visit(key_of(pick.value.stack), pick);
+    for (const Interval<MappedFile>& file : copy_of(&Mappings::files)) {
+      if (!file.value.is_included) visit(files_.key_of(file.value), file);
+    }
   }
 
   void before_fork() override {}
@@ -211,6 +234,14 @@ class SampledMappings final : public record::Source {
   }
 
  private:
+  static record::SeriesKey key_of(StackId stack) {
+    return {.subject = record::Subject::kObjects,
+            .type = record::kMapping.name,
+            .stack = stack,
+            .accuracy = record::Accuracy::kSampled,
+            .containment = record::kMapping.containment()};
+  }
+
   Mappings* mappings_ = new Mappings;
   uint64_t picked_ = 0;
   FileSeries files_;
@@ -219,6 +250,14 @@ class SampledMappings final : public record::Source {
 }  // namespace
 
 void start_sampling_mmap() { hook::source<SampledMappings>(); }
+
+void list_sampled_mappings(const hook::Census& census) { hook::source<SampledMappings>().list(census); }
+
+std::vector<proc::Range> pages_about_mappings() {
+  decltype(Pages::first_pieces) pieces{};
+  with_mappings([&](Mappings& mappings) { pieces = mappings.pages.first_pieces; });
+  return {pieces.begin(), pieces.end()};
+}
 
 std::vector<Interval<Author>> anonymous_mappings() { return copy_of(&Mappings::authors); }
 

@@ -3,13 +3,10 @@
 
 #include <algorithm>
 
+#include "agent/sampling/address_space.hpp"
 #include "agent/sampling/allocator_figures.hpp"
-#include "agent/sampling/mmap_hooks.hpp"
-#include "base/cpu.hpp"
 #include "base/files.hpp"
 #include "base/glibc_heap.hpp"
-#include "base/modules.hpp"
-#include "base/own_heap.hpp"
 #include "base/proc.hpp"
 #include "hook/barrier.hpp"
 #include "record/relay.hpp"
@@ -18,57 +15,13 @@ namespace tenure::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using glibc_heap::kHeapSize;
 
 // A survey gets 1 part in this many of the time.
 constexpr int kRestFactor = 300;
 
-enum Use { kUnknown, kHeap, kSeparateBlocks, kAllocator, kStack, kModuleData, kManaged, kPool, kOther, kUses };
-
-Use use_by(Author author) {
-  if (author == Author::kRuntime || author == Author::kInterpreter) return kManaged;
-  return author == Author::kAllocator ? kAllocator : author == Author::kTenure ? kPool : kOther;
-}
-
 bool is_cancelled() { return !hook::recorder()->may_go_on(); }
 
 uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
-
-// Later layers cover earlier ones. The kernel joins neighbouring regions, so one region may have several uses.
-std::vector<Interval<Use>> ranges_by_use(const std::vector<proc::Region>& regions) {
-  const std::vector<uintptr_t> tops = proc::stack_tops();
-  IntervalMap<Use> uses(std::pmr::new_delete_resource());
-  for (const proc::Region& region : regions) {
-    const bool heap = region.is_first_heap || region.begin % kHeapSize == 0;
-    uses.assign(region.begin, region.end, heap ? kHeap : region.is_first_stack ? kStack : kUnknown);
-    if (const std::optional<Module> module = module_at(reinterpret_cast<void*>(region.begin))) {
-      const uintptr_t data_end = (module->segment_end + cpu::kPageSize - 1) & ~(cpu::kPageSize - 1);
-      uses.assign(region.begin, std::min(region.end, data_end), kModuleData);
-    }
-    const auto above = std::ranges::upper_bound(tops, region.end);
-    if (!heap && above != tops.begin() && *(above - 1) > region.begin) uses.assign(region.begin, *(above - 1), kStack);
-  }
-  for (const auto& [begin, end, author] : anonymous_mappings()) uses.assign(begin, end, use_by(author));
-  for (const auto& [begin, end] : own_heap::chunks()) uses.assign(begin, end, kModuleData);
-
-  std::vector<Interval<Use>> ranges;
-  for (const proc::Region& region : regions) {
-    uses.for_each(region.begin, region.end, [&](Interval<Use> range) {
-      if (range.value == kHeap && !region.is_first_heap && range.end - range.begin > 64 * kHeapSize)
-        range.value = kUnknown;
-      // Full heaps can adjoin.
-      for (; range.value == kHeap && !region.is_first_heap && range.end - range.begin > kHeapSize;
-           range.begin += kHeapSize)
-        ranges.push_back({range.begin, range.begin + kHeapSize, kHeap});
-      if ((range.value == kUnknown || range.value == kHeap) && allocator_is_glibc()) {
-        const uintptr_t end = glibc_heap::end_of_separate_blocks(range.begin, range.end);
-        if (end != range.begin) ranges.push_back({std::exchange(range.begin, end), end, kSeparateBlocks});
-      }
-      if (range.begin < range.end) ranges.push_back(range);
-    });
-  }
-  return ranges;
-}
 
 struct Pages {
   std::array<uint64_t, kUses> resident{};
@@ -79,7 +32,7 @@ struct Pages {
 std::optional<Pages> find_resident_pages(uint64_t anonymous_bytes) {
   // Asking costs time for each page, used or not, and a sanitizer reserves terabytes.
   const uint64_t longest_range = std::max(4 * kGiB, 16 * anonymous_bytes);
-  std::vector<Interval<Use>> uses = ranges_by_use(proc::anonymous_regions());
+  std::vector<Interval<Use>> uses = ranges_by_use();
   Pages pages;
   pages.is_whole = !std::erase_if(uses, [&](const Interval<Use>& use) { return use.end - use.begin > longest_range; });
   std::vector<proc::Range> ranges;
@@ -137,7 +90,7 @@ class Surveyor final : public record::Source {
     add(kMallocLive, latest_.malloc.live);
     add(kMallocFree, latest_.malloc.free);
     add(kPoolPages, latest_.uses[kPool]);
-    add(kManagedHeap, latest_.uses[kManaged]);
+    add(kManagedHeap, latest_.uses[kManaged] + latest_.uses[kInterpreted]);
     add(kThreadStacks, latest_.uses[kStack], latest_.threads);
     add(kMappedFiles, latest_.files);
     add(kOtherMappings, latest_.uses[kOther]);
@@ -182,7 +135,8 @@ class Surveyor final : public record::Source {
     uint64_t anonymous = 0;
     for (const uint64_t part : pages->resident) anonymous += part;
     // The anonymous pages outside anonymous regions are written copies of a file's pages, such as relocations.
-    found.files += pages->resident[kModuleData] + (pages->is_whole ? less(figure("RssAnon:"), anonymous) : 0);
+    found.files += pages->resident[kModuleData] + pages->resident[kOwn] +
+                   (pages->is_whole ? less(figure("RssAnon:"), anonymous) : 0);
     return is_cancelled() ? std::nullopt : std::optional(found);
   }
 

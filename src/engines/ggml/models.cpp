@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "engines/hooking.hpp"
 #include "hook/locked_source.hpp"
+#include "hook/model_identity.hpp"
 
 namespace tenure::engines::ggml {
 namespace {
@@ -75,9 +76,11 @@ Models& models() { return *(known_models = &source<Models>()); }
 
 }  // namespace
 
-void model_made(const void* model, const Object& object, const char* path) {
+void model_made(const void* model, Object object, const char* path) {
+  object.model = hook::identity_of_file(path);
+  object.name = file_name(path ? path : "");
   made(model, object);
-  models().add(model, {object.type, object.stack, object.bytes, std::string(file_name(path ? path : ""))});
+  models().add(model, {object.type, object.stack, object.bytes, std::string(object.name)});
 }
 
 void context_made(const void* context, const Object& object, const void* model) {

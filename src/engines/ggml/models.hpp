@@ -6,7 +6,7 @@
 namespace tenure::engines::ggml {
 
 // These count the object too. Use them inside `observe`.
-void model_made(const void* model, const hook::Object& object, const char* path);
+void model_made(const void* model, hook::Object object, const char* path);
 void context_made(const void* context, const hook::Object& object, const void* model);
 
 // Call it just before the engine frees either.

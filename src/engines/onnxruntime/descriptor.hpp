@@ -41,7 +41,7 @@ inline constexpr Advice kAdvice[] = {
      "Dispose what this line returns, best with `using`. Every OrtValue needs it, and so does the collection that "
      "Run returns."},
     {record::kLeak, &kValueType, Language::kPython,
-     "Something keeps these outputs, or views of them: a slice keeps its whole array alive. Keep a copy of the "
+     "An output lives as long as any view of it: a slice keeps its whole array alive. Keep a copy of the "
      "part that you need, as in output[0].copy(), or drop the reference."},
     {record::kLeak, &kValueType, std::nullopt,
      "Call ReleaseValue on each value that this line makes, or hold it in an Ort::Value. That includes every "

@@ -6,9 +6,11 @@
 #include <cstring>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "engines/onnxruntime/arenas.hpp"
 #include "engines/onnxruntime/session_meter.hpp"
 #include "engines/onnxruntime/values.hpp"
+#include "hook/model_identity.hpp"
 
 namespace tenure::engines::onnxruntime::hooks {
 
@@ -79,6 +81,15 @@ inline uint64_t model_bytes(const OrtEnv*, const char* path, auto...) {
 inline uint64_t model_bytes(const OrtEnv*, const void*, size_t length, auto...) { return length; }
 inline uint64_t model_bytes(const OrtEnv*, const OrtModel*, const OrtSessionOptions*, OrtSession**) { return 0; }
 
+inline void identify(Object& session, const OrtEnv*, const char* path, auto...) {
+  session.model = hook::identity_of_file(path);
+  session.name = file_name(path);
+}
+inline void identify(Object& session, const OrtEnv*, const void* model, size_t length, auto...) {
+  session.model = hook::identity_of_bytes(reinterpret_cast<uintptr_t>(model), length);
+}
+inline void identify(Object&, const OrtEnv*, const OrtModel*, const OrtSessionOptions*, OrtSession**) {}
+
 // An unfinished session has no allocators yet, and asking for one would crash.
 template <bool kFinished>
 Status make_session(Api& api, auto slot, auto... arguments) {
@@ -88,7 +99,9 @@ Status make_session(Api& api, auto slot, auto... arguments) {
   observe([&] {
     const StackId stack = here();
     const uint64_t bytes = growth > 0 ? static_cast<uint64_t>(growth) : model_bytes(arguments...);
-    made(result_of(arguments...), {&kSessionType, stack, bytes, "host", record::Accuracy::kDeclared});
+    Object session{&kSessionType, stack, bytes, "host", record::Accuracy::kDeclared};
+    identify(session, arguments...);
+    made(result_of(arguments...), session);
     if (kFinished) watch_arenas(api, result_of(arguments...), stack);
   });
   return status;

@@ -1,10 +1,12 @@
 #include "engines/onnxruntime/python_module.hpp"
 
 #include "base/modules.hpp"
+#include "base/text.hpp"
 #include "engines/hooking.hpp"
 #include "engines/onnxruntime/descriptor.hpp"
 #include "engines/onnxruntime/pooling.hpp"
 #include "engines/onnxruntime/session_meter.hpp"
+#include "hook/model_identity.hpp"
 #include "runtimes/python/stacks.hpp"
 
 TENURE_EMBED_SCRIPT(tenure_onnxruntime_watch_script, "watch_module.py");
@@ -20,9 +22,12 @@ using PyObject = runtimes::python::Object;
 PyObject* on_session_made(PyObject*, PyObject* arguments) {
   unsigned long long key = 0;
   unsigned long long bytes = 0;
-  if (!parse(arguments, "KK", &key, &bytes)) return nullptr;
+  const char* path = nullptr;
+  unsigned long long contents = 0;
+  if (!parse(arguments, "KKyK", &key, &bytes, &path, &contents)) return nullptr;
   observe([&] {
-    made(reinterpret_cast<const void*>(key), {&kSessionType, here(), bytes, "host", record::Accuracy::kDeclared});
+    made(reinterpret_cast<const void*>(key), {&kSessionType, here(), bytes, "host", record::Accuracy::kDeclared, false,
+                                              *path ? hook::identity_of_file(path) : contents, file_name(path)});
   });
   return build("");
 }

@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 module: Any = globals()["module"]
-session_made: Callable[[int, int], None] = globals()["session_made"]  # key, bytes
+session_made: Callable[[int, int, bytes, int], None] = globals()["session_made"]  # key, bytes, path, contents' hash
 value_made: Callable[..., None] = globals()["value_made"]  # key, bytes, stack, and maybe space and whether borrowed
 resized: Callable[[int, int], None] = globals()["resized"]
 released: Callable[[int], None] = globals()["released"]
@@ -20,39 +20,43 @@ hand_over: Callable[[], int] = globals()["hand_over"]  # the caller's stack, for
 HERE = 0  # in place of a stack
 
 # A view keeps its whole base array alive, so a weak reference to an output lasts exactly as long as its memory.
+# An object's key is its identity, by which a walk of the heap finds it.
 watched: dict[int, Any] = {}
 
 
-class Block:
+class TenureBlock:
     """A tensor's memory. Values, bindings and arrays can share it, so it is counted until the last of them goes."""
 
 
-blocks: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()  # by address
-# By the identity of a holder, since arrays cannot be hashed: a weak reference to it, and its blocks.
-holdings: dict[int, tuple[Any, list[Block]]] = {}
+class TenureHolding(weakref.ref):  # type: ignore[type-arg]
+    """A walk knows the names of these two classes, and takes the blocks to be held by this one's referent."""
+
+    __slots__ = ("blocks",)
+    blocks: list[TenureBlock]
+
+
+blocks: weakref.WeakValueDictionary[int, TenureBlock] = weakref.WeakValueDictionary()  # by address
+holdings: dict[int, TenureHolding] = {}  # by the identity of a holder, since arrays cannot be hashed
 # For each binding, the addresses of the program's own buffers that it writes to, by the output's name.
 lent: weakref.WeakKeyDictionary[Any, dict[str, int]] = weakref.WeakKeyDictionary()
 
 
 # The defaults outlive the globals, which are cleared at exit.
-def forget(reference: Any, pop: Callable[..., Any] = watched.pop, released: Any = released) -> None:
-    released(id(reference))
-    pop(id(reference), None)
+def forget(key: int, _: Any, pop: Callable[..., Any] = watched.pop, released: Any = released) -> None:
+    released(key)
+    pop(key, None)
 
 
 def watch(target: object) -> int:
-    reference = weakref.ref(target, forget)
-    watched[id(reference)] = reference
-    return id(reference)
+    watched[id(target)] = weakref.ref(target, functools.partial(forget, id(target)))
+    return id(target)
 
 
-def key_of(target: object) -> int | None:
-    return next((id(reference) for reference in weakref.getweakrefs(target) if id(reference) in watched), None)
-
-
-def hold(holder: object, held: list[Block]) -> None:
+def hold(holder: object, held: list[TenureBlock]) -> None:
     """Replaces what it held before. The callback gets the reference, as a default for `pop`."""
-    holdings[id(holder)] = weakref.ref(holder, functools.partial(holdings.pop, id(holder))), held
+    holding = TenureHolding(holder, functools.partial(holdings.pop, id(holder)))
+    holding.blocks = held
+    holdings[id(holder)] = holding
 
 
 def watch_outputs(outputs: Any, stack: int = HERE) -> None:
@@ -78,7 +82,7 @@ def watch_values(holder: object, values: Iterable[Any], others: Container[int] =
         block = blocks.get(address)
         if block is None and (space := space_of(value)):
             size = value.tensor_size_in_bytes()
-            block = blocks[address] = Block()
+            block = blocks[address] = TenureBlock()
             value_made(watch(block), size, HERE, space, borrowed)
         if block is not None:
             held.append(block)
@@ -93,10 +97,10 @@ def watch_value_of_array(value: Any, arguments: tuple[Any, ...]) -> None:
     array = arguments[0]
     borrowed = value.data_ptr() == array.__array_interface__["data"][0]
     while borrowed and hasattr(array, "base"):
-        if key_of(array) is not None:  # an output, which is counted already
+        if id(array) in watched:  # an output, which is counted already
             return
         if id(array) in holdings:
-            return hold(value, holdings[id(array)][1])
+            return hold(value, holdings[id(array)].blocks)
         array = array.base
     watch_values(value, [value], borrowed=borrowed)
 
@@ -133,12 +137,12 @@ def session_loaded_from(growth: int, arguments: tuple[Any, ...]) -> None:
     session, _, model, is_path = arguments[:4]
     # Where malloc cannot be measured, the model's size stands in.
     size = growth if growth > 0 else os.path.getsize(model) if is_path else len(model)
-    session_made(watch(session), size)
+    path, contents = (os.fsencode(model), 0) if is_path else (b"", hash((len(model), model[:: len(model) // 1024 + 1])))
+    session_made(watch(session), size, path, contents)
 
 
 def session_initialized(growth: int, arguments: tuple[Any, ...]) -> None:
-    if (key := key_of(arguments[0])) is not None:
-        resized(key, growth)
+    resized(id(arguments[0]), growth)
 
 
 def after(owner: Any, name: str, note: Callable[[Any, tuple[Any, ...]], object], measured: bool = False) -> None:

@@ -32,12 +32,17 @@ inline constexpr Advice kAdvice[] = {
      "These arrays belong to an NDManager that stays open. Make them in a manager of the request's own: try (NDManager "
      "request = manager.newSubManager()) { ... }"},
     {record::kLeak, &kStorage, Language::kPython,
-     "Something keeps these tensors, or a view or autograd graph that needs them. Drop the reference, keep "
+     "A tensor lives as long as any reference, view or autograd graph needs it. Drop the reference, keep "
      "tensor.item() or a small .clone() instead, and infer under torch.inference_mode()."},
 };
 
 inline constexpr Descriptor kDescriptor{
-    kName,     kTypes,  kModules,
-    kBindings, kAdvice, "With PyTorch, ONEDNN_PRIMITIVE_CACHE_CAPACITY and LRU_CACHE_CAPACITY limit such caches."};
+    .name = kName,
+    .types = kTypes,
+    .modules = kModules,
+    .bindings = kBindings,
+    .advice = kAdvice,
+    .inner_caches = "With PyTorch, ONEDNN_PRIMITIVE_CACHE_CAPACITY and LRU_CACHE_CAPACITY limit such caches.",
+    .weights = &kStorage};
 
 }  // namespace tenure::engines::torch

@@ -23,8 +23,8 @@ function sparkline(finding) {
 }
 
 function findingCard(finding) {
-  const idle = ["engine-cache", "malloc-retention"].includes(finding.kind);
-  const { stack, shares } = finding;
+  const idle = ["engine-cache", "malloc-retention", "uncollected", "filling"].includes(finding.kind);
+  const { stack, shares, holders } = finding;
   return html(`article.card.${idle ? "warn" : "bad"}`,
     html("div.row",
       html("div.grow", html("div.tag", finding.kind, finding.where && html("span.faint", ` in ${finding.where}`)),
@@ -32,6 +32,7 @@ function findingCard(finding) {
       sparkline(finding)),
     finding.site && sourceView(finding.site, finding.source),
     tree(finding.related),
+    tree({ ...holders, rows: holders.rows.map((text) => ({ depth: 0, text })) }),
     shares.rows.length > 1 && tree({ ...shares, rows: shares.rows.map((text) => ({ depth: 0, text })) }),
     finding.advice.length > 0 && html("div.advice", html("b", "What to do"), finding.advice.map((text) => html("p", text))),
     stack.rows.length > 0 && html("details", html("summary", "Whole stack"),

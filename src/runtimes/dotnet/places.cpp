@@ -57,26 +57,32 @@ Frame Places::frame_at(const Call& call) {
 }
 
 StackId Places::add(StackTable& table, std::span<const Frame> frames) {
-  // Only frames with lines are compared: without one, two calls in a method look alike.
-  std::vector<uint64_t> hashes;
+  Seen stack;
   uint64_t key = 0;
   for (const Frame& frame : frames) {
     const uint64_t hash = mix(std::hash<std::string>{}(frame.function), frame.line);
     key = mix(key, hash);
-    if (frame.line) hashes.push_back(hash);
+    stack.frames.push_back(hash);
+    if (frame.line) stack.with_lines.push_back(hash);
   }
   const std::lock_guard lock(mutex_);
   if (const auto known = stacks_.find(key); known != stacks_.end()) return known->second;
+  // Without a line, two calls in a method look alike, so such frames count only where there are no others. That is so
+  // when the JIT has inlined the user's delegate into the thread pool.
+  const auto is_fuller = [&](const Seen& seen) {
+    if (stack.with_lines.empty()) return !seen.with_lines.empty() && lacks_only_some(stack.frames, seen.frames);
+    return lacks_only_some(stack.with_lines, seen.with_lines) && seen.with_lines.back() == stack.with_lines.back();
+  };
   const Seen* fuller = nullptr;
-  bool is_clear = !hashes.empty();
+  bool is_clear = true;
   for (const Seen& seen : seen_) {
-    if (!is_clear || !lacks_only_some(hashes, seen.frames) || seen.frames.back() != hashes.back()) continue;
-    is_clear = !fuller || fuller->frames == seen.frames;
+    if (!is_clear || !is_fuller(seen)) continue;
+    is_clear = !fuller || fuller->with_lines == seen.with_lines;
     fuller = &seen;
   }
-  const StackId id = fuller && is_clear ? fuller->id : table.add(frames);
+  const StackId id = stack.id = fuller && is_clear ? fuller->id : table.add(frames);
   if (stacks_.size() < kMostRemembered) stacks_[key] = id;
-  if (!fuller && seen_.size() < kMostCompared) seen_.push_back({std::move(hashes), id});
+  if (!fuller && seen_.size() < kMostCompared) seen_.push_back(std::move(stack));
   return id;
 }
 

@@ -29,7 +29,8 @@ class Places {
  private:
   struct Seen {
     std::vector<uint64_t> frames;
-    StackId id;
+    std::vector<uint64_t> with_lines;
+    StackId id = StackId::kUnknown;
   };
 
   std::shared_ptr<const std::string> pdb_of(const Call& call);

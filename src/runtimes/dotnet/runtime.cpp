@@ -5,10 +5,12 @@
 
 #include "base/cpu.hpp"
 #include "hook/barrier.hpp"
+#include "runtimes/dotnet/heap_walk.hpp"
 #include "runtimes/dotnet/known_stacks.hpp"
 #include "runtimes/dotnet/places.hpp"
 #include "runtimes/dotnet/safe_entry.hpp"
 #include "runtimes/runtime.hpp"
+#include "runtimes/walk_thread.hpp"
 
 namespace tenure::runtimes::dotnet {
 namespace {
@@ -79,18 +81,28 @@ void withdraw_callbacks() {
   collector = nullptr;
 }
 
+bool is_present() { return places != nullptr; }
+
+void walk(holders::Search& search) {
+  if (!walker || !is_on_kept_thread()) throw holders::GaveUp(".NET is shutting down, or this is a forked child.");
+  if (!known_stacks) throw holders::GaveUp("This build of .NET is not a known one.");
+  walk_heap(search);
+}
+
 }  // namespace
 
-extern constinit const Runtime kRuntime{discover, capture, capture_in_malloc, collect};
+extern constinit const Runtime kRuntime{discover, capture, capture_in_malloc, collect, {is_present, walk, 5}};
 
 // These are for StartupHook.cs alone. Null withdraws a callback, before the runtime shuts down.
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_attach(Walker callback) {
+  if (!callback) before_ending();
   walker = nullptr;
   if (!callback) return;
   hook::observe([&] {
     pthread_atfork(nullptr, nullptr, withdraw_callbacks);
     places = new Places;
     walker = callback;
+    keep_thread_for_walks();
   });
 }
 

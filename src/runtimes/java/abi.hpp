@@ -4,24 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtimes/function_table.hpp"
+
 namespace tenure::runtimes::java {
 
-// JavaVM, JNIEnv and jvmtiEnv each point at a table of functions, which take that pointer first.
-struct Interface {
-  void* const* table;
-};
-
-template <class Signature>
-struct Function;
-
-template <class Result, class... Parameters>
-struct Function<Result(Parameters...)> {
-  size_t index;
-
-  Result operator()(Interface* self, Parameters... arguments) const {
-    return reinterpret_cast<Result (*)(Interface*, Parameters...)>(self->table[index])(self, arguments...);
-  }
-};
+using runtimes::Interface;
 
 struct FrameInfo {
   void* method;
@@ -39,35 +26,97 @@ struct Capabilities {
 
 using ClassEvent = void (*)(Interface* tools, Interface* jni, void* thread, void* loaded_class);
 struct Callbacks {
-  void* earlier[5];
+  void* vm_init;
+  void (*vm_death)(Interface* tools, Interface* jni);
+  void* others[3];
   ClassEvent class_load;
   ClassEvent class_prepare;
 };
+inline constexpr int32_t kVmDeathEvent = 51;
 inline constexpr int32_t kClassLoadEvent = 55;
 inline constexpr int32_t kClassPrepareEvent = 56;
+
+struct AttachArguments {
+  int32_t version;
+  const char* name;
+  void* group;
+};
+
+// How one object refers to another.
+enum ReferenceKind : int32_t {  // NOLINT(performance-enum-size)
+  kFieldReference = 2,
+  kElementReference = 3,
+  kStaticReference = 8,
+  kConstantReference = 9,
+  kJniGlobalReference = 21,
+  kStackReference = 24,
+  kJniLocalReference = 25,
+};
+
+union ReferenceInfo {
+  int32_t index;  // of a field or element
+  struct {
+    int64_t thread_tag, thread_id;
+    int32_t depth;
+    void* method;
+  } local;
+};
+
+struct HeapCallbacks {
+  void* object;
+  int32_t (*reference)(ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag, int64_t referrer_class_tag,
+                       int64_t size, int64_t* tag, int64_t* referrer_tag, int32_t length, void* context);
+  int32_t (*primitive_field)(ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag, int64_t* tag,
+                             uint64_t value, int32_t type, void* context);
+  int32_t (*primitive_array)(int64_t class_tag, int64_t size, int64_t* tag, int32_t length, int32_t type,
+                             const void* elements, void* context);
+  void* others[12];
+};
+inline constexpr int32_t kVisitObjects = 0x100;
+inline constexpr int32_t kAbortVisit = 0x8000;
 
 inline constexpr int32_t kJniVersion = 0x00010006;
 inline constexpr int32_t kJvmtiVersion = 0x30010200;
 inline constexpr Capabilities kSourceFilesAndLines{{1U << 11 | 1U << 12}};
+inline constexpr Capabilities kTags{{1}};
 
 // Each returns zero for success.
 inline constexpr Function<int(Interface**, int32_t)> kGetEnv{6};
+inline constexpr Function<int()> kDetachCurrentThread{5};
+inline constexpr Function<int(Interface**, const AttachArguments*)> kAttachCurrentThreadAsDaemon{7};
 inline constexpr Function<int(int32_t)> kPushLocalFrame{19};
 inline constexpr Function<int(int32_t)> kEnsureLocalCapacity{26};
 inline constexpr Function<int(void*)> kDeallocate{46};
 inline constexpr Function<int(void*, char**, char**)> kGetClassSignature{47};
 inline constexpr Function<int(void*, char**)> kGetSourceFileName{49};
 inline constexpr Function<int(void*, int32_t*, void***)> kGetClassMethods{51};
+inline constexpr Function<int(void*, int32_t*, void***)> kGetClassFields{52};
+inline constexpr Function<int(void*, int32_t*, void***)> kGetImplementedInterfaces{53};
 inline constexpr Function<int(void*, void**)> kGetClassLoader{56};
+inline constexpr Function<int(void*, void*, char**, char**, char**)> kGetFieldName{59};
+inline constexpr Function<int(void*, void*, int32_t*)> kGetFieldModifiers{61};
 inline constexpr Function<int(void*, char**, char**, char**)> kGetMethodName{63};
 inline constexpr Function<int(void*, void**)> kGetMethodDeclaringClass{64};
 inline constexpr Function<int(void*, int32_t*, LineEntry**)> kGetLineNumberTable{69};
 inline constexpr Function<int(int32_t*, void***)> kGetLoadedClasses{77};
 inline constexpr Function<int(void*, int32_t, int32_t, FrameInfo*, int32_t*)> kGetStackTrace{103};
+inline constexpr Function<int(void*, int64_t*)> kGetTag{105};
+inline constexpr Function<int(void*, int64_t)> kSetTag{106};
 inline constexpr Function<int()> kForceGarbageCollection{107};
+inline constexpr Function<int(int32_t, const int64_t*, int32_t*, void***, int64_t**)> kGetObjectsWithTags{113};
+inline constexpr Function<int(int32_t, void*, void*, const HeapCallbacks*, void*)> kFollowReferences{114};
+inline constexpr Function<int(int32_t, void*, const HeapCallbacks*, void*)> kIterateThroughHeap{115};
 inline constexpr Function<int(const Callbacks*, int32_t)> kSetEventCallbacks{121};
 inline constexpr Function<int()> kDisposeEnvironment{126};
 inline constexpr Function<int(const Capabilities*)> kAddCapabilities{141};
+
+// An answer that JVMTI allocates.
+template <class T>
+struct Answer {
+  ~Answer() { kDeallocate(tools, static_cast<void*>(value)); }
+  Interface* tools;
+  T* value = nullptr;
+};
 
 inline constexpr size_t kSetEventNotificationMode = 1;
 inline bool enable_event(Interface* tools, int32_t event) {
@@ -76,15 +125,23 @@ inline bool enable_event(Interface* tools, int32_t event) {
 }
 
 inline constexpr Function<void*(const char*)> kFindClass{6};
+inline constexpr Function<void*(void*)> kGetSuperclass{10};
+inline constexpr Function<uint8_t(void*, void*)> kIsAssignableFrom{11};
 inline constexpr Function<void()> kExceptionClear{17};
 inline constexpr Function<void*(void*)> kPopLocalFrame{20};
 inline constexpr Function<void(void*)> kDeleteLocalRef{23};
+inline constexpr Function<void*(void*)> kGetObjectClass{31};
 inline constexpr Function<void*(void*, const char*, const char*)> kGetMethodID{33};
 inline constexpr Function<void*(void*, void*, const void*)> kCallObjectMethodA{36};
 inline constexpr Function<void*(void*, const char*, const char*)> kGetFieldID{94};
 inline constexpr Function<void*(void*, void*)> kGetObjectField{95};
+inline constexpr Function<uint8_t(void*, void*)> kGetBooleanField{96};
+inline constexpr Function<int32_t(void*, void*)> kGetIntField{100};
+inline constexpr Function<int64_t(void*, void*)> kGetLongField{101};
 inline constexpr Function<int32_t(void*)> kGetStringLength{164};
 inline constexpr Function<int32_t(void*)> kGetStringUTFLength{168};
+inline constexpr Function<int32_t(void*)> kGetArrayLength{171};
+inline constexpr Function<void*(void*, int32_t)> kGetObjectArrayElement{173};
 inline constexpr Function<void(void*, int32_t, int32_t, char*)> kGetStringUTFRegion{221};
 inline constexpr Function<uint8_t()> kExceptionCheck{228};
 

@@ -11,6 +11,7 @@
 #include "runtimes/java/frames.hpp"
 #include "runtimes/java/hotspot.hpp"
 #include "runtimes/java/method_references.hpp"
+#include "runtimes/walk_thread.hpp"
 
 namespace tenure::runtimes::java {
 namespace {
@@ -66,11 +67,13 @@ void on_prepare(Interface* tools, Interface* jni, void*, void* loaded_class) {
 bool follow_classes(Interface* tools, Interface* jni) {
   hook::source<CodeSources>().find_fields(jni);
   hook::source<MethodReferences>();
-  const Callbacks callbacks{.class_load = on_load, .class_prepare = on_prepare};
+  const Callbacks callbacks{
+      .vm_death = [](Interface*, Interface*) { before_ending(); }, .class_load = on_load, .class_prepare = on_prepare};
   int32_t count = 0;
   void** classes = nullptr;
   if (kSetEventCallbacks(tools, &callbacks, sizeof callbacks) != 0 || !enable_event(tools, kClassLoadEvent) ||
-      !enable_event(tools, kClassPrepareEvent) || kGetLoadedClasses(tools, &count, &classes) != 0) {
+      !enable_event(tools, kClassPrepareEvent) || !enable_event(tools, kVmDeathEvent) ||
+      kGetLoadedClasses(tools, &count, &classes) != 0) {
     return false;
   }
   for (void* loaded_class : std::span(classes, static_cast<size_t>(count))) Methods(tools, loaded_class).ids();

@@ -5,14 +5,6 @@
 namespace tenure::runtimes::java {
 namespace {
 
-// An answer that JVMTI allocates.
-template <class T>
-struct Answer {
-  ~Answer() { kDeallocate(tools, value); }
-  Interface* tools;
-  T* value = nullptr;
-};
-
 uint32_t line_of(Interface* tools, const FrameInfo& info) {
   int32_t count = 0;
   Answer<LineEntry> table{tools};

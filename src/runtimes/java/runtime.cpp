@@ -8,7 +8,9 @@
 #include "hook/symbols.hpp"
 #include "runtimes/java/async_stacks.hpp"
 #include "runtimes/java/frames.hpp"
+#include "runtimes/java/heap_walk.hpp"
 #include "runtimes/runtime.hpp"
+#include "runtimes/walk_thread.hpp"
 
 namespace tenure::runtimes::java {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 using GetCreatedVms = int (*)(Interface**, int32_t, int32_t*);
 
 constinit std::atomic<GetCreatedVms> get_created_vms = nullptr;
+constinit std::atomic<Interface*> created_vm = nullptr;
 constinit std::atomic<Interface*> shared_tools = nullptr;
 // The JVM's own threads are gone in a forked child, and entering it could wait for them.
 constinit std::atomic<bool> forked = false;
@@ -87,8 +90,20 @@ void collect() {
 
 int create_vm(int (*original)(Interface**, Interface**, void*), Interface** vm, Interface** jni, void* options) {
   const int error = original(vm, jni, options);
-  if (!error) hook::observe([&] { prepare_async_stacks(*vm, *jni); });
-  return error;
+  if (error) return error;
+  hook::observe([&] {
+    prepare_async_stacks(*vm, *jni);
+    created_vm = *vm;
+    keep_thread_for_walks();
+  });
+  return 0;
+}
+
+bool is_present() { return created_vm || get_created_vms; }
+
+void walk(holders::Search& search) {
+  if (!created_vm || !is_on_kept_thread()) throw holders::GaveUp("This JVM was not started in a way that tenure saw.");
+  walk_heap(created_vm, search);
 }
 
 }  // namespace
@@ -96,6 +111,6 @@ int create_vm(int (*original)(Interface**, Interface**, void*), Interface** vm, 
 #define TENURE_JAVA_ENTRIES(ENTRY) ENTRY(JNI_CreateJavaVM, create_vm, 3)
 TENURE_DEFINE_ENTRIES(TENURE_JAVA_ENTRIES, -1)
 
-extern constinit const Runtime kRuntime{discover, capture, capture_async, collect, entries};
+extern constinit const Runtime kRuntime{discover, capture, capture_async, collect, {is_present, walk, 5}, entries};
 
 }  // namespace tenure::runtimes::java

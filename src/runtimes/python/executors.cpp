@@ -78,7 +78,7 @@ void watch_built_in_queues() {
 }
 
 void* stand_in_for_queue_init(void* original) noexcept {
-  if (!original || !has_known_interpreter()) return original;
+  if (!original || !known_interpreter()) return original;
   Init known = nullptr;
   original_init.compare_exchange_strong(known, reinterpret_cast<Init>(original));
   return original_init == reinterpret_cast<Init>(original) ? reinterpret_cast<void*>(init) : original;

@@ -3,10 +3,12 @@
 
 #include <atomic>
 
+#include <climits>
 #include "base/text.hpp"
 #include "hook/barrier.hpp"
 #include "hook/symbols.hpp"
 #include "runtimes/python/executors.hpp"
+#include "runtimes/python/heap_walk.hpp"
 #include "runtimes/python/stacks.hpp"
 #include "runtimes/runtime.hpp"
 
@@ -61,8 +63,15 @@ void collect() {
   unlock(state);
 }
 
+bool is_present() { return known_interpreter() ? known_interpreter()->is_initialized() : examined.test(); }
+
+void walk(holders::Search& search) {
+  if (!known_interpreter()) throw holders::GaveUp("This build of Python is not a known one.");
+  walk_heap(*known_interpreter(), search);
+}
+
 }  // namespace
 
-extern constinit const Runtime kRuntime{discover, capture, capture, collect};
+extern constinit const Runtime kRuntime{discover, capture, capture, collect, {is_present, walk, UINT_MAX}};
 
 }  // namespace tenure::runtimes::python

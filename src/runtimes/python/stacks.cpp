@@ -8,14 +8,7 @@
 namespace tenure::runtimes::python {
 namespace {
 
-// Each level of a model takes three frames, and a web framework dozens.
-constexpr size_t kDepth = 256;
-
 constinit std::atomic<const Interpreter*> interpreter = nullptr;
-
-const char* referent(const char* frame, size_t offset) {
-  return pointer(frame, offset) - (field<uintptr_t>(frame, offset) & kReferenceTags);
-}
 
 int offset_in(const PythonLayout& layout, const char* frame, const char* code) {
   if (!layout.code_instructions) return 2 * field<int>(frame, layout.frame_position);
@@ -25,20 +18,10 @@ int offset_in(const PythonLayout& layout, const char* frame, const char* code) {
   return static_cast<int>(field<uintptr_t>(frame, layout.frame_position) - reinterpret_cast<uintptr_t>(first));
 }
 
-// Calls `visit` with each frame and its code, innermost first, while that returns true.
 template <class Visit>
 void walk(const Interpreter& python, Visit visit) {
-  const PythonLayout& layout = *python.layout;
   // Thread states are freed during shut-down, which begins by clearing this flag.
-  const char* thread = python.is_initialized() ? python.this_thread() : nullptr;
-  const char* frame = thread ? pointer(thread, layout.thread_frame) : nullptr;
-  if (frame && layout.c_frame_current >= 0) frame = pointer(frame, static_cast<size_t>(layout.c_frame_current));
-  for (size_t depth = 0; frame && depth < kDepth; frame = pointer(frame, layout.frame_previous)) {
-    if (layout.frame_owner >= 0 && frame[layout.frame_owner] >= kOwnedByInterpreter) continue;
-    const char* code = referent(frame, layout.frame_code);
-    if (!code || pointer(code, layout.object_type()) != python.code_type || !visit(frame, code)) return;
-    ++depth;
-  }
+  for_each_frame(python, python.is_initialized() ? python.this_thread() : nullptr, visit);
 }
 
 // 3.10 has no class in a function's name.
@@ -92,7 +75,7 @@ Stack capture(StackTable& table, bool hands_over) {
 }  // namespace
 
 void read_frames_of(const Interpreter& python) { interpreter = new Interpreter(python); }
-bool has_known_interpreter() { return interpreter != nullptr; }
+const Interpreter* known_interpreter() { return interpreter; }
 
 Stack own_stack(StackTable& table) { return capture(table, false); }
 std::optional<StackId> stack_to_hand_over(StackTable& table) { return capture(table, true).id; }

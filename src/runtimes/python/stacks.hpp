@@ -2,21 +2,14 @@
 #pragma once
 
 #include "base/stack.hpp"
-#include "runtimes/python/layout.hpp"
+#include "runtimes/python/frames.hpp"
 
 namespace tenure::runtimes::python {
 
-struct Interpreter {
-  const PythonLayout* layout;
-  int (*is_initialized)();
-  const char* (*this_thread)();
-  int (*line_at)(const char* code, int offset);
-  const void* code_type;
-};
-
 // Until this is called, no thread has frames.
 void read_frames_of(const Interpreter& python);
-bool has_known_interpreter();
+// Null until then.
+const Interpreter* known_interpreter();
 
 struct Stack {
   std::optional<StackId> id;

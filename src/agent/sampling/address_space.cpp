@@ -1,0 +1,64 @@
+#include "agent/sampling/address_space.hpp"
+
+#include <algorithm>
+
+#include "agent/sampling/allocator_figures.hpp"
+#include "agent/sampling/mmap_hooks.hpp"
+#include "base/cpu.hpp"
+#include "base/glibc_heap.hpp"
+#include "base/modules.hpp"
+#include "base/own_heap.hpp"
+#include "base/proc.hpp"
+
+namespace tenure::agent {
+namespace {
+
+using glibc_heap::kHeapSize;
+
+Use use_by(Author author) {
+  if (author == Author::kRuntime || author == Author::kInterpreter)
+    return author == Author::kRuntime ? kManaged : kInterpreted;
+  return author == Author::kAllocator ? kAllocator : author == Author::kTenure ? kPool : kOther;
+}
+
+}  // namespace
+
+// Later layers cover earlier ones. The kernel joins neighbouring regions, so one region may have several uses.
+std::vector<Interval<Use>> ranges_by_use() {
+  const std::vector<proc::Region> regions = proc::anonymous_regions();
+  const std::vector<uintptr_t> tops = proc::stack_tops();
+  IntervalMap<Use> uses(std::pmr::new_delete_resource());
+  for (const proc::Region& region : regions) {
+    const bool heap = region.is_first_heap || region.begin % kHeapSize == 0;
+    uses.assign(region.begin, region.end, heap ? kHeap : region.is_first_stack ? kStack : kUnknown);
+    if (const std::optional<Module> module = module_at(reinterpret_cast<void*>(region.begin))) {
+      const uintptr_t data_end = (module->segment_end + cpu::kPageSize - 1) & ~(cpu::kPageSize - 1);
+      uses.assign(region.begin, std::min(region.end, data_end), kModuleData);
+    }
+    const auto above = std::ranges::upper_bound(tops, region.end);
+    if (!heap && above != tops.begin() && *(above - 1) > region.begin) uses.assign(region.begin, *(above - 1), kStack);
+  }
+  for (const auto& [begin, end, author] : anonymous_mappings()) uses.assign(begin, end, use_by(author));
+  for (const auto& [begin, end] : own_heap::chunks()) uses.assign(begin, end, kOwn);
+  for (const auto& [begin, end] : pages_about_mappings()) uses.assign(begin, end, kOwn);
+
+  std::vector<Interval<Use>> ranges;
+  for (const proc::Region& region : regions) {
+    uses.for_each(region.begin, region.end, [&](Interval<Use> range) {
+      if (range.value == kHeap && !region.is_first_heap && range.end - range.begin > 64 * kHeapSize)
+        range.value = kUnknown;
+      // Full heaps can adjoin.
+      for (; range.value == kHeap && !region.is_first_heap && range.end - range.begin > kHeapSize;
+           range.begin += kHeapSize)
+        ranges.push_back({range.begin, range.begin + kHeapSize, kHeap});
+      if ((range.value == kUnknown || range.value == kHeap) && allocator_is_glibc()) {
+        const uintptr_t end = glibc_heap::end_of_separate_blocks(range.begin, range.end);
+        if (end != range.begin) ranges.push_back({std::exchange(range.begin, end), end, kSeparateBlocks});
+      }
+      if (range.begin < range.end) ranges.push_back(range);
+    });
+  }
+  return ranges;
+}
+
+}  // namespace tenure::agent

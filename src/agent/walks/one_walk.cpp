@@ -1,0 +1,266 @@
+#include "agent/walks/one_walk.hpp"
+
+#include <unistd.h>
+
+#include <cmath>
+#include <map>
+
+#include <climits>
+#include "agent/sampling/address_space.hpp"
+#include "agent/sampling/allocator_figures.hpp"
+#include "agent/sampling/malloc_hooks.hpp"
+#include "agent/sampling/mmap_hooks.hpp"
+#include "base/cgroup.hpp"
+#include "base/modules.hpp"
+#include "base/text.hpp"
+#include "holders/attribution.hpp"
+#include "holders/paths.hpp"
+#include "hook/barrier.hpp"
+#include "runtimes/authors.hpp"
+#include "runtimes/runtimes.hpp"
+#include "runtimes/walk_thread.hpp"
+
+namespace tenure::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using holders::Anchor;
+using holders::Area;
+using holders::GaveUp;
+using holders::NativeHeap;
+using holders::Target;
+using record::Holder;
+using record::HolderState;
+
+constexpr size_t kMostTargets = 4096;
+constexpr size_t kMostForOneSuspect = 1024;
+// Each may have a variable of its own.
+constexpr size_t kMostForOneNativeSuspect = 256;
+constexpr size_t kMostPaths = 8;
+constexpr uint64_t kLeastRoom = 64 * kMiB;
+constexpr uint64_t kLargestScan = 256 * kMiB;
+constexpr Duration kLongestWaitToEnter = 3s;
+
+// A virtual machine's large mappings are its heap, which is full of dead wrappers. Its own walk sees the live ones.
+std::vector<Area> areas_to_scan() {
+  constexpr uint64_t kSmallestManagedHeap = 32 * kMiB;
+  constexpr uint64_t kLongestArea = 1024 * kGiB;
+  IntervalMap<bool> managed_heaps(std::pmr::new_delete_resource());
+  for (const auto& [begin, end, author] : anonymous_mappings()) {
+    if (author == Author::kRuntime && end - begin >= kSmallestManagedHeap) managed_heaps.assign(begin, end, true);
+  }
+  std::vector<Area> areas;
+  const auto add_globals = [&](proc::Range range) {
+    const char* module = module_name_at(reinterpret_cast<const void*>(range.begin));
+    if (module && runtimes::author_of_module(module) != Author::kTenure) areas.push_back({range, Area::kGlobals});
+  };
+  for (const auto& [begin, end, use] : ranges_by_use()) {
+    if (use == kOwn || managed_heaps.at(begin) || end - begin > kLongestArea) continue;
+    if (use == kModuleData) {
+      add_globals({begin, end});
+    } else if (use == kHeap && allocator_is_glibc()) {
+      areas.push_back({{begin, end}, Area::kHeap});
+    } else {
+      areas.push_back({{begin, end},
+                       use == kSeparateBlocks ? Area::kSeparateBlocks
+                       : use == kStack        ? Area::kStack
+                                              : Area::kOther});
+    }
+  }
+  std::ranges::for_each(proc::writable_file_regions(), add_globals);
+  std::ranges::sort(areas, {}, &Area::begin);
+  return areas;
+}
+
+template <class Visit>
+void for_each_live_object(const holders::TargetSample& sample, Visit visit) {
+  const auto wants = [&](const record::SeriesKey& key) {
+    const std::optional<uint32_t> series = hook::recorder()->index_of(key);
+    return series && sample.suspect_of(*series) ? series : std::nullopt;
+  };
+  const hook::Census census{wants, visit};
+  hook::ledger().list(census);
+  list_sampled_blocks(census);
+  list_sampled_mappings(census);
+}
+
+class OneWalk {
+ public:
+  OneWalk(const record::Request& request, Clock::time_point deadline)
+      : request_(request),
+        is_cancelled_([deadline] { return !hook::recorder()->may_go_on() || Clock::now() > deadline; }),
+        sample_(request.suspects,
+                std::clamp<size_t>(kMostTargets / (request.suspects.size() + 1), 128,
+                                   walkers_.empty() ? kMostForOneNativeSuspect : kMostForOneSuspect)) {}
+
+  record::Walk run() {
+    walk_ = {.ticket = request_.ticket, .time = hook::recorder()->age()};
+    for_each_live_object(sample_, [&](uint32_t series, const hook::LiveObject& one) { sample_.add(series, one); });
+    targets_ = sample_.finish();
+    fates_.resize(targets_.size());
+    try {
+      if (!targets_.empty()) find_fates();
+    } catch (const GaveUp& reason) {
+      give_up(reason.what());
+    } catch (const std::bad_alloc&) {
+      give_up("There was not enough memory for the walk.");
+    }
+    add_up();
+    return std::move(walk_);
+  }
+
+ private:
+  void give_up(const char* reason) {
+    for (std::optional<Holder>& fate : fates_) {
+      if (!fate) fate = Holder{.reason = reason};
+    }
+  }
+
+  std::unique_ptr<NativeHeap> scan() const {
+    const uint64_t room = available_memory().value_or(UINT64_MAX);
+    if (room < std::max(kLeastRoom, proc::resident_bytes() / 16))
+      throw GaveUp(
+          strf("The walk was skipped, since the process is within {} of its memory limit.", format_size(room)));
+    return std::make_unique<NativeHeap>(areas_to_scan(), targets_, std::min(room / 4, kLargestScan), is_cancelled_);
+  }
+
+  void find_fates() {
+    if (walkers_.empty() && std::ranges::count(anonymous_mappings(), Author::kRuntime, &Interval<Author>::value))
+      throw GaveUp("The process has a managed heap that tenure cannot enter.");
+    auto search = std::make_shared<holders::Search>(scan(), request_.own, request_.wants_keys);
+    search->heap->find_surroundings(walkers_.empty() ? UINT_MAX : walkers_.front()->most_hops);
+    walkers_.empty() ? find_native_roots(*search) : walk_runtime(search);
+    const holders::Graph& graph = search->graph;
+    const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph);
+    for (size_t at = 0; at < owners.size(); ++at) {
+      if (owners[at]) fates_[at] = fate_of(graph, *owners[at]);
+    }
+    if (std::ranges::all_of(fates_, [](const auto& fate) { return fate.has_value(); })) return;
+    if (graph.has_overflowed()) throw GaveUp("Too many objects have pointers that lead there.");
+    if (walkers_.size() > 1) throw GaveUp("The process has several runtimes, and only one is walked.");
+    for (const holders::Claim& claim : graph.claims()) search->heap->mark_in_use(claim.block);
+    std::unique_ptr<NativeHeap> heap = std::move(search->heap);
+    search.reset();
+    find_the_lost(std::move(heap));
+    give_up(walkers_.empty() ? "Something may point at it, but no variable that can be named."
+                             : "Only native code may have a pointer to it, such as a C++ container or allocator.");
+  }
+
+  void walk_runtime(const std::shared_ptr<holders::Search>& search) {
+    if (!runtimes::start_walk(walkers_.front()->walk, search))
+      throw GaveUp("The runtime has not yet let an earlier walk in, or no thread could be started.");
+    for (const Clock::time_point began = Clock::now(); !search->has_ended; usleep(2000)) {
+      const bool is_blocked = !search->has_entered && Clock::now() - began > kLongestWaitToEnter;
+      if (!is_blocked && !is_cancelled_()) continue;
+      search->is_cancelled = true;
+      throw GaveUp(is_blocked ? "The runtime was blocked, as by a native call that keeps Python's lock."
+                              : "The walk of the heap was interrupted, or ran out of time.");
+    }
+    walk_.longest_pause = search->longest_pause;
+    walk_.total_pause = search->total_pause;
+    if (!search->failure.empty()) throw GaveUp(search->failure);
+  }
+
+  // Each word of a variable or a stack that leads to a target is an owner. Its node has the word's inverted address.
+  void find_native_roots(holders::Search& search) {
+    holders::Graph& graph = search.graph;
+    const holders::NodeId globals = graph.add(0, 0, Anchor::kOwnGlobal).value_or(0);
+    const holders::NodeId locals = graph.add(0, 0, Anchor::kLocal).value_or(0);
+    search.heap->scan_roots(is_cancelled_, [&](Area::Kind kind, uintptr_t address, holders::BlockId block) {
+      const bool is_global = kind == Area::kGlobals;
+      const std::optional<holders::NodeId> word = kind == Area::kOther ? std::nullopt : graph.add(~address, is_global);
+      if (!word || !graph.claim(*word, block)) return;
+      graph.nodes()[*word].is_doubtful = !is_global;
+      graph.link(is_global ? globals : locals, *word, 0);
+    });
+    for (holders::Edge* edge : graph.choose_routes(Anchor::kOutside))
+      edge->name = graph.intern(edge->from == globals ? "a global variable" : "some function");
+  }
+
+  Holder fate_of(const holders::Graph& graph, holders::NodeId owner) const {
+    const holders::Node& node = graph.nodes()[owner];
+    if (node.origin == Anchor::kCollector) return {.state = HolderState::kGarbage};
+    if (node.origin == Anchor::kOutside) {
+      return {.reason = strf("A {} owns it. What keeps that is native code, or lies further away than the walk went.",
+                             graph.text(node.type_name))};
+    }
+    Holder holder = holders::path_to(graph, owner);
+    const uintptr_t address = ~node.object;
+    const bool is_variable = walkers_.empty() && holder.root == record::Root::kGlobal;
+    if (const auto module = is_variable ? module_at(reinterpret_cast<const void*>(address)) : std::nullopt) {
+      holder.variable = hook::recorder()->stacks().add(std::array{
+          Frame{.module = module->path(), .build_id = module->build_id, .address = address - module->load_offset}});
+    }
+    return holder;
+  }
+
+  // The program moves pointers during a scan, so a block is lost only if a second one finds none either.
+  void find_the_lost(std::unique_ptr<NativeHeap> heap) {
+    const PageVector<uint64_t> in_use = heap->marks();
+    if (!walkers_.empty()) heap->scan_roots(is_cancelled_);
+    std::vector<bool> is_lost = heap->find_unreachable();
+    for (size_t at = 0; at < fates_.size(); ++at) is_lost[at] = is_lost[at] && !fates_[at];
+    if (std::ranges::count(is_lost, true) == 0) return;
+    heap.reset();
+    heap = scan();
+    heap->mark(in_use);
+    heap->scan_roots(is_cancelled_);
+    const std::vector<bool> still = heap->find_unreachable();
+    for (size_t at = 0; at < fates_.size(); ++at) {
+      if (is_lost[at] && still[at]) fates_[at] = Holder{.state = HolderState::kLost};
+    }
+  }
+
+  std::vector<bool> find_survivors() const {
+    std::multimap<uintptr_t, size_t> by_address;
+    for (size_t at = 0; at < targets_.size(); ++at) by_address.emplace(targets_[at].inverted_address, at);
+    std::vector<bool> survives(targets_.size());
+    for_each_live_object(sample_, [&](uint32_t series, const hook::LiveObject& object) {
+      for (auto [next, end] = by_address.equal_range(~object.address); next != end; ++next) {
+        if (targets_[next->second].series == series && targets_[next->second].born == object.born)
+          survives[next->second] = true;
+      }
+    });
+    return survives;
+  }
+
+  // What was freed meanwhile was work in flight, unless the walk's own collection has freed it.
+  void add_up() {
+    const std::vector<bool> survives = find_survivors();
+    double count = 0;
+    double bytes = 0;
+    // Rounding the running sums keeps the totals exact.
+    const auto share = [](double& sum, double part) {
+      const auto before = std::llround(sum);
+      return static_cast<uint64_t>(std::llround(sum += part) - before);
+    };
+    for (size_t at = 0; at < targets_.size(); ++at) {
+      if (!fates_[at] || (!survives[at] && fates_[at]->state != HolderState::kGarbage)) continue;
+      Holder& holder = walk_.holders.emplace_back(std::move(*fates_[at]));
+      const Target& target = targets_[at];
+      holder.series = target.series;
+      holder.count = share(count, target.count);
+      holder.bytes = share(bytes, target.bytes);
+      holder.copy = target.copy;
+      holder.age = std::max(Duration{}, began_ - target.born);
+    }
+    record::join_alike(walk_.holders, kMostPaths);
+  }
+
+  const record::Request& request_;
+  const std::function<bool()> is_cancelled_;
+  const std::vector<const runtimes::HeapWalker*> walkers_ = runtimes::heap_walkers();
+  const Clock::time_point began_ = Clock::now();
+  holders::TargetSample sample_;
+  std::vector<Target> targets_;
+  std::vector<std::optional<Holder>> fates_;
+  record::Walk walk_;
+};
+
+}  // namespace
+
+record::Walk walk_once(const record::Request& request, Clock::time_point deadline) {
+  return OneWalk(request, deadline).run();
+}
+
+}  // namespace tenure::agent

@@ -1,0 +1,59 @@
+// Reads a growing recording now and then, and asks its processes for walks of their heaps.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <thread>
+
+#include "cli/walk_schedule.hpp"
+
+namespace tenure::cli {
+
+// Differs from every earlier one.
+uint64_t new_ticket();
+
+class Lookout {
+ public:
+  // `own` has the patterns of --own.
+  Lookout(std::string folder, std::vector<std::string> own, bool wants_keys);
+  // Removes its requests.
+  ~Lookout();
+
+  // Looks from now on, on a thread that has the caller's signal mask.
+  void start();
+  // For a program that is about to be told to end, and may not run its exit handlers. It returns within 2 seconds.
+  void walk_now();
+
+ private:
+  struct Watched {
+    WalkSchedule schedule;
+    record::Request request;
+    Clock::time_point due;
+    Clock::time_point asked_at;
+    Clock::time_point grew_at;
+    uintmax_t size = 0;
+    bool has_ended = false;
+
+    bool needs_last_walk() const;
+  };
+
+  void look_around();
+  void look_at(const std::string& file, Watched& watched);
+  void walk_all_and_wait();
+
+  const std::string folder_;
+  const std::vector<std::string> own_;
+  const bool wants_keys_;
+  report::Symbolizer symbolizer_{false};
+  std::map<std::string, Watched> watched_;
+
+  std::atomic<bool> needs_last_walk_ = false;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool must_end_ = false;
+  bool wants_walk_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tenure::cli

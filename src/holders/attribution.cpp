@@ -1,0 +1,142 @@
+#include "holders/attribution.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+namespace tenure::holders {
+namespace {
+
+// What keeps an object alive comes before what only waits to free it.
+enum Standing : uint8_t { kRooted, kUnseen, kDead, kStandings };
+
+Standing standing_of(const Node& node) {
+  return node.origin == Anchor::kCollector ? kDead : node.origin == Anchor::kOutside ? kUnseen : kRooted;
+}
+
+struct Reach {
+  NodeId owner = 0;
+  uint32_t hops = UINT32_MAX;
+
+  explicit operator bool() const { return hops != UINT32_MAX; }
+};
+
+using Reaches = std::array<Reach, kStandings>;
+
+// Breadth first, so each block gets the nearest owner, and of those the one with the best route.
+PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, Standing standing) {
+  PageVector<Claim> claims;
+  std::ranges::copy_if(graph.claims(), std::back_inserter(claims),
+                       [&](const Claim& claim) { return standing_of(graph.nodes()[claim.owner]) == standing; });
+  std::ranges::sort(claims, {}, [&](const Claim& claim) { return graph.nodes()[claim.owner].cost; });
+  PageVector<Reach> reaches(surroundings.first.size() - 1);
+  PageVector<BlockId> queue;
+  const auto arrive = [&](BlockId block, Reach reach) {
+    if (reaches[block]) return;
+    reaches[block] = reach;
+    queue.push_back(block);
+  };
+  for (const Claim& claim : claims) arrive(claim.block, {claim.owner, 0});
+  for (size_t next = 0; next < queue.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
+    const BlockId block = queue[next];
+    for (uint32_t at = surroundings.first[block]; at < surroundings.first[block + 1]; ++at)
+      arrive(surroundings.pointers[at], {reaches[block].owner, reaches[block].hops + 1});
+  }
+  return reaches;
+}
+
+struct Support {
+  size_t targets = 0;
+  double bytes = 0;
+
+  void add(const Target& target) { *this = {targets + 1, bytes + target.bytes}; }
+  bool is_share_of(const Support& whole, unsigned parts) const {
+    return targets * parts >= whole.targets || (bytes > 0 && bytes * parts >= whole.bytes);
+  }
+};
+
+// The evidence among one suspect's targets.
+class Evidence {
+ public:
+  explicit Evidence(const Graph& graph) : graph_(graph) {}
+
+  void add(const Target& target, const Reaches& reaches) {
+    all_.add(target);
+    std::set<uint64_t> types;
+    for (const Reach& reach : reaches) {
+      if (reach) types.insert(type_of(reach));
+      if (reach) by_root_[root_of(reach.owner)].add(target);
+    }
+    for (const uint64_t type : types) by_type_[type].add(target);
+  }
+
+  std::optional<NodeId> owner_among(const Reaches& reaches) {
+    const Reach& nearest = *std::ranges::min_element(reaches, {}, &Reach::hops);
+    for (const Reach& reach : reaches) {
+      if (reach && (reach.hops == nearest.hops ? is_credible(reach) : outweighs(reach, nearest))) return reach.owner;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  static constexpr size_t kFewTargets = 20;
+
+  uint64_t type_of(const Reach& reach) const { return graph_.nodes()[reach.owner].type; }
+
+  // The name of its first edge, within its kind of anchor.
+  uint64_t root_of(NodeId owner) {
+    const auto [known, is_new] = roots_.try_emplace(owner, static_cast<uint64_t>(graph_.nodes()[owner].origin) << 32);
+    if (!is_new || standing_of(graph_.nodes()[owner]) != kRooted) return known->second;
+    TextId name = 0;
+    for (const Node* node = &graph_.nodes()[owner]; node->edge;) {
+      const Edge& edge = graph_.edges()[*node->edge];
+      if (edge.name) name = edge.name;
+      node = &graph_.nodes()[edge.from];
+    }
+    return known->second |= name;
+  }
+
+  bool is_credible(const Reach& reach) {
+    const Support& alike = by_type_[type_of(reach)];
+    if (reach.hops == 0 && !graph_.nodes()[reach.owner].is_doubtful)
+      return alike.targets > 1 || alike.is_share_of(all_, 10);
+    const Support& together = by_root_[root_of(reach.owner)];
+    return alike.is_share_of(all_, 4) &&
+           (together.targets > 1 || all_.targets < kFewTargets || together.is_share_of(all_, 4));
+  }
+
+  // A library may have a table of all its objects, which leads to each of them and holds none.
+  bool outweighs(const Reach& far, const Reach& nearest) {
+    return by_root_[root_of(far.owner)].is_share_of(all_, 4) &&
+           (type_of(far) == type_of(nearest) || !is_credible(nearest));
+  }
+
+  const Graph& graph_;
+  Support all_;
+  std::map<uint64_t, Support> by_type_;
+  std::map<uint64_t, Support> by_root_;
+  std::map<NodeId, uint64_t> roots_;
+};
+
+}  // namespace
+
+std::vector<std::optional<NodeId>> find_owners(std::span<const Target> targets, const Surroundings& surroundings,
+                                               const Graph& graph) {
+  std::vector<Reaches> reaches(targets.size());
+  for (const Standing standing : {kRooted, kUnseen, kDead}) {
+    const PageVector<Reach> by_block = spread(surroundings, graph, standing);
+    for (size_t at = 0; at < targets.size(); ++at) reaches[at][standing] = by_block[surroundings.of_targets[at]];
+  }
+  std::vector<std::optional<NodeId>> owners;
+  while (owners.size() < targets.size()) {
+    Evidence evidence(graph);
+    size_t end = owners.size();
+    for (; end < targets.size() && targets[end].suspect == targets[owners.size()].suspect; ++end)
+      evidence.add(targets[end], reaches[end]);
+    while (owners.size() < end) owners.push_back(evidence.owner_among(reaches[owners.size()]));
+  }
+  return owners;
+}
+
+}  // namespace tenure::holders

@@ -1,0 +1,99 @@
+// Which blocks of malloc have pointers to which, read while the program runs. A wrapper seldom has the address of the
+// memory itself, but of a C++ object that leads there; and what nothing leads to is lost.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <stdexcept>
+
+#include "base/pages.hpp"
+#include "base/proc.hpp"
+#include "holders/graph.hpp"
+#include "holders/targets.hpp"
+
+namespace tenure::holders {
+
+struct Area : proc::Range {
+  enum Kind : uint8_t { kHeap, kSeparateBlocks, kGlobals, kStack, kOther } kind;
+};
+
+// Its text is for the user.
+struct GaveUp : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The blocks from which firm pointers lead to a target. A firm pointer is one to the start of a block, or nearly.
+struct Surroundings {
+  std::vector<BlockId> of_targets;
+  PageVector<uint32_t> first;  // for each block and one more, in `pointers`
+  PageVector<BlockId> pointers;
+};
+
+class NativeHeap {
+ public:
+  // Areas come in rising order. This and `scan_roots` throw GaveUp.
+  NativeHeap(std::vector<Area> areas, std::span<const Target> targets, uint64_t most_bytes,
+             const std::function<bool()>& is_cancelled);
+
+  void find_surroundings(unsigned most_hops);
+  const Surroundings& surroundings() const { return surroundings_; }
+
+  // For each word of a managed heap. A block that it points at, but which is not returned, is taken to be in use.
+  std::optional<BlockId> lead(uintptr_t word) noexcept { return may_hold(word) ? follow(word) : std::nullopt; }
+  void mark_in_use(BlockId block) noexcept { blocks_[near_[block]].is_marked = true; }
+  // In a form that no scan takes for pointers.
+  PageVector<uint64_t> marks() const;
+  void mark(std::span<const uint64_t> marks);
+
+  // Marks what variables, stacks and other memory point at, and tells `visit` of each word that is a lead.
+  using RootVisitor = std::function<void(Area::Kind kind, uintptr_t address, BlockId block)>;
+  void scan_roots(const std::function<bool()>& is_cancelled, const RootVisitor& visit = {});
+  // For each target, whether no pointer of any kind leads there from what is marked.
+  std::vector<bool> find_unreachable();
+
+ private:
+  struct Block {
+    uint64_t key;  // its address, with the top bit set
+    uint32_t size;
+    uint16_t firm_size;
+    bool is_marked = false;
+    bool is_near = false;
+  };
+
+  struct Pointer {
+    uint32_t block : 31;
+    bool is_firm : 1;
+  };
+
+  static size_t filter_index(uintptr_t address) { return (address >> 20) * 0x9e3779b97f4a7c15 >> 48; }
+  bool may_hold(uintptr_t word) const {
+    return word - lowest_ < span_ && filter_[filter_index(word) / 64] >> filter_index(word) % 64 & 1;
+  }
+
+  void list_blocks(const std::function<bool()>& is_cancelled);
+  void add_targets(std::span<const Target> targets);
+  void find_pointers(const std::function<bool()>& is_cancelled);
+  void check_room() const;
+  std::optional<Pointer> find_in(size_t begin, size_t end, uintptr_t word) const noexcept;
+  std::optional<Pointer> find(uintptr_t word) const noexcept;
+  std::optional<BlockId> follow(uintptr_t word) noexcept;
+  BlockId near_id(uint32_t block) const noexcept;
+  std::span<const Pointer> pointers_of(uint32_t block) const;
+
+  std::vector<Area> areas_;
+  uint64_t most_bytes_;
+  // Those of malloc in rising order, and then the other targets likewise.
+  PageVector<Block> blocks_;
+  size_t malloc_blocks_ = 0;
+  PageVector<uint32_t> first_pointer_;
+  PageVector<Pointer> pointers_;
+  std::vector<uint32_t> target_blocks_;
+  PageVector<uint32_t> near_;  // by BlockId
+  Surroundings surroundings_;
+  uintptr_t lowest_ = 0;
+  uintptr_t span_ = 0;
+  std::array<uint64_t, 1024> filter_{};
+};
+
+}  // namespace tenure::holders

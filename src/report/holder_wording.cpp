@@ -1,0 +1,143 @@
+#include "report/holder_wording.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace tenure::report {
+namespace {
+
+using record::Holder;
+using record::PathStep;
+using State = record::HolderState;
+using enum Language;
+
+constexpr size_t kMostShown = 6;
+
+std::string short_type(const std::string& type) {
+  const size_t dot = type.rfind('.', type.find_first_of("<[ "));
+  return type.substr(dot == std::string::npos ? 0 : dot + 1);
+}
+
+std::string describe_path(const Holder& holder, Language language) {
+  std::string text;
+  if (holder.root == record::Root::kLocal) text = "a local variable of ";
+  if (holder.root == record::Root::kGlobal && (language == kJava || language == kCSharp) && !holder.path.empty() &&
+      holder.path.front().name.find(' ') == std::string::npos) {
+    text = "static ";
+  }
+  for (const PathStep& step : holder.path) {
+    if (&step != holder.path.data()) text += " -> ";
+    text += step.key.empty() ? step.name : strf("[{}]", step.key);
+  }
+  if (!holder.path.empty() && !holder.path.back().type.empty())
+    text += strf(" ({})", short_type(holder.path.back().type));
+  return text;
+}
+
+std::string describe_fate(const Holder& holder, Language language) {
+  switch (holder.state) {
+    case State::kHeld:
+      break;
+    case State::kGarbage:
+      return "uncollected: nothing uses it, and a collection will free it";
+    case State::kLost:
+      return "lost: nothing refers to it, so it can never be freed";
+    case State::kUnknown:
+      return "holder unknown: " + holder.reason;
+  }
+  std::string text = (holder.is_closed ? "disposed, but held by " : "held by ") + describe_path(holder, language);
+  if (holder.bound.limit)
+    text += strf(", in a container at {} of {}", with_commas(holder.bound.size), with_commas(holder.bound.limit));
+  return text;
+}
+
+bool has_holder(const Finding& finding, auto is_wanted) { return std::ranges::any_of(finding.holders, is_wanted); }
+
+std::string garbage_advice(Language language) {
+  const std::string start = "This is no leak, but the collector does not see how much these objects hold. ";
+  if (language == kPython) {
+    return start + "They are in reference cycles. Break those, as with weakref, or call gc.collect() after each batch.";
+  }
+  return start + (language == kCSharp ? "Dispose what this line makes, best with `using`, to free it at once."
+                                      : "Close what this line makes, best with try-with-resources, or make a few and "
+                                        "reuse them. For direct buffers, -XX:MaxDirectMemorySize sets a limit.");
+}
+
+// DJL's arrays live as long as their manager.
+std::string manager_on(const std::vector<PathStep>& path) {
+  const auto is_manager = [](const PathStep& step) { return step.type.ends_with("NDManager"); };
+  const auto manager = std::ranges::find_if(path, is_manager);
+  if (manager == path.end()) return {};
+  const std::string owner = manager == path.begin() ? "" : " of the " + short_type((manager - 1)->type);
+  return strf("They are attached to the {} in {}{}, or to one below it.", short_type(manager->type), manager->name,
+              owner);
+}
+
+HolderAdvice leak_advice(const Finding& finding) {
+  const Holder& largest = finding.holders.front();
+  if (largest.state == State::kLost && has_holder(finding, [](const Holder& one) { return one.bound.limit; }))
+    return {
+        "The container evicts them without closing them. Close each one when it is evicted, in a removal listener."};
+  if (largest.state == State::kLost && language_of(finding) != kNative)
+    return {"The program drops these without releasing them."};
+  if (largest.state != State::kHeld) return {};
+  if (std::string manager = manager_on(largest.path); !manager.empty()) return {std::move(manager)};
+  if (finding.keeper.empty()) return {};
+  return {strf("Remove them from {} when they are no longer needed, or give it a limit.", finding.keeper)};
+}
+
+}  // namespace
+
+std::vector<std::string> describe_holders(const Finding& finding) {
+  uint64_t total = 0;
+  for (const Holder& holder : finding.holders) total += holder.bytes;
+  const bool is_whole = finding.holders.size() == 1 && total >= finding.live_bytes * 9 / 10;
+  std::vector<std::string> lines;
+  if (!is_whole && !finding.holders.empty())
+    lines.push_back(strf("In the heap, after {}:", format_time(finding.walked_at)));
+  size_t shown = 0;
+  for (const Holder& holder : finding.holders) {
+    if (shown == kMostShown || (!holder.copy && holder.bytes < total / 50)) continue;
+    ++shown;
+    const std::string size = holder.bytes ? format_size(holder.bytes) : plural(holder.count, "object");
+    const std::string part = holder.copy ? strf("copy {}, {}, {} old, ", holder.copy, size, format_time(holder.age))
+                             : is_whole  ? ""
+                                         : size + " ";
+    lines.push_back(part + describe_fate(holder, language_of(finding)));
+  }
+  if (shown == kMostShown && shown < finding.holders.size())
+    lines.push_back(strf("and {} more; --format json has them all", finding.holders.size() - shown));
+  return lines;
+}
+
+HolderAdvice holder_advice(const Finding& finding) {
+  const std::string keeper = finding.keeper.empty() ? "what holds it" : finding.keeper;
+  if (finding.kind == kUncollected) return {garbage_advice(language_of(finding)), true};
+  if (finding.kind == kFilling) {
+    return {
+        "This is no leak. If that is too much, lower the container's bound, and close what it evicts where that "
+        "needs closing.",
+        true};
+  }
+  if (finding.kind == kDuplicateModel) {
+    const char* release = language_of(finding) == kPython ? "drop every reference to" : "close or dispose";
+    return {strf("If one copy is enough, load it once and share it. If the older ones were replaced, {} them{}.",
+                 release, finding.keeper.empty() ? "" : ", and remove them from " + finding.keeper),
+            true};
+  }
+  if (finding.holders.empty()) return {};
+  if (finding.holders.front().is_closed) {
+    const auto user =
+        std::ranges::find_if(finding.related, [](const Related& one) { return one.role.starts_with("used by"); });
+    return {
+        strf("Disposing it frees nothing while another handle has a reference. Dispose {}, and remove that from {}.",
+             user == finding.related.end() ? "the object on this path that uses it"
+                                           : "each " + user->type + " that was made from it",
+             keeper),
+        true};
+  }
+  return leak_advice(finding);
+}
+
+}  // namespace tenure::report

@@ -1,0 +1,238 @@
+#include "runtimes/java/heap_walk.hpp"
+
+#include <thread>
+
+#include "runtimes/java/naming.hpp"
+
+namespace tenure::runtimes::java {
+namespace {
+
+using namespace std::chrono_literals;
+using holders::Anchor;
+using holders::GaveUp;
+using holders::NodeId;
+
+constexpr Duration kLongestPauses = 20s;
+constexpr size_t kMostCandidates = 200'000;
+constexpr int64_t kFirstCandidateTag = int64_t{1} << 40;
+constexpr int32_t kLong = 'J';
+
+// An object with a lead in a `long`. Most are garbage, so it becomes a node only once it is reached.
+struct Candidate {
+  holders::BlockId block;
+  int64_t earlier;  // the tag that its object had, which leads to its other blocks
+  int64_t class_tag;
+  bool is_taken = false;
+  bool is_awaited = false;  // a phantom reference waits for it to die
+  bool is_kept_by_collector = false;
+};
+
+class HeapWalk {
+ public:
+  HeapWalk(Interface* tools, Interface* jni, holders::Search& search)
+      : tools_(tools),
+        search_(search),
+        graph_(search.graph),
+        classes_(tools, jni),
+        naming_(tools, jni, classes_, search) {
+    candidates_.reserve(kMostCandidates);
+  }
+
+  void run() {
+    const HeapCallbacks owners{.primitive_field = on_field, .primitive_array = on_array};
+    pause([&] { return kIterateThroughHeap(tools_, 0, nullptr, &owners, this); });
+    graph_.wants_another_pass();
+    if (!candidates_.empty()) {
+      follow(on_strong_reference);
+      naming_.drop_closed_owners();
+      if (!std::ranges::all_of(candidates_, &Candidate::is_taken)) find_the_dead();
+    }
+    while (graph_.wants_another_pass() && search_.total_pause + search_.longest_pause < kLongestPauses) {
+      chain_ = static_cast<int64_t>(graph_.type_of_long_chain().value_or(0));
+      follow(on_strong_reference);
+    }
+    naming_.describe();
+  }
+
+ private:
+  // The program gets as long as the pause before, to catch up.
+  template <class Pass>
+  void pause(Pass pass) {
+    std::this_thread::sleep_for(std::min<Duration>(last_pause_, 500ms));
+    const Clock::time_point began = Clock::now();
+    const int error = search_.is_cancelled ? 0 : pass();
+    search_.note_pause(last_pause_ = Clock::now() - began);
+    if (error || search_.is_cancelled) throw GaveUp("The JVM broke off the walk of its heap.");
+  }
+
+  void follow(decltype(HeapCallbacks::reference) callback) {
+    const HeapCallbacks callbacks{.reference = callback};
+    pause([&] { return kFollowReferences(tools_, 0, nullptr, nullptr, &callbacks, this); });
+  }
+
+  Candidate& candidate(int64_t tag) { return candidates_[static_cast<size_t>(tag - kFirstCandidateTag)]; }
+
+  void look_at(uint64_t word, int64_t class_tag, int64_t* tag) noexcept {
+    const std::optional<holders::BlockId> block = search_.heap->lead(word);
+    if (!block) return;
+    if (*tag < 0 || candidates_.size() == kMostCandidates) return search_.heap->mark_in_use(*block);
+    candidates_.push_back({*block, *tag, class_tag});
+    *tag = kFirstCandidateTag + std::ssize(candidates_) - 1;
+  }
+
+  // A static `long` has no object, so it gets a node without one.
+  void look_at_static(uint64_t word, int64_t class_tag, int32_t field) noexcept {
+    const std::optional<holders::BlockId> block = search_.heap->lead(word);
+    const std::optional<NodeId> declarer = block ? class_node(class_tag) : std::nullopt;
+    const std::optional<NodeId> variable =
+        declarer ? graph_.add(0, static_cast<uint64_t>(classes_.tag_of_long())) : std::nullopt;
+    if (block) search_.heap->mark_in_use(*block);
+    if (variable && graph_.claim(*variable, *block)) graph_.link(*declarer, *variable, static_cast<uint64_t>(field));
+  }
+
+  static int32_t on_field(ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag, int64_t* tag,
+                          uint64_t value, int32_t type, void* context) {
+    auto& walk = *static_cast<HeapWalk*>(context);
+    if (type == kLong && kind == kStaticReference) walk.look_at_static(value, std::min<int64_t>(*tag, 0), info->index);
+    if (type == kLong && kind == kFieldReference) walk.look_at(value, class_tag, tag);
+    return 0;
+  }
+
+  static int32_t on_array(int64_t class_tag, int64_t, int64_t* tag, int32_t length, int32_t type, const void* elements,
+                          void* context) {
+    if (type != kLong) return 0;
+    for (const uint64_t word : std::span(static_cast<const uint64_t*>(elements), static_cast<size_t>(length)))
+      static_cast<HeapWalk*>(context)->look_at(word, class_tag, tag);
+    return 0;
+  }
+
+  std::optional<NodeId> make_owner(int64_t tag) noexcept {
+    const std::optional<NodeId> node = graph_.add(0, static_cast<uint64_t>(candidate(tag).class_tag));
+    for (; tag; tag = candidate(tag).earlier) {
+      candidate(tag).is_taken = true;
+      if (!node || !graph_.claim(*node, candidate(tag).block)) search_.heap->mark_in_use(candidate(tag).block);
+    }
+    return node;
+  }
+
+  std::optional<NodeId> class_node(int64_t tag) noexcept {
+    if (tag >= 0) return std::nullopt;
+    const auto key = static_cast<uint64_t>(tag);
+    const std::optional<NodeId> known = graph_.find(key);
+    return known ? known : graph_.add(key, key, search_.anchor_for(classes_.name(tag)));
+  }
+
+  std::optional<NodeId> referrer_node(NodeId of, int64_t class_tag, int64_t* tag) noexcept {
+    if (*tag < 0) return std::nullopt;
+    if (*tag && *tag < kFirstCandidateTag) return *tag - 1;
+    const Anchor anchor = classes_.is_thread(class_tag) ? Anchor::kThread : Anchor::kNone;
+    const std::optional<NodeId> node =
+        *tag ? make_owner(*tag) : graph_.add_referrer(of, 0, static_cast<uint64_t>(class_tag), anchor);
+    *tag = node ? tag_of(*node) : 0;
+    return node;
+  }
+
+  void link(NodeId to, ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag, int64_t* tag) noexcept {
+    std::optional<NodeId> from;
+    uint64_t slot = 0;
+    if (kind == kFieldReference || kind == kElementReference) {
+      from = referrer_node(to, class_tag, tag);
+      slot = kind == kFieldReference ? static_cast<uint64_t>(info->index) : kElementSlot;
+    } else if (kind == kStaticReference || kind == kConstantReference) {
+      from = class_node(*tag);
+      slot = kind == kStaticReference ? static_cast<uint64_t>(info->index) : kConstantSlot;
+    } else if (kind == kStackReference || kind == kJniLocalReference) {
+      from = locals_;
+      slot = reinterpret_cast<uintptr_t>(info->local.method);
+    } else if (kind == kJniGlobalReference) {
+      from = handles_;
+    }
+    if (from) graph_.link(*from, to, slot);
+  }
+
+  static int32_t on_strong_reference(ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag,
+                                     int64_t referrer_class_tag, int64_t, int64_t* tag, int64_t* referrer_tag, int32_t,
+                                     void* context) {
+    auto& walk = *static_cast<HeapWalk*>(context);
+    if (kind == kFieldReference && walk.classes_.strength_of(referrer_class_tag, info->index) != Strength::kStrong)
+      return 0;
+    const bool is_link = walk.chain_ && class_tag == walk.chain_ && referrer_class_tag == class_tag;
+    if (*tag >= kFirstCandidateTag || (is_link && *tag == 0)) {
+      const auto node = *tag ? walk.make_owner(*tag) : walk.graph_.add(0, static_cast<uint64_t>(class_tag));
+      *tag = node ? tag_of(*node) : 0;
+    }
+    if (*tag > 0 && walk.graph_.is_open(static_cast<NodeId>(*tag - 1)))
+      walk.link(static_cast<NodeId>(*tag - 1), kind, info, referrer_class_tag, referrer_tag);
+    return walk.search_.is_cancelled.load(std::memory_order_relaxed) ? kAbortVisit : kVisitObjects;
+  }
+
+  static int32_t on_any_reference(ReferenceKind kind, const ReferenceInfo* info, int64_t, int64_t referrer_class_tag,
+                                  int64_t, int64_t* tag, int64_t*, int32_t, void* context) {
+    auto& walk = *static_cast<HeapWalk*>(context);
+    const Strength strength =
+        kind == kFieldReference ? walk.classes_.strength_of(referrer_class_tag, info->index) : Strength::kStrong;
+    if (*tag >= kFirstCandidateTag) {
+      walk.candidate(*tag).is_awaited |= strength == Strength::kPhantom;
+      walk.candidate(*tag).is_kept_by_collector |= strength <= Strength::kCollector;
+    }
+    return strength <= Strength::kCollector ? kVisitObjects : 0;
+  }
+
+  // A dead wrapper's memory is freed only if a cleaner or finalizer has its address. And one that its own cleaner
+  // refers to never dies.
+  void find_the_dead() {
+    follow(on_any_reference);
+    for (int64_t tag = kFirstCandidateTag; tag - kFirstCandidateTag < std::ssize(candidates_); ++tag) {
+      const std::optional<NodeId> node = candidate(tag).is_kept_by_collector ? make_owner(tag) : std::nullopt;
+      if (!node) continue;
+      const Anchor anchor = candidate(tag).is_awaited ? Anchor::kNone : Anchor::kCollector;
+      graph_.nodes()[*node].anchor = anchor;
+      graph_.nodes()[*node].is_complete = true;
+      if (anchor == Anchor::kNone && handles_) graph_.link(*handles_, *node, kCleanerSlot);
+    }
+  }
+
+  Interface* tools_;
+  holders::Search& search_;
+  holders::Graph& graph_;
+  Classes classes_;
+  Naming naming_;
+  const std::optional<NodeId> locals_ = graph_.add(0, 0, Anchor::kLocal);
+  const std::optional<NodeId> handles_ = graph_.add(0, 0, Anchor::kHandle);
+  PageVector<Candidate> candidates_;
+  int64_t chain_ = 0;
+  Duration last_pause_{};
+};
+
+// Leaving drops the thread's references, and disposing of the environment its tags.
+class Attachment {
+ public:
+  explicit Attachment(Interface* vm) : vm_(vm) {
+    const AttachArguments arguments{kJniVersion, "tenure", nullptr};
+    if (kAttachCurrentThreadAsDaemon(vm, &jni, &arguments) != 0) throw GaveUp("The JVM takes no further thread.");
+    if (kGetEnv(vm, &tools, kJvmtiVersion) != 0) tools = nullptr;
+  }
+  Attachment(const Attachment&) = delete;
+  ~Attachment() {
+    if (tools) kDisposeEnvironment(tools);
+    kDetachCurrentThread(vm_);
+  }
+
+  Interface* jni = nullptr;
+  Interface* tools = nullptr;
+
+ private:
+  Interface* vm_;
+};
+
+}  // namespace
+
+void walk_heap(Interface* vm, holders::Search& search) {
+  const Attachment attachment(vm);
+  search.has_entered = true;
+  if (!attachment.tools || kAddCapabilities(attachment.tools, &kTags) != 0)
+    throw GaveUp("This JVM does not let JVMTI walk its heap.");
+  HeapWalk(attachment.tools, attachment.jni, search).run();
+}
+
+}  // namespace tenure::runtimes::java
