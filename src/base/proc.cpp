@@ -10,6 +10,8 @@
 #include <charconv>
 #include <climits>
 #include <cstdlib>
+#include <map>
+#include <memory>
 
 #include "base/cpu.hpp"
 #include "base/files.hpp"
@@ -43,19 +45,49 @@ size_t path_of_descriptor(int descriptor, std::span<char> path) {
   return static_cast<size_t>(std::max<ssize_t>(0, readlink(link, path.data(), path.size())));
 }
 
-std::vector<std::string> command_line(size_t most_bytes) {
-  const std::string text = own_file("cmdline", most_bytes);
+std::vector<std::string> command_line(size_t most_bytes, pid_t process) {
+  const std::string text = process ? read_file("/proc/" + std::to_string(process) + "/cmdline", most_bytes).value_or("")
+                                   : own_file("cmdline", most_bytes);
   std::vector<std::string> words;
   for (size_t at = 0; at < text.size(); at += words.back().size() + 1) words.emplace_back(text.c_str() + at);
   return words;
 }
 
-uint64_t resident_bytes() {
+// Not every kernel lists a process's children.
+std::vector<pid_t> descendants() {
+  std::multimap<pid_t, pid_t> children;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc"), closedir);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const auto pid = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
+    const std::string line = pid ? read_file("/proc/" + std::to_string(pid) + "/stat", 256).value_or("") : "";
+    // The name, in brackets, is followed by a letter for the state, and then the parent.
+    if (const size_t end = line.rfind(')'); end != std::string::npos && end + 4 < line.size())
+      children.emplace(static_cast<pid_t>(std::strtol(&line[end + 4], nullptr, 10)), pid);
+  }
+  std::vector<pid_t> family{getpid()};
+  for (size_t next = 0; next < family.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
+    while (const auto child = children.extract(family[next])) family.push_back(child.mapped());
+  }
+  return {family.begin() + 1, family.end()};
+}
+
+// Resident, and the part of that which has a file.
+static std::pair<uint64_t, uint64_t> resident_figures() {
   std::string pages = read_file("/proc/self/statm").value_or("");
   if (pages.starts_with("0 ")) pages = own_file("statm");
-  const size_t second = pages.find(' ');
-  return second == std::string::npos ? 0 : std::strtoull(&pages[second], nullptr, 10) * cpu::kPageSize;
+  char* next = pages.data() + std::min(pages.size(), pages.find(' '));
+  const uint64_t resident = std::strtoull(next, &next, 10) * cpu::kPageSize;
+  return {resident, std::strtoull(next, nullptr, 10) * cpu::kPageSize};
 }
+
+uint64_t resident_bytes() { return resident_figures().first; }
+
+uint64_t anonymous_bytes() {
+  const auto [resident, of_files] = resident_figures();
+  return of_files && of_files < resident ? resident - of_files : 0;
+}
+
+uint64_t proportional_bytes() { return keyed_number(own_file("smaps_rollup"), "Pss:").value_or(0); }
 
 std::string status() { return own_file("status"); }
 

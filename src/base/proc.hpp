@@ -22,8 +22,15 @@ const char* program_path();
 // Writes as much as fits of an open file's path, with no final zero, and returns its length. It does not allocate.
 size_t path_of_descriptor(int descriptor, std::span<char> path);
 
-std::vector<std::string> command_line(size_t most_bytes);
+// Of this process, unless another is named.
+std::vector<std::string> command_line(size_t most_bytes, pid_t process = 0);
+// This process's children, theirs, and so on.
+std::vector<pid_t> descendants();
 uint64_t resident_bytes();
+// The part of that without a file. Zero where the system does not say.
+uint64_t anonymous_bytes();
+// The kernel adds up each page for this, so it is slow.
+uint64_t proportional_bytes();
 // Lines such as "VmRSS:", for `keyed_number`.
 std::string status();
 

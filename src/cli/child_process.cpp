@@ -33,7 +33,7 @@ bool should_relay(const siginfo_t& signal, pid_t child) {
   return signal.si_signo == SIGHUP && getsid(0) == getpid();
 }
 
-int wait_and_relay(pid_t child, const sigset_t& signals, RelayServer& relay, Lookout* lookout) {
+int wait_and_relay(pid_t child, const sigset_t& signals, RelayServer& relay, Lookout& lookout) {
   const Descriptor pending(signalfd(-1, &signals, SFD_CLOEXEC));
   for (;;) {
     pollfd events[] = {{pending.get(), POLLIN, 0}, {relay.descriptor(), POLLIN, 0}};
@@ -42,7 +42,7 @@ int wait_and_relay(pid_t child, const sigset_t& signals, RelayServer& relay, Loo
     const timespec no_wait{};
     if (sigtimedwait(&signals, &signal, pending ? &no_wait : nullptr) < 0) continue;
     if (signal.si_signo != SIGCHLD && should_relay(signal, child)) {
-      if (lookout && (signal.si_signo == SIGTERM || signal.si_signo == SIGINT)) lookout->walk_now();
+      if (signal.si_signo == SIGTERM || signal.si_signo == SIGINT) lookout.walk_now();
       kill(child, signal.si_signo);
     }
     // As a container's first process we also inherit orphans, which someone has to reap.
@@ -68,7 +68,7 @@ std::string find_on_path(const std::string& program) {
 }  // namespace
 
 Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables, RelayServer& relay,
-                   Lookout* lookout) {
+                   Lookout& lookout) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -94,7 +94,7 @@ Outcome run_to_end(const std::vector<std::string>& command, const Variables& var
   const Descriptor failure(ends[0]);
   Outcome outcome;
   if (read(failure.get(), &outcome.start_error, sizeof outcome.start_error) <= 0) outcome.start_error = 0;
-  if (lookout) lookout->start();
+  lookout.start();
   const int status = wait_and_relay(child, signals, relay, lookout);
   outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   outcome.status = outcome.signal ? 128 + outcome.signal : WEXITSTATUS(status);

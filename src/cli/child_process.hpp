@@ -20,9 +20,9 @@ struct Outcome {
 };
 
 // Waits for the program, and passes on to it the signals that are sent to this process. Meanwhile it serves `relay`,
-// and keeps the lookout, if there is one.
+// and keeps the lookout.
 Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables, RelayServer& relay,
-                   Lookout* lookout);
+                   Lookout& lookout);
 
 // Why the system will not load the agent into this program, if that can be told from its file.
 std::optional<std::string> why_unwatchable(const std::string& program);

@@ -25,6 +25,10 @@ inline Option own_option(std::vector<std::string>& patterns) {
           &patterns};
 }
 
+inline Option suppress_option(std::optional<std::string>& file) {
+  return {"--suppress", "FILE", "Hide the findings that its rules match, as in leak:Search.rerank", &file};
+}
+
 inline Option keys_option(bool& wanted) {
   return {"--keys", "", "Show one short key of each map on a holder's path. Keys can be personal data", &wanted};
 }

@@ -27,9 +27,6 @@ bool has_answered(const record::ProcessRecording& recording, uint64_t ticket) {
 
 uint64_t new_ticket() { return static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count()); }
 
-Lookout::Lookout(std::string folder, std::vector<std::string> own, bool wants_keys)
-    : folder_(std::move(folder)), own_(std::move(own)), wants_keys_(wants_keys) {}
-
 Lookout::~Lookout() {
   std::unique_lock lock(mutex_);
   must_end_ = true;
@@ -66,7 +63,9 @@ void Lookout::walk_now() {
 }
 
 void Lookout::look_around() {
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+  outsiders_.sample();
+  if (!settings_.asks_for_walks) return;
+  for (const fs::directory_entry& entry : fs::directory_iterator(settings_.folder)) {
     if (entry.path().extension() != record::kFileSuffix) continue;
     const auto [known, is_new] = watched_.try_emplace(entry.path());
     Watched& watched = known->second;
@@ -86,13 +85,14 @@ void Lookout::look_at(const std::string& file, Watched& watched) {
   watched.has_ended = recording.ending != record::Ending::kOpen;
   if (watched.has_ended) return;
   watched.grew_at = Clock::now();
-  report::Suspicions found = report::find_suspicions(recording, report::Curiosity::kWhatLooksWrong, symbolizer_, own_);
+  report::Suspicions found =
+      report::find_suspicions(recording, report::Curiosity::kWhatLooksWrong, symbolizer_, settings_.own);
   const Duration age = recording.duration();
   const Duration rest =
       std::max<Duration>(std::min<Duration>(age / 16, 1min), kRestFactor * (thread_cpu_time() - cpu_before));
   watched.due = Clock::now() + std::max<Duration>(400ms, std::min(rest, age / 4 + 1s));
 
-  record::Request request{.is_standing = true, .wants_keys = wants_keys_, .own = std::move(found.own_homes)};
+  record::Request request{.is_standing = true, .wants_keys = settings_.wants_keys, .own = std::move(found.own_homes)};
   const Duration pause = recording.walks.empty() ? Duration{} : recording.walks.back().total_pause;
   const bool is_due = watched.schedule.is_due(std::move(found.list), age, pause);
   request.suspects = watched.schedule.suspects();

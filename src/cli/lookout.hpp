@@ -1,4 +1,5 @@
-// Reads a growing recording now and then, and asks its processes for walks of their heaps.
+// Reads a growing recording now and then, and asks its processes for walks of their heaps. It also keeps an eye on
+// those that record nothing.
 #pragma once
 
 #include <atomic>
@@ -6,6 +7,7 @@
 #include <map>
 #include <thread>
 
+#include "cli/outsiders.hpp"
 #include "cli/walk_schedule.hpp"
 
 namespace tenure::cli {
@@ -15,8 +17,16 @@ uint64_t new_ticket();
 
 class Lookout {
  public:
-  // `own` has the patterns of --own.
-  Lookout(std::string folder, std::vector<std::string> own, bool wants_keys);
+  struct Settings {
+    std::string folder;
+    std::vector<std::string> own;  // the patterns of --own
+    bool asks_for_walks;
+    bool wants_keys;
+    Duration interval;  // between the agent's samples, or zero if that adapts
+  };
+
+  explicit Lookout(Settings settings)
+      : settings_(std::move(settings)), outsiders_(settings_.folder, settings_.interval) {}
   // Removes its requests.
   ~Lookout();
 
@@ -42,9 +52,8 @@ class Lookout {
   void look_at(const std::string& file, Watched& watched);
   void walk_all_and_wait();
 
-  const std::string folder_;
-  const std::vector<std::string> own_;
-  const bool wants_keys_;
+  const Settings settings_;
+  Outsiders outsiders_;
   report::Symbolizer symbolizer_{false};
   std::map<std::string, Watched> watched_;
 

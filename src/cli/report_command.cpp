@@ -11,6 +11,7 @@
 #include "report/analyse.hpp"
 #include "report/formats.hpp"
 #include "report/merge.hpp"
+#include "report/suppressions.hpp"
 #include "report/symbolizer.hpp"
 
 namespace tenure::cli {
@@ -22,6 +23,7 @@ struct ReportOptions {
   std::optional<std::string> output;
   std::vector<std::string> source_folders;
   std::vector<std::string> own;
+  std::optional<std::string> suppress;
   bool no_source = false;
 };
 
@@ -56,7 +58,11 @@ int print_report(const ReportOptions& options) {
       throw InputError(strf("--source: {} is not a folder", printable(folder)));
     }
   }
-  write_result(render(read_report(options), options), options.output);
+  const report::Suppressions rules =
+      options.suppress ? report::Suppressions(*options.suppress) : report::Suppressions();
+  report::Report result = read_report(options);
+  rules.apply(result);
+  write_result(render(result, options), options.output);
   return 0;
 }
 
@@ -79,6 +85,7 @@ Command report_command() {
                        {"text", "json", "html", "pprof", "prometheus"}},
                       {"-o,--output", "FILE", "Write to this file, not to standard output", &options->output},
                       own_option(options->own),
+                      suppress_option(options->suppress),
                       {"--source", "FOLDER", "HTML: look here for source files", &options->source_folders},
                       {"--no-source", "", "HTML: quote no source code", &options->no_source}},
           .run = [options] { return print_report(*options); }};

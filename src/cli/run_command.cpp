@@ -17,6 +17,7 @@
 #include "base/proc.hpp"
 #include "base/text.hpp"
 #include "cli/child_process.hpp"
+#include "cli/gate.hpp"
 #include "cli/terminal.hpp"
 #include "engines/registry.hpp"
 #include "record/environment.hpp"
@@ -24,6 +25,7 @@
 #include "report/analyse.hpp"
 #include "report/formats.hpp"
 #include "report/merge.hpp"
+#include "report/suppressions.hpp"
 #include "tenure/core.h"
 
 namespace tenure::cli {
@@ -31,7 +33,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kLeakFound = 23;
+constexpr int kGateFailed = 23;
+constexpr int kNotWatched = 125;
 constexpr const char* kAgent = "libtenure-agent.so";
 constexpr const char* kOperatorNew = "libtenure-agent-new.so";
 constexpr const char* kStartupHook = "tenure-startup-hook.dll";
@@ -40,6 +43,8 @@ struct RunOptions {
   std::optional<std::string> output;
   std::optional<std::string> interval;
   std::optional<std::string> holders;
+  std::optional<std::string> suppress;
+  std::vector<std::string> fail_on;
   bool keys = false;
   bool fail_on_leak = false;
   bool guard = false;
@@ -187,28 +192,45 @@ void say_if_nothing_pooled(const record::Recording& recording) {
   say("the recording shows no engine on the pool. It can reach these, as shared libraries: " + reachable);
 }
 
-// Whether it shows a leak. The program has run by now, so nothing that goes wrong here may replace its status.
-bool print_report(const Folder& folder, const Outcome& outcome, const RunOptions& options) {
+// The program has run by now, so nothing that goes wrong here may replace its status.
+std::optional<report::Report> print_report(const Folder& folder, const Outcome& outcome, const RunOptions& options,
+                                           const report::Suppressions& rules) {
   try {
     const record::Recording recording = record::read_recording(folder.path);
     if (options.pools()) say_if_nothing_pooled(recording);
-    const report::Report result = report::merge_workers(report::analyse(recording, options.own));
+    report::Report result = report::merge_workers(report::analyse(recording, options.own));
+    rules.apply(result);
     const std::string killed =
         outcome.signal ? strf("The program was ended by signal {} ({}).\n", outcome.signal, strsignal(outcome.signal))
                        : "";
     write_all(STDERR_FILENO,
               strf("\n{}\n{}The recording is in {}\n", report::render_text(result, wants_colour(STDERR_FILENO)), killed,
                    printable(folder.path)));
-    return result.verdict == report::Verdict::kLeaking;
+    return result;
   } catch (const std::exception& error) {
     say(strf("there is no report: {}", error.what()));
-    return false;
+    return std::nullopt;
   }
+}
+
+// For a program that has succeeded. A gate must not pass what it did not see.
+int status_at(const Gate& gate, const std::optional<report::Report>& result) {
+  if (!gate.is_set()) return 0;
+  if (const std::optional<std::string> word = result ? gate.failure_in(*result) : std::nullopt) {
+    say(strf("failing on '{}', with status {}", *word, kGateFailed));
+    return kGateFailed;
+  }
+  if (result && !report::unwatched_process(*result)) return 0;
+  say(strf("the program could not be watched, so it cannot pass; the status is {}", kNotWatched));
+  return kNotWatched;
 }
 
 int run(const RunOptions& options) {
   if (options.command.empty()) throw InputError("run needs a program, as in: tenure run -- java -jar app.jar");
   if (options.interval) check_interval(*options.interval);
+  const Gate gate(options.fail_on, options.fail_on_leak);
+  const report::Suppressions rules =
+      options.suppress ? report::Suppressions(*options.suppress) : report::Suppressions();
   Variables variables = agent_variables();
   if (options.pools()) variables.emplace_back(record::kPoolVariable, budget_list(options.budgets));
   const Folder folder = options.output ? named_folder(*options.output) : dated_folder();
@@ -222,14 +244,16 @@ int run(const RunOptions& options) {
 
   const std::string program = printable(options.command.front());
   const std::optional<std::string> obstacle = why_unwatchable(options.command.front());
-  if (obstacle) say(strf("{} cannot be watched, because {}; it runs unwatched", program, *obstacle));
-  std::optional<Lookout> lookout;
-  if (options.holders != "never") lookout.emplace(fs::absolute(folder.path), options.own, options.keys);
-  const Outcome outcome = run_to_end(options.command, variables, relay, lookout ? &*lookout : nullptr);
-  lookout.reset();
+  if (obstacle) say(strf("{} cannot be watched, because {}; only its size is recorded", program, *obstacle));
+  const Outcome outcome = [&] {
+    Lookout lookout({fs::absolute(folder.path), options.own, options.holders != "never", options.keys,
+                     options.interval ? parse_time(*options.interval) : Duration{}});
+    return run_to_end(options.command, variables, relay, lookout);
+  }();
   if (holds_recording(folder.path)) {
-    const bool leaks = print_report(folder, outcome, options);
-    return leaks && options.fail_on_leak && outcome.status == 0 ? kLeakFound : outcome.status;
+    const std::optional<report::Report> result = print_report(folder, outcome, options, rules);
+    return outcome.status ? outcome.status
+                          : status_at(gate, obstacle && result && !gate.failure_in(*result) ? std::nullopt : result);
   }
   folder.remove_if_unused();
   if (outcome.start_error) {
@@ -238,7 +262,7 @@ int run(const RunOptions& options) {
   } else if (!obstacle) {
     say(strf("nothing was recorded: {} ended at once, did not load the agent, or lost its recording", program));
   }
-  return outcome.status;
+  return outcome.status ? outcome.status : status_at(gate, std::nullopt);
 }
 
 }  // namespace
@@ -263,7 +287,10 @@ Command run_command() {
                    {"auto", "never"}},
                   keys_option(options->keys),
                   own_option(options->own),
-                  {"--fail-on-leak", "", "Exit with 23 if the program succeeds but leaks", &options->fail_on_leak}},
+                  {"--fail-on-leak", "", "Exit with 23 if the program succeeds, but the verdict is leak or growing",
+                   &options->fail_on_leak},
+                  {"--fail-on", "WORD,...", "The same for these verdicts and kinds of finding", &options->fail_on},
+                  suppress_option(options->suppress)},
       .run = [options] { return run(*options); },
       .program = &options->command};
 }

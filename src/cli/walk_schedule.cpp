@@ -12,8 +12,8 @@ using report::Suspicion;
 
 constexpr Duration kFirstSpacing = 500ms;
 constexpr Duration kLongestSpacing = 1h;
-// The program is paused for at most 1 part in this many of the time.
-constexpr int kRestFactor = 20;
+// The program is paused for at most 1 part in this many of the time. The first walks may follow each other sooner.
+constexpr int kRestFactor = 50;
 
 auto find_same(std::vector<Suspicion>& known, const Suspicion& one) {
   return std::ranges::find_if(known, [&](const Suspicion& other) {
@@ -43,13 +43,15 @@ bool WalkSchedule::is_due(std::vector<Suspicion> suspicions, Duration age, Durat
   seen_ = std::move(suspicions);
   const Duration since = walked_at_ ? age - *walked_at_ : Duration::max();
   const bool is_time_again = has_moving && since >= std::max(spacing_, walked_at_.value_or(age) / 2);
-  if (since < kRestFactor * pause || !((has_news && since >= spacing_) || is_time_again)) return false;
+  if (since < (walks_ < 3 ? 5 : kRestFactor) * pause || !((has_news && since >= spacing_) || is_time_again))
+    return false;
 
   for (const Suspicion& one : seen_) {
     const auto walked = find_same(walked_, one);
     (walked == walked_.end() ? walked_.emplace_back() : *walked) = one;
   }
   walked_at_ = age;
+  ++walks_;
   if (may_pause || is_time_again || spacing_ < 4 * kFirstSpacing)
     spacing_ = std::clamp(2 * spacing_, kFirstSpacing, kLongestSpacing);
   return true;

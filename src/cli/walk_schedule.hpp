@@ -20,6 +20,7 @@ class WalkSchedule {
   std::vector<report::Suspicion> walked_;  // at any walk
   std::optional<Duration> walked_at_;
   Duration spacing_{};
+  int walks_ = 0;
 };
 
 }  // namespace tenure::cli

@@ -57,16 +57,6 @@ std::string recording_folder(pid_t pid) {
   return {};
 }
 
-// After an exec, a process has several.
-std::string newest_file(const std::string& folder, pid_t pid) {
-  std::string newest;
-  for (int attempt = 1;; ++attempt) {
-    std::string file = strf("{}/{}{}{}", folder, pid, attempt == 1 ? "" : strf("-{}", attempt), record::kFileSuffix);
-    if (access(file.c_str(), F_OK) != 0) return newest;
-    newest = std::move(file);
-  }
-}
-
 std::string file_of(pid_t pid) {
   struct stat status{};
   if (stat(strf("/proc/{}", pid).c_str(), &status) != 0) throw InputError(strf("there is no process {}", pid));

@@ -23,6 +23,12 @@ struct Advice {
   std::string_view text;
 };
 
+// A cache with a bound, inside the engine or its server. It is known by a function that allocates for it.
+struct KnownCache {
+  std::string_view function;  // a pattern, as in a mark
+  std::string_view advice;
+};
+
 struct Descriptor {
   const char* name;
   std::span<const Type* const> types;
@@ -39,6 +45,9 @@ struct Descriptor {
   hook::CallFamily guarded_calls;
   // Where it has no object for a model: the type that its models' weights have, among other things.
   const Type* weights = nullptr;
+  std::span<const KnownCache> known_caches;
+  // The object whose arena keeps what a run took from malloc, for versions and bindings that give no figures of it.
+  const Type* arena_owner = nullptr;
 };
 
 }  // namespace tenure::engines

@@ -18,6 +18,7 @@ Standing standing_of(const Node& node) {
 struct Reach {
   NodeId owner = 0;
   uint32_t hops = UINT32_MAX;
+  uint8_t family = 0;  // of the last object on the way
 
   explicit operator bool() const { return hops != UINT32_MAX; }
 };
@@ -33,15 +34,16 @@ PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, S
   PageVector<Reach> reaches(surroundings.first.size() - 1);
   PageVector<BlockId> queue;
   const auto arrive = [&](BlockId block, Reach reach) {
-    if (reaches[block]) return;
-    reaches[block] = reach;
+    const uint8_t family = surroundings.families[block];
+    if (reaches[block] || (family && family == reach.family)) return;
+    reaches[block] = {reach.owner, reach.hops, family ? family : reach.family};
     queue.push_back(block);
   };
   for (const Claim& claim : claims) arrive(claim.block, {claim.owner, 0});
   for (size_t next = 0; next < queue.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
     const BlockId block = queue[next];
     for (uint32_t at = surroundings.first[block]; at < surroundings.first[block + 1]; ++at)
-      arrive(surroundings.pointers[at], {reaches[block].owner, reaches[block].hops + 1});
+      arrive(surroundings.pointers[at], {reaches[block].owner, reaches[block].hops + 1, reaches[block].family});
   }
   return reaches;
 }
@@ -66,6 +68,7 @@ class Evidence {
     std::set<uint64_t> types;
     for (const Reach& reach : reaches) {
       if (reach) types.insert(type_of(reach));
+      if (reach) owners_by_type_[type_of(reach)].insert(reach.owner);
       if (reach) by_root_[root_of(reach.owner)].add(target);
     }
     for (const uint64_t type : types) by_type_[type].add(target);
@@ -108,6 +111,11 @@ class Evidence {
 
   // A library may have a table of all its objects, which leads to each of them and holds none.
   bool outweighs(const Reach& far, const Reach& nearest) {
+    const bool are_many = owners_by_type_[type_of(far)].size() > 1 || all_.targets == 1;
+    // C++ may keep the nearer one alive on behalf of the other, as a tensor does its storage.
+    if (are_many && standing_of(graph_.nodes()[nearest.owner]) == kUnseen &&
+        standing_of(graph_.nodes()[far.owner]) == kRooted)
+      return is_credible(far);
     return by_root_[root_of(far.owner)].is_share_of(all_, 4) &&
            (type_of(far) == type_of(nearest) || !is_credible(nearest));
   }
@@ -115,6 +123,7 @@ class Evidence {
   const Graph& graph_;
   Support all_;
   std::map<uint64_t, Support> by_type_;
+  std::map<uint64_t, std::set<NodeId>> owners_by_type_;
   std::map<uint64_t, Support> by_root_;
   std::map<NodeId, uint64_t> roots_;
 };

@@ -19,6 +19,7 @@ constexpr size_t kLongestText = 200;
 // In steps. A bounded container is seldom why memory grows.
 constexpr uint32_t kAnchorCosts[] = {0, 0, 6, 8, 30, 30, 1 << 24, 1 << 28};
 constexpr uint32_t kBoundCost = 8;
+constexpr uint32_t kLittleCost = 30;
 
 uint32_t cost_of(Anchor anchor) { return kAnchorCosts[static_cast<size_t>(anchor)]; }
 
@@ -105,9 +106,10 @@ void Graph::find_routes(Anchor for_unreached) {
     const auto [cost, id] = pending.top();
     pending.pop();
     if (cost != nodes_[id].cost) continue;
-    const uint32_t further = cost + 1 + (nodes_[id].limit ? kBoundCost : 0);
+    const uint32_t onward = cost + 1 + (nodes_[id].limit ? kBoundCost : 0);
     for (const Edge& edge : std::ranges::equal_range(edges_, id, {}, &Edge::from)) {
       Node& next = nodes_[edge.to];
+      const uint32_t further = onward + (edge.tells_little ? kLittleCost : 0);
       if (further >= next.cost) continue;
       next.origin = nodes_[id].origin;
       next.cost = further;
@@ -120,7 +122,10 @@ void Graph::find_routes(Anchor for_unreached) {
 // Once it is known to be held, only a few more passes look for a more telling root.
 bool Graph::is_settled(Node& owner) {
   if (owner.origin >= Anchor::kOutside) return false;
-  const int patience = owner.origin == Anchor::kOwnGlobal ? 0 : owner.origin <= Anchor::kThread ? 3 : 6;
+  const int patience = owner.origin == Anchor::kOwnGlobal                   ? 0
+                       : owner.origin <= Anchor::kThread                    ? 3
+                       : owner.cost < cost_of(Anchor::kLocal) + kLittleCost ? 6
+                                                                            : 10;
   return owner.passes_held > patience || ++owner.passes_held > patience;
 }
 
@@ -133,20 +138,36 @@ bool Graph::wants_another_pass() {
   if (++pass_ > kMostPasses) return false;
   find_routes(Anchor::kOutside);
 
-  std::ranges::sort(edges_, {}, &Edge::to);
   std::vector<bool> is_seen(nodes_.size());
   PageVector<NodeId> pending;
   for (const Claim& claim : claims_) {
     if (!is_seen[claim.owner] && !is_settled(nodes_[claim.owner])) pending.push_back(claim.owner);
     is_seen[claim.owner] = true;
   }
-  is_seen.assign(nodes_.size(), false);
+  return open_towards(std::move(pending), false);
+}
+
+bool Graph::reopen_dead_ends() {
+  if (pass_ > kMostPasses) return false;
+  find_routes(Anchor::kOutside);
+  PageVector<NodeId> pending;
+  for (const Claim& claim : claims_) {
+    if (nodes_[claim.owner].origin == Anchor::kOutside) pending.push_back(claim.owner);
+  }
+  // A few are work in flight that has ended.
+  return pending.size() * 10 > claims_.size() && open_towards(std::move(pending), true);
+}
+
+bool Graph::open_towards(PageVector<NodeId> pending, bool again) {
+  std::ranges::sort(edges_, {}, &Edge::to);
+  std::vector<bool> is_seen(nodes_.size());
   bool has_open = false;
   while (!pending.empty()) {
     const NodeId id = pending.back();
     pending.pop_back();
     if (is_seen[id]) continue;
     is_seen[id] = true;
+    if (again) nodes_[id].is_complete = false;
     has_open |= nodes_[id].is_open = !nodes_[id].is_complete && nodes_[id].anchor == Anchor::kNone;
     for (const Edge& edge : std::ranges::equal_range(edges_, id, {}, &Edge::to)) pending.push_back(edge.from);
   }

@@ -72,6 +72,7 @@ struct Edge {
   uint64_t slot;  // which field or element, in the runtime's terms
   TextId name = 0;
   TextId key = 0;
+  bool tells_little = false;  // such as a variable in a library's method
 };
 
 // An object has the address of a block.
@@ -103,6 +104,9 @@ class Graph {
 
   // Call it after each whole pass. False if another would tell nothing.
   bool wants_another_pass();
+  // Where the program runs between passes, it may replace what was found, as a map does its table. If an owner is
+  // unreached, the next pass looks again at all that leads to it. False if none is.
+  bool reopen_dead_ends();
   // The type of a linked list that holds the search up, since each pass gets only one link further.
   std::optional<uint64_t> type_of_long_chain() const;
 
@@ -111,6 +115,7 @@ class Graph {
 
   std::span<Node> nodes() { return nodes_; }
   std::span<const Node> nodes() const { return nodes_; }
+  std::span<Edge> edges() { return edges_; }
   std::span<const Edge> edges() const { return edges_; }
   std::span<const Claim> claims() const { return claims_; }
   void drop_claims_of(std::span<const NodeId> sorted_owners);
@@ -127,6 +132,7 @@ class Graph {
   std::optional<NodeId> look_up(uint64_t object) const noexcept;
   void find_routes(Anchor for_unreached);
   bool is_settled(Node& owner);
+  bool open_towards(PageVector<NodeId> pending, bool again);
 
   PageVector<Node> nodes_;
   PageVector<Edge> edges_;

@@ -51,14 +51,14 @@ void NativeHeap::check_room() const {
 void NativeHeap::list_blocks(const std::function<bool()>& is_cancelled) {
   const auto add = [&](uintptr_t address, size_t size) {
     while (!blocks_.empty() && blocks_.back().key >= address + kTopBit) blocks_.pop_back();
-    if (size) blocks_.push_back({address + kTopBit, clamped(size), kFirmSize});
+    if (size) blocks_.push_back(Block{address + kTopBit, clamped(size), kFirmSize});
     check_room();
   };
   for (Area& area : areas_) {
     if (area.kind == Area::kSeparateBlocks) glibc_heap::end_of_separate_blocks(area.begin, area.end, add);
-    // What cannot be told apart is all taken to be in use.
-    if (area.kind == Area::kHeap && !glibc_heap::for_each_block(area.begin, area.end, is_cancelled, add))
-      area.kind = Area::kOther;
+    // A busy heap may change too fast. What cannot be told apart is all taken to be in use.
+    const auto walks = [&] { return glibc_heap::for_each_block(area.begin, area.end, is_cancelled, add); };
+    if (area.kind == Area::kHeap && !walks() && !walks() && !walks()) area.kind = Area::kOther;
     if (is_cancelled()) give_up_for_time();
   }
   malloc_blocks_ = blocks_.size();
@@ -81,10 +81,13 @@ void NativeHeap::add_targets(std::span<const Target> targets) {
     }
     // Whoever carved it out of a larger block may find it again without a pointer.
     if (blocks_.size() == malloc_blocks_ || blocks_.back().key != key) {
-      blocks_.push_back({key, clamped(std::max<uint64_t>(target.length, 1)), target.is_mapping ? kAllFirm : kFirmSize,
-                         around.has_value()});
+      blocks_.push_back(Block{key, clamped(std::max<uint64_t>(target.length, 1)), target.is_mapping ? kAllFirm : kFirmSize,
+                         around ? Reachability::kFirm : Reachability::kNone});
     }
     target_blocks_[index] = static_cast<uint32_t>(blocks_.size() - 1);
+  }
+  for (size_t at = 0; at < targets.size(); ++at) {
+    if (targets[at].length == 0) blocks_[target_blocks_[at]].family = static_cast<uint8_t>(targets[at].suspect + 1);
   }
 }
 
@@ -132,12 +135,24 @@ BlockId NativeHeap::near_id(uint32_t block) const noexcept {
   return static_cast<BlockId>(std::ranges::lower_bound(near_, block) - near_.begin());
 }
 
-std::optional<BlockId> NativeHeap::follow(uintptr_t word) noexcept {
+std::optional<Lead> NativeHeap::follow(uintptr_t word) noexcept {
   const std::optional<Pointer> pointer = find(word);
   if (!pointer) return std::nullopt;
-  if (pointer->is_firm && blocks_[pointer->block].is_near) return near_id(pointer->block);
-  blocks_[pointer->block].is_marked = true;
+  if (blocks_[pointer->block].is_near) return Lead{near_id(pointer->block), pointer->is_firm};
+  mark(pointer->block, pointer->is_firm);
   return std::nullopt;
+}
+
+std::optional<BlockId> NativeHeap::firm_lead(uintptr_t word) noexcept {
+  const std::optional<Lead> found = follow(word);
+  if (found && !found->is_firm) mark(near_[found->block], false);
+  return found && found->is_firm ? std::optional(found->block) : std::nullopt;
+}
+
+bool NativeHeap::mark(uint32_t block, bool is_firm) noexcept {
+  const Reachability before = blocks_[block].reachability;
+  blocks_[block].reachability = std::max(before, is_firm ? Reachability::kFirm : Reachability::kInterior);
+  return blocks_[block].reachability != before;
 }
 
 void NativeHeap::find_surroundings(unsigned most_hops) {
@@ -153,7 +168,8 @@ void NativeHeap::find_surroundings(unsigned most_hops) {
   }
 
   const auto reach = [&](uint32_t block) {
-    if (!std::exchange(blocks_[block].is_near, true)) near_.push_back(block);
+    if (!blocks_[block].is_near) near_.push_back(block);
+    blocks_[block].is_near = true;
   };
   std::ranges::for_each(target_blocks_, reach);
   for (size_t next = 0, hops = 0; hops < most_hops && next < near_.size(); ++hops) {
@@ -167,6 +183,7 @@ void NativeHeap::find_surroundings(unsigned most_hops) {
   for (const uint32_t block : target_blocks_) surroundings_.of_targets.push_back(near_id(block));
   for (const uint32_t block : near_) {
     surroundings_.first.push_back(static_cast<uint32_t>(surroundings_.pointers.size()));
+    surroundings_.families.push_back(blocks_[block].family);
     for (const Pointer pointer : pointers_of(block)) {
       if (pointer.is_firm && blocks_[pointer.block].is_near) surroundings_.pointers.push_back(near_id(pointer.block));
     }
@@ -177,14 +194,16 @@ void NativeHeap::find_surroundings(unsigned most_hops) {
 PageVector<uint64_t> NativeHeap::marks() const {
   PageVector<uint64_t> keys;
   for (const Block& block : blocks_) {
-    if (block.is_marked) keys.push_back(block.key);
+    if (block.reachability != Reachability::kNone)
+      keys.push_back(block.key + (block.reachability == Reachability::kInterior));
   }
   return keys;
 }
 
-void NativeHeap::mark(std::span<const uint64_t> marks) {
+void NativeHeap::restore(std::span<const uint64_t> marks) {
   for (const uint64_t key : marks) {
-    if (const std::optional<Pointer> pointer = find(key - kTopBit)) blocks_[pointer->block].is_marked = true;
+    if (const std::optional<Pointer> pointer = find(key - kTopBit))
+      mark(pointer->block, key == blocks_[pointer->block].key);
   }
 }
 
@@ -202,22 +221,30 @@ void NativeHeap::scan_roots(const std::function<bool()>& is_cancelled, const Roo
   }
 }
 
-std::vector<bool> NativeHeap::find_unreachable() {
+// What lies behind a family's objects comes last, so that it hides nothing which is reached without them.
+std::vector<Reachability> NativeHeap::find_reachability() {
   PageVector<uint32_t> pending;
+  std::vector<std::pair<uint32_t, uint8_t>> behind;  // and the family
+  const auto go_on = [&](uint32_t block, uint8_t family) {
+    if (blocks_[block].family) family = blocks_[block].family;
+    family ? behind.push_back({block, family}) : pending.push_back(block);
+  };
   for (uint32_t block = 0; block < blocks_.size(); ++block) {
-    if (blocks_[block].is_marked) pending.push_back(block);
+    if (blocks_[block].reachability != Reachability::kNone) go_on(block, 0);
   }
-  while (!pending.empty()) {
-    const uint32_t block = pending.back();
-    pending.pop_back();
+  while (!pending.empty() || !behind.empty()) {
+    const auto [block, family] = pending.empty() ? behind.back() : std::pair(pending.back(), uint8_t{0});
+    pending.empty() ? behind.pop_back() : pending.pop_back();
+    const bool is_firm = blocks_[block].reachability == Reachability::kFirm;
     for (const Pointer pointer : pointers_of(block)) {
-      if (!std::exchange(blocks_[pointer.block].is_marked, true)) pending.push_back(pointer.block);
+      const bool is_sibling = family && blocks_[pointer.block].family == family;
+      if (!is_sibling && mark(pointer.block, is_firm && pointer.is_firm)) go_on(pointer.block, family);
     }
   }
-  std::vector<bool> unreachable;
-  unreachable.reserve(target_blocks_.size());
-  for (const uint32_t block : target_blocks_) unreachable.push_back(!blocks_[block].is_marked);
-  return unreachable;
+  std::vector<Reachability> found;
+  found.reserve(target_blocks_.size());
+  for (const uint32_t block : target_blocks_) found.push_back(blocks_[block].reachability);
+  return found;
 }
 
 }  // namespace tenure::holders

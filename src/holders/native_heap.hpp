@@ -28,6 +28,17 @@ struct Surroundings {
   std::vector<BlockId> of_targets;
   PageVector<uint32_t> first;  // for each block and one more, in `pointers`
   PageVector<BlockId> pointers;
+  // An engine's objects from one line are a family. They do not own each other: a pointer from inside one to another
+  // is a stale word that was copied along. Zero for any other block.
+  PageVector<uint8_t> families;
+};
+
+// How pointers lead to a block. One into the middle of a large block is often a stale word.
+enum class Reachability : uint8_t { kNone, kInterior, kFirm };
+
+struct Lead {
+  BlockId block;
+  bool is_firm;
 };
 
 class NativeHeap {
@@ -40,25 +51,28 @@ class NativeHeap {
   const Surroundings& surroundings() const { return surroundings_; }
 
   // For each word of a managed heap. A block that it points at, but which is not returned, is taken to be in use.
-  std::optional<BlockId> lead(uintptr_t word) noexcept { return may_hold(word) ? follow(word) : std::nullopt; }
-  void mark_in_use(BlockId block) noexcept { blocks_[near_[block]].is_marked = true; }
+  std::optional<BlockId> lead(uintptr_t word) noexcept { return may_hold(word) ? firm_lead(word) : std::nullopt; }
+  // The same for a word that may be in a dead object. It also returns what the word only points into.
+  std::optional<Lead> peek(uintptr_t word) noexcept { return may_hold(word) ? follow(word) : std::nullopt; }
+  void mark_in_use(BlockId block) noexcept { mark(near_[block], true); }
   // In a form that no scan takes for pointers.
   PageVector<uint64_t> marks() const;
-  void mark(std::span<const uint64_t> marks);
+  void restore(std::span<const uint64_t> marks);
 
   // Marks what variables, stacks and other memory point at, and tells `visit` of each word that is a lead.
   using RootVisitor = std::function<void(Area::Kind kind, uintptr_t address, BlockId block)>;
   void scan_roots(const std::function<bool()>& is_cancelled, const RootVisitor& visit = {});
-  // For each target, whether no pointer of any kind leads there from what is marked.
-  std::vector<bool> find_unreachable();
+  // For each target, from what is marked.
+  std::vector<Reachability> find_reachability();
 
  private:
   struct Block {
     uint64_t key;  // its address, with the top bit set
     uint32_t size;
     uint16_t firm_size;
-    bool is_marked = false;
-    bool is_near = false;
+    Reachability reachability : 2 = Reachability::kNone;
+    bool is_near : 1 = false;
+    uint8_t family = 0;
   };
 
   struct Pointer {
@@ -77,7 +91,10 @@ class NativeHeap {
   void check_room() const;
   std::optional<Pointer> find_in(size_t begin, size_t end, uintptr_t word) const noexcept;
   std::optional<Pointer> find(uintptr_t word) const noexcept;
-  std::optional<BlockId> follow(uintptr_t word) noexcept;
+  std::optional<BlockId> firm_lead(uintptr_t word) noexcept;
+  std::optional<Lead> follow(uintptr_t word) noexcept;
+  // Whether that is news.
+  bool mark(uint32_t block, bool is_firm) noexcept;
   BlockId near_id(uint32_t block) const noexcept;
   std::span<const Pointer> pointers_of(uint32_t block) const;
 

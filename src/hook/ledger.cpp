@@ -9,6 +9,8 @@ namespace {
 
 // A recording keeps each key for good, and temporary files have ever new names.
 constexpr size_t kMostModels = 256;
+// Such as a buffer that realloc keeps moving, or what makes a peak.
+constexpr uint64_t kLargeAnyway = 8 * kMiB;
 constexpr uint32_t kLargestCount = (1 << 24) - 1;
 constexpr uint64_t kLargestStamp = (uint64_t{1} << 40) - 1;
 
@@ -65,7 +67,7 @@ bool Ledger::add(const void* address, const Object& object, uint32_t count) {
   count = std::min(count, kLargestCount);
   place->second = {&site, object.bytes, count & kLargestCount, site.stamp & kLargestStamp};
   site.totals += {.count = count, .bytes = object.bytes, .young_count = count, .young_bytes = object.bytes};
-  ++site.made;
+  site.made += object.is_work;
   return is_new;
 }
 
@@ -125,7 +127,7 @@ void Ledger::list(const Census& census) {
       if (series == wanted.end()) continue;
       // A sampled block's own size is not kept. Its weight is rounded, so this may be less than that.
       const bool is_block = entry.site->key.containment.level > record::Level::kObject;
-      census.visit(series->second, {~key, is_block ? entry.bytes / (entry.count + 1) : 0, entry.count, entry.bytes,
+      census.visit(series->second, {~key, is_block ? entry.bytes / (entry.count + 1) + 1 : 0, entry.count, entry.bytes,
                                     Clock::time_point(std::chrono::milliseconds(entry.stamp))});
     }
   }
@@ -137,7 +139,8 @@ void Ledger::contribute(record::Snapshot& snapshot) {
   for_each_site([&](Site& site) {
     // Most sampled sites only churn, and would fill the recording with series that never hold anything for long.
     const uint64_t passing = accuracy_ == record::Accuracy::kSampled ? site.totals.young_count : 0;
-    if (site.totals.count > passing) snapshot.rows.push_back({site.key, site.totals});
+    if (site.totals.count > passing || site.totals.bytes >= kLargeAnyway)
+      snapshot.rows.push_back({site.key, site.totals});
     made += site.made;
     site.totals.young_count = site.totals.young_bytes = 0;
     site.stamp = std::max(site.stamp + 1, now);

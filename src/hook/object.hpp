@@ -17,6 +17,7 @@ struct Object {
   bool borrowed = false;
   uint64_t model = 0;     // the same for all copies of one model
   std::string_view name;  // of that model
+  bool is_work = true;    // what a runtime makes for itself does not show that the program is busy
 };
 
 // One that is alive, for a walk of the heap.

@@ -207,7 +207,7 @@ std::string Encoder::encode_walk(const Walk& walk) {
     message.text(kReason, holder.reason).number(kClosed, holder.is_closed).number(kSize, holder.bound.size);
     message.number(kLimit, holder.bound.limit).number(kBoundStep, holder.bound.step).number(kCopy, holder.copy);
     message.number(kAge, holder.age / 1us);
-    for (const auto& [type, name, key] : holder.path) {
+    for (const auto& [type, name, key, is_own] : holder.path) {
       Message<StepField> step;
       step.text(StepField::kType, type).text(StepField::kName, name).text(StepField::kKey, key);
       message.part(kStep, step.bytes());

@@ -22,6 +22,9 @@ class Encoder {
   static std::string encode(const ProcessInfo& process);
   std::string encode(Duration time, const Snapshot& snapshot);
 
+  // It comes with the next sample.
+  void notice(const std::string& text);
+
   // Nothing if it has not been written.
   std::optional<uint32_t> index_of(const SeriesKey& key) const;
   uint64_t definition_bytes() const { return definition_bytes_; }
@@ -36,7 +39,6 @@ class Encoder {
   bool full() const { return definition_bytes_ + out_.size() >= definition_limit_; }
   std::string encode_incidents(const std::vector<Incident>& incidents);
   std::string encode_walk(const Walk& walk);
-  void notice(const std::string& text);
 
   const StackTable& table_;
   uint64_t definition_limit_;

@@ -119,8 +119,22 @@ inline constexpr const char* kManagedHeap = "managed heap";
 inline constexpr const char* kThreadStacks = "thread stacks";  // `count` is the number of threads
 inline constexpr const char* kMappedFiles = "mapped files";
 inline constexpr const char* kOtherMappings = "other mappings";
+// The survey gives these too. They are within `kMappedFiles`, but the system cannot drop them as it does a file's
+// pages.
+inline constexpr const char* kSharedMemory = "shared memory";
+inline constexpr const char* kWrittenFilePages = "written file pages";
+// `count` is the number of regions that nobody was seen to map, such as the stacks of threads that have ended.
+inline constexpr const char* kUnknownRegions = "unknown regions";
+// Resident memory, with each page divided among the processes that share it. Only where a fork has happened.
+inline constexpr const char* kProportional = "proportional";
+// These two are read for each sample: the resident memory that has no file, and what a collector last left.
+inline constexpr const char* kAnonymous = "anonymous";
+inline constexpr const char* kSurvivors = "survivors";
 // What the driver last said was in use on a device, by all processes. `used_bytes` is what the agent had counted then.
 inline constexpr const char* kDeviceUsed = "device used";
+
+// It has no value. `tenure run` has recorded this process itself, since the agent did not.
+inline constexpr const char* kSeenFromOutside = "seen from outside";
 
 // Its stack is one frame, in the class that the JVM was started with.
 inline constexpr const char* kMainClass = "main class";

@@ -19,8 +19,9 @@ inline constexpr const char* kElement = "[*]";
 
 struct PathStep {
   std::string type;
-  std::string name;  // of the field, variable or function through which it is reached
-  std::string key;   // of one such element, if the user asked for keys
+  std::string name;     // of the field, variable or function through which it is reached
+  std::string key;      // of one such element, if the user asked for keys
+  bool is_own = false;  // a report decides that
 
   bool operator==(const PathStep& other) const { return type == other.type && name == other.name; }
 };

@@ -12,9 +12,20 @@
 namespace tenure::record {
 namespace {
 
+struct FileError : std::runtime_error {
+  FileError(const std::string& text, int code) : std::runtime_error(text), error(code) {}
+
+  // A file that is gone, or has reached the process's limit, will not come back.
+  bool may_pass() const {
+    return error == ENOSPC || error == EDQUOT || error == ENFILE || error == EIO || error == ENOMEM;
+  }
+
+  int error;
+};
+
 [[noreturn]] void fail(std::string_view action, const std::string& path) {
   const int error = errno;
-  throw std::runtime_error(strf("cannot {} {}: {}", action, printable(path), errno_text(error)));
+  throw FileError(strf("cannot {} {}: {}", action, printable(path), errno_text(error)), error);
 }
 
 void make_folders(const std::string& folder) {
@@ -27,13 +38,13 @@ void make_folders(const std::string& folder) {
 }  // namespace
 
 Writer::Writer(const std::string& folder, const ProcessInfo& process, const StackTable& stacks, uint64_t size_limit,
-               Relay relay)
+               Relay relay, std::string_view prefix)
     : relay_(std::move(relay)), size_limit_(size_limit), encoder_(stacks, size_limit * 2 / 5) {
   // In a process that has changed its root, the path would lead somewhere else.
   if (!relay_) make_folders(folder);
   // A process id comes again after exec, in another container, and in a later run.
   for (int attempt = 1;; ++attempt) {
-    path_ = strf("{}/{}{}{}", folder, process.pid, attempt == 1 ? "" : strf("-{}", attempt), kFileSuffix);
+    path_ = strf("{}/{}{}{}{}", folder, prefix, process.pid, attempt == 1 ? "" : strf("-{}", attempt), kFileSuffix);
     if (const std::optional<Descriptor> file = act(FileAction::kCreate, path_)) {
       if (struct stat status{}; fstat(file->get(), &status) == 0) owner_ = status.st_uid;
       break;
@@ -49,12 +60,38 @@ Writer::Writer(const std::string& folder, const ProcessInfo& process, const Stac
 }
 
 void Writer::append(Duration time, const Snapshot& snapshot) {
-  const std::string records = encoder_.encode(time, snapshot);
-  if (size_ + records.size() > size_limit_) make_room(time, records.size());
-  append_bytes(records);
+  if (!unwritten_.empty() && !catch_up()) return;
+  if (!failure_.empty()) {
+    encoder_.notice(
+        strf("The recording has a gap from {} to {}: {}", format_time(failed_at_), format_time(time), failure_));
+    failure_.clear();
+  }
+  unwritten_ = encoder_.encode(time, snapshot);
+  failed_at_ = time;
+  catch_up();
+}
+
+// A record that was written in part reads as the end of a cut-off file, until the rest follows.
+bool Writer::catch_up() try {
+  if (!is_mid_record_ && size_ + unwritten_.size() > size_limit_) make_room(failed_at_, unwritten_.size());
+  const Descriptor file = reopen();
+  while (!unwritten_.empty()) {
+    const ssize_t written = write(file.get(), unwritten_.data(), unwritten_.size());
+    if (written < 0 && errno != EINTR) fail("write", path_);
+    if (written <= 0) continue;
+    size_ += static_cast<size_t>(written);
+    unwritten_.erase(0, static_cast<size_t>(written));
+    is_mid_record_ = !unwritten_.empty();
+  }
+  return true;
+} catch (const FileError& error) {
+  if (!error.may_pass()) throw;
+  failure_ = error.what();
+  return false;
 }
 
 void Writer::finish() {
+  if (!unwritten_.empty() && !catch_up()) throw std::runtime_error(failure_);
   std::string end;
   append_record(end, RecordType::kEnd, {});
   append_bytes(end);

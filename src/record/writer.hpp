@@ -15,10 +15,11 @@ class Writer {
   // While it is thinned a file stands beside its smaller copy; this keeps the two together under 20 MB.
   static constexpr uint64_t kSizeLimit = 11 * kMiB;
 
-  // Makes a file that did not exist, and unless there is a relay the folder too.
+  // Makes a file that did not exist, and unless there is a relay the folder too. `prefix` begins its name.
   Writer(const std::string& folder, const ProcessInfo& process, const StackTable& stacks,
-         uint64_t size_limit = kSizeLimit, Relay relay = {});
+         uint64_t size_limit = kSizeLimit, Relay relay = {}, std::string_view prefix = {});
 
+  // If the file cannot be written, samples are left out until it can, and the gap is noted.
   void append(Duration time, const Snapshot& snapshot);
   // Marks the recording as whole: the process is exiting.
   void finish();
@@ -33,6 +34,7 @@ class Writer {
   // The file is not kept open: on old kernels the host could close our descriptor and get its number next.
   Descriptor reopen() const;
   void append_bytes(std::string_view bytes);
+  bool catch_up();
   void make_room(Duration duration, uint64_t needed);
 
   Relay relay_;
@@ -42,6 +44,11 @@ class Writer {
   uint64_t size_ = 0;
   uint64_t size_limit_;
   Encoder encoder_;
+  // Later records build on these, so they come first.
+  std::string unwritten_;
+  bool is_mid_record_ = false;
+  Duration failed_at_{};
+  std::string failure_;
 };
 
 }  // namespace tenure::record

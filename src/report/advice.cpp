@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "engines/registry.hpp"
 #include "report/detectors.hpp"
 #include "report/holder_wording.hpp"
@@ -41,6 +42,10 @@ constexpr Advice kAdvice[] = {
      "This is no leak, and malloc will use it again. To give it back, call malloc_trim(0) after a burst or an unload; "
      "in Java, run `jcmd PID System.trim_native_heap`. Starting with MALLOC_ARENA_MAX=2 and "
      "MALLOC_MMAP_THRESHOLD_=131072 makes glibc keep less."},
+    {kPeak,
+     {},
+     {},
+     "This is no leak. If that is too much, do the work in smaller batches, or limit the size of a request."},
     {kDoubleRelease,
      {},
      {},
@@ -60,7 +65,23 @@ constexpr std::string_view kScopeAdvice =
 constexpr std::string_view kNoSiteAdvice =
     "Make these in a scope that ends with the request, or close each when it is no longer needed.";
 
-constexpr std::string_view kPoolAdvice = " With no change to the program, `tenure run --pool` gives it back too.";
+// For a part of the account.
+constexpr std::pair<std::string_view, std::string_view> kGrowthAdvice[] = {
+    {"malloc_live", "Look for what the growing sites have in common, in the flame graph of --format html."},
+    {"other_mappings",
+     "A large mapping is filling up, as under a library's own allocator. Have that library use malloc, and tenure can "
+     "name the line: for Arrow, set ARROW_DEFAULT_MEMORY_POOL=system."},
+    {"thread_stacks", "Threads are started and do not end. Use a pool of a fixed size."},
+    {"unknown_regions",
+     "Threads that end keep their stacks until they are joined. Join or detach each thread. If there are none, the "
+     "program maps memory without the C library."},
+    {"shared_memory", "Detach and remove the shared segments that are no longer needed, and unmap such files."},
+    {"written_file_pages", "Writing to a private mapping of a file copies its pages. Unmap it, or map it shared."},
+    {"managed_heap",
+     "The program keeps ever more of its own objects, which is no native memory. Compare two snapshots of the heap: "
+     "with `jcmd PID GC.class_histogram`, dotnet-gcdump or tracemalloc."},
+    {"tenure_pool", "Give the pool a limit with --budget."},
+    {kMallocFreePart, "malloc cannot use its free memory again. Start with MALLOC_ARENA_MAX=2, or preload jemalloc."}};
 
 constexpr std::string_view kInsideEngineAdvice =
     "The engine allocates this during the call. Release everything that the call returns. If you do, it may be a cache "
@@ -98,12 +119,21 @@ std::string advice_for_type(const Finding& finding) {
     if (finding.kind == kLeak && finding.stack.empty() && !advice->type) return std::string(kNoSiteAdvice);
   }
   const bool scoped = finding.kind == kLeak && finding.origin == record::Origin::kLibrary;
-  return std::string(advice->text).append(scoped ? kScopeAdvice : finding.kind == kEngineCache ? kPoolAdvice : "");
+  if (finding.kind != kEngineCache || finding.space != "host")
+    return std::string(advice->text).append(scoped ? kScopeAdvice : "");
+  return strf("{} With no change to the program, `tenure run --pool` gives those {} back too.", advice->text,
+              format_size(finding.live_bytes));
 }
 
 }  // namespace
 
 std::string advice_for(const Finding& finding) {
+  if (finding.kind == kGrowing) {
+    const auto known = std::ranges::find(kGrowthAdvice, finding.type, [](const auto& one) { return one.first; });
+    return known == std::end(kGrowthAdvice) ? "" : std::string(known->second);
+  }
+  if (const engines::KnownCache* cache = known_cache_of(finding); cache && finding.kind == kFilling)
+    return std::string(cache->advice);
   HolderAdvice advice = holder_advice(finding);
   // For plain memory in Python, there is nothing to add to the holder.
   const bool is_plain = language_of(finding) == kPython && finding.containment.level == record::Level::kSystem;

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "report/detectors.hpp"
 #include "report/profile.hpp"
+#include "report/workers.hpp"
 
 namespace tenure::report {
 namespace {
@@ -16,6 +17,7 @@ ProcessReport outline(const History& history) {
                         .ending = recording.ending,
                         .duration = recording.duration(),
                         .notices = recording.notices};
+  process.is_seen_from_outside = history.figure(record::kSeenFromOutside);
   if (const record::Series* resident = history.figure(record::kResident)) {
     std::vector<size_t> samples(recording.times.size());
     std::iota(samples.begin(), samples.end(), 0);
@@ -47,15 +49,17 @@ Report analyse(const record::Recording& recording, Detail detail, Symbolizer& sy
     Sites sites(process, symbolizer, own);
     Analysis analysis{history, sites, report.processes.emplace_back(outline(history))};
     for (const auto detect : {build_accounts, list_holdings, list_scopes}) detect(analysis);
-    if (process.duration() >= kShortestJudgedRun) find_leaks(analysis);
-    for (const auto detect : {weigh_holders, find_model_copies, find_garbage, take_census, find_thread_growth,
-                              find_idle_caches, find_malloc_retention, find_incidents}) {
+    if (process.duration() >= kShortestJudgedRun || is_one_of_many_workers(process, recording)) find_leaks(analysis);
+    for (const auto detect : {weigh_holders, find_model_copies, find_garbage, find_growth, take_census,
+                              find_thread_growth, find_idle_caches, find_malloc_retention, find_incidents, find_peak}) {
       detect(analysis);
     }
     if (detail == Detail::kStacks) analysis.process.profile = profile_of(analysis);
     for (Finding& finding : analysis.findings) finding.process = report.processes.size() - 1;
     std::ranges::move(analysis.findings, std::back_inserter(report.findings));
   }
+  keep_leaks_that_workers_share(report);
+  share_pages(recording, report);
   for (Finding& finding : report.findings) finding.advice = advice_for(finding);
   std::ranges::copy(symbolizer.notices(), std::back_inserter(report.notices));
   conclude(report);

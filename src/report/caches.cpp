@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "report/detectors.hpp"
+#include "report/owners.hpp"
 
 namespace tenure::report {
 namespace {
@@ -29,6 +30,49 @@ bool belongs_to_leak(const Analysis& analysis, const record::Series& cache) {
   return std::ranges::any_of(analysis.findings, [&](const Finding& finding) {
     return !is_retention(finding) && finding.type == cache.key.type && finding.site == owner;
   });
+}
+
+// What the engine took from malloc at lines that made no model, beyond its live objects.
+void find_unmeasured_arena(Analysis& analysis, const engines::Descriptor& engine) {
+  const record::ProcessRecording& recording = analysis.history.recording();
+  const auto bytes_of = [&](const SiteGroup& group) {
+    const std::vector<uint64_t> course = analysis.history.course_of(series_of(group));
+    return *std::min_element(course.end() - std::min<ptrdiff_t>(std::ssize(course), kRecentSamples), course.end());
+  };
+  std::vector<std::optional<Frame>> loads;
+  uint64_t in_objects = 0;
+  for (const SiteGroup& group : analysis.groups) {
+    const record::SeriesKey& key = key_of(group);
+    if (key.containment.engine != engine.name || key.borrowed || key.space != "host") continue;
+    if (key.containment.level == record::Level::kPoolBlocks) return;
+    if (key.type == engine.arena_owner->name) loads.push_back(analysis.sites.site_of(key.stack));
+    if (key.type != engine.arena_owner->name) in_objects += bytes_of(group);
+  }
+  std::pair<uint64_t, const SiteGroup*> largest{0, nullptr};
+  uint64_t total = 0;
+  for (const SiteGroup& group : analysis.groups) {
+    const record::SeriesKey& key = key_of(group);
+    if (loads.empty() || key.type != record::kMallocBlock.name || engine_in(recording, key.stack) != engine.name ||
+        std::ranges::count(loads, analysis.sites.site_of(key.stack)) ||
+        analysis.has_finding_on(indices_of(recording, group))) {
+      continue;
+    }
+    total += bytes_of(group);
+    if (bytes_of(group) > largest.first) largest = {bytes_of(group), &group};
+  }
+  // An arena reserves more than it has touched.
+  const std::vector<Part>& parts = analysis.process.accounts.front().parts;
+  const uint64_t resident = std::ranges::find(parts, "malloc_live", &Part::name)->bytes;
+  const uint64_t idle = std::min(resident, total - std::min(total, 2 * in_objects));
+  if (!worth_reporting(idle, analysis.process.resident_bytes)) return;
+  Finding& finding = analysis.add(kEngineCache, {.type = engine.arena_owner->name,
+                                                 .stack = key_of(*largest.second).stack,
+                                                 .accuracy = record::Accuracy::kSampled,
+                                                 .containment = engine.arena_owner->containment()});
+  finding.live_bytes = idle;
+  finding.detail =
+      "This build of the engine gives no figures of its arena. These are of what it took from malloc during "
+      "runs, beyond its live objects; the line is where it took most.";
 }
 
 }  // namespace
@@ -57,6 +101,14 @@ void find_idle_caches(Analysis& analysis) {
     if (caches.total.peak_bytes)
       finding.detail += strf(" At its busiest it used {}.", format_size(caches.total.peak_bytes));
   }
+  for (const engines::Descriptor* engine : engines::descriptors()) {
+    const auto measures_it = [&](const record::Series& series) {
+      return series.key.subject == record::Subject::kCache && series.key.type == engine->arena_owner->name &&
+             series.key.space == "host";
+    };
+    if (engine->arena_owner && std::ranges::none_of(analysis.history.recording().series, measures_it))
+      find_unmeasured_arena(analysis, *engine);
+  }
 }
 
 void find_malloc_retention(Analysis& analysis) {
@@ -64,7 +116,10 @@ void find_malloc_retention(Analysis& analysis) {
   const uint64_t free = std::ranges::find(parts, kMallocFreePart, &Part::name)->bytes;
   if (!worth_reporting(free, analysis.process.resident_bytes)) return;
   // What a collection frees is soon garbage again.
-  const auto explains = [&](const Finding& one) { return one.kind == kUncollected && one.live_bytes >= free / 8; };
+  const auto explains = [&](const Finding& one) {
+    return (one.kind == kUncollected && one.live_bytes >= free / 8) ||
+           (one.kind == kGrowing && one.type == kMallocFreePart);
+  };
   if (std::ranges::any_of(analysis.findings, explains)) return;
   Finding& finding = analysis.add(kMallocRetention, {.type = "malloc"});
   finding.live_bytes = free;

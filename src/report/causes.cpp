@@ -47,8 +47,18 @@ void drop_repeats(std::vector<Finding>& leaks) {
   std::vector<Finding> objects;
   std::ranges::copy_if(leaks, std::back_inserter(objects), [](const Finding& one) { return rank_of(one) > 0; });
   std::erase_if(leaks, [&](const Finding& lower) {
-    return (rank_of(lower) < 2 || lower.accuracy == Accuracy::kDeclared) &&
-           std::ranges::any_of(objects, [&](const Finding& upper) { return is_seen_again(lower, upper); });
+    if (rank_of(lower) == 2 && lower.accuracy != Accuracy::kDeclared) return false;
+    bool is_seen = false;
+    bool is_at_same_site = false;
+    uint64_t explained = 0;
+    for (const Finding& upper : objects) {
+      if (!is_seen_again(lower, upper)) continue;
+      is_seen = true;
+      is_at_same_site |= lower.site == upper.site;
+      explained += upper.live_bytes;
+    }
+    // A few tiny objects do not explain what the same engine takes elsewhere.
+    return is_seen && (rank_of(lower) > 0 || is_at_same_site || explained >= lower.live_bytes / 4);
   });
 }
 

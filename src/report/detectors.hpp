@@ -26,6 +26,11 @@ void build_accounts(Analysis& analysis);
 void find_leaks(Analysis& analysis);
 // Gives the leaks their holders, and another kind to those that the holders explain.
 void weigh_holders(Analysis& analysis);
+// The same for one. False if a note says all that there is to say.
+bool weigh_leak(Analysis& analysis, Finding& leak);
+// After the sites' findings, since it looks for what those do not explain. So does find_peak.
+void find_growth(Analysis& analysis);
+void find_peak(Analysis& analysis);
 void find_model_copies(Analysis& analysis);
 void find_garbage(Analysis& analysis);
 void take_census(Analysis& analysis);

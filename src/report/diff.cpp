@@ -18,8 +18,8 @@ RunSummary summary_of(const Report& report) {
   RunSummary summary{.verdict = report.verdict, .processes = report.processes.size()};
   for (const ProcessReport& process : report.processes) {
     summary.duration = std::max(summary.duration, process.duration);
-    summary.resident_bytes += process.resident_bytes;
   }
+  summary.resident_bytes = total_bytes(report);
   return summary;
 }
 
@@ -81,6 +81,22 @@ size_t count(const Diff& diff, Status status) {
   return static_cast<size_t>(std::ranges::count(diff.changes, status, &Change::status));
 }
 
+bool is_clearly_more(uint64_t bytes, uint64_t other) { return bytes >= other + std::max(32 * kMiB, other / 10); }
+
+// A change can hide a finding and keep its memory, as one does that moves it from a cache into malloc.
+bool memory_has_stayed(const Diff& diff) {
+  uint64_t gone = 0;
+  for (const Change& change : diff.changes) {
+    const Finding* before = change.status == Status::kGone ? change.before : nullptr;
+    // A peak is not in the total, and a mapping or a borrowed block need not be.
+    if (before && before->space == "host" && before->kind != kPeak && before->type != record::kMapping.name)
+      gone += before->live_bytes - before->borrowed_bytes;
+  }
+  gone = std::min(gone, diff.before.resident_bytes);
+  return gone >= std::max(32 * kMiB, diff.before.resident_bytes / 5) &&
+         diff.after.resident_bytes + gone / 5 > diff.before.resident_bytes;
+}
+
 // What a fix frees often stays in a cache, so idle memory decides only where there is no fault.
 Outcome outcome_of(const Diff& diff) {
   const auto is_fault = [](const Change& change) {
@@ -91,18 +107,28 @@ Outcome outcome_of(const Diff& diff) {
     return std::ranges::any_of(diff.changes,
                                [&](const Change& one) { return one.status == status && is_fault(one) == faults; });
   };
-  if (any(Status::kNew)) return Outcome::kNewFindings;
+  const bool is_judged = diff.after.duration >= kShortestJudgedRun;
+  const bool has_saved = is_judged && is_clearly_more(diff.before.resident_bytes, diff.after.resident_bytes);
+  if (any(Status::kNew)) return has_saved && !faults ? Outcome::kFixed : Outcome::kNewFindings;
   if (any(Status::kRemains)) return any(Status::kGone) ? Outcome::kPartlyFixed : Outcome::kNotFixed;
-  if (diff.after.duration < kShortestJudgedRun) return Outcome::kUnknown;
+  if (!is_judged) return Outcome::kUnknown;
+  if (!diff.changes.empty() && memory_has_stayed(diff)) return Outcome::kNotFixed;
+  if (is_clearly_more(diff.after.resident_bytes, diff.before.resident_bytes)) return Outcome::kMoreMemory;
   return diff.changes.empty() ? Outcome::kClean : Outcome::kFixed;
 }
 
 std::string explain(const Diff& diff) {
   if (diff.outcome == Outcome::kUnknown)
     return "The second run is too short to judge. Let it work for 4 seconds or more.";
-  if (diff.outcome == Outcome::kClean) return "Neither run has a finding.";
-  return strf("Findings: {} gone, {} still there, {} new.", count(diff, Status::kGone), count(diff, Status::kRemains),
-              count(diff, Status::kNew));
+  const auto [before, after] = std::pair(diff.before.resident_bytes, diff.after.resident_bytes);
+  const std::string memory =
+      is_clearly_more(after, before)   ? strf(" The second run takes {} more.", format_size(after - before))
+      : is_clearly_more(before, after) ? strf(" The second run takes {} less.", format_size(before - after))
+      : memory_has_stayed(diff)        ? " The memory has not gone with them."
+                                       : "";
+  if (diff.changes.empty()) return "Neither run has a finding." + memory;
+  return strf("Findings: {} gone, {} still there, {} new.{}", count(diff, Status::kGone), count(diff, Status::kRemains),
+              count(diff, Status::kNew), memory);
 }
 
 void show_change(Page& page, const Change& change) {
@@ -191,7 +217,8 @@ const char* name_of(Status status) {
 }
 
 const char* name_of(Outcome outcome) {
-  constexpr const char* kNames[] = {"fixed", "partly-fixed", "not-fixed", "new-findings", "clean", "unknown"};
+  constexpr const char* kNames[] = {"fixed", "partly-fixed", "not-fixed",  "new-findings",
+                                    "clean", "unknown",      "more-memory"};
   return kNames[static_cast<size_t>(outcome)];
 }
 

@@ -9,7 +9,7 @@
 namespace tenure::report {
 
 enum class Status { kNew, kRemains, kUnknown, kGone };
-enum class Outcome { kFixed, kPartlyFixed, kNotFixed, kNewFindings, kClean, kUnknown };
+enum class Outcome { kFixed, kPartlyFixed, kNotFixed, kNewFindings, kClean, kUnknown, kMoreMemory };
 
 struct Change {
   Status status = Status::kRemains;

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "report/causes.hpp"
 #include "report/holders.hpp"
+#include "report/libraries.hpp"
 #include "report/owners.hpp"
 #include "report/wording.hpp"
 
@@ -64,10 +65,39 @@ bool may_be_garbage(const Analysis& analysis, const Finding& leak) {
              [&](uint32_t series) { return is_direct_buffer(recording, recording.series[series].key.stack); });
 }
 
-// False if a note says all that there is to say.
-bool weigh(Analysis& analysis, Finding& leak) {
+bool is_crumb_of(const Finding& crumb, const Finding& whole) {
+  if (crumb.holders.empty() || whole.holders.empty() || crumb.live_bytes >= whole.live_bytes / 100) return false;
+  const auto& [one, other] = std::tie(crumb.holders.front().path, whole.holders.front().path);
+  return crumb.kind == whole.kind && one.size() > 1 && other.size() > 1 && one[0] == other[0] && one[1] == other[1];
+}
+
+// The collector's delay is one cause, at however many lines.
+void join_garbage(std::vector<Finding>& findings) {
+  const auto garbage = std::ranges::stable_partition(findings, [](auto& one) { return one.kind != kUncollected; });
+  if (garbage.empty()) return;
+  std::ranges::stable_sort(garbage, std::greater{}, &Finding::live_bytes);
+  Finding& whole = garbage.front();
+  for (const Finding& part : garbage.next()) {
+    if (part.space != whole.space) continue;
+    absorb(whole, part);
+    std::erase_if(whole.related, [](const Related& one) { return one.role == "of which" && !one.site; });
+    whole.related.push_back({"of which", part.type, part.name, part.live_bytes, part.site});
+    whole.holders.insert(whole.holders.end(), part.holders.begin(), part.holders.end());
+  }
+  tidy_holders(whole.holders);
+  const auto is_joined = [space = whole.space](const Finding& one) { return one.space == space; };
+  findings.erase(std::ranges::remove_if(garbage.next(), is_joined).begin(), findings.end());
+}
+
+}  // namespace
+
+bool weigh_leak(Analysis& analysis, Finding& leak) {
   const std::vector<Sighting> sightings = sightings_of(analysis.history.recording(), leak.series);
   if (!sightings.empty()) attach(analysis, leak, sightings.back());
+  if (known_cache_of(leak)) {
+    leak.kind = kFilling;
+    return true;
+  }
   if (sightings.empty() || leak.holders.front().state == State::kUnknown) {
     if (!may_be_garbage(analysis, leak)) return true;
     analysis.process.notices.push_back(
@@ -99,37 +129,11 @@ bool weigh(Analysis& analysis, Finding& leak) {
   return true;
 }
 
-bool is_crumb_of(const Finding& crumb, const Finding& whole) {
-  if (crumb.holders.empty() || whole.holders.empty() || crumb.live_bytes >= whole.live_bytes / 100) return false;
-  const auto& [one, other] = std::tie(crumb.holders.front().path, whole.holders.front().path);
-  return crumb.kind == whole.kind && one.size() > 1 && other.size() > 1 && one[0] == other[0] && one[1] == other[1];
-}
-
-// The collector's delay is one cause, at however many lines.
-void join_garbage(std::vector<Finding>& findings) {
-  const auto garbage = std::ranges::stable_partition(findings, [](auto& one) { return one.kind != kUncollected; });
-  if (garbage.empty()) return;
-  std::ranges::stable_sort(garbage, std::greater{}, &Finding::live_bytes);
-  Finding& whole = garbage.front();
-  for (const Finding& part : garbage.next()) {
-    if (part.space != whole.space) continue;
-    absorb(whole, part);
-    std::erase_if(whole.related, [](const Related& one) { return one.role == "of which" && !one.site; });
-    whole.related.push_back({"of which", part.type, part.name, part.live_bytes, part.site});
-    whole.holders.insert(whole.holders.end(), part.holders.begin(), part.holders.end());
-  }
-  tidy_holders(whole.holders);
-  const auto is_joined = [space = whole.space](const Finding& one) { return one.space == space; };
-  findings.erase(std::ranges::remove_if(garbage.next(), is_joined).begin(), findings.end());
-}
-
-}  // namespace
-
 void weigh_holders(Analysis& analysis) {
   std::vector<Finding> weighed;
   std::ranges::stable_sort(analysis.findings, std::greater{}, &Finding::live_bytes);
   for (Finding& leak : analysis.findings) {
-    if (!weigh(analysis, leak)) continue;
+    if (!weigh_leak(analysis, leak)) continue;
     // What one entry keeps may come from several lines, as a graph's tensors do.
     const auto whole = std::ranges::find_if(weighed, [&](const Finding& one) { return is_crumb_of(leak, one); });
     if (whole == weighed.end()) {

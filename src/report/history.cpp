@@ -13,10 +13,16 @@ using record::Series;
 using record::Subject;
 
 constexpr double kBusyPoints = 240;
+// Near the end, each step takes this share of the time that is left, so that a late leak has points of its own.
+constexpr double kShareOfRest = 1.0 / 24;
 constexpr size_t kExitPoints = 64;
 constexpr Duration kLastingLevel = std::chrono::milliseconds(1500);
 // Growth through this much work is a leak, however long the process idled afterwards.
 constexpr double kConvincingBusySeconds = 20;
+// A program may take this long to shut down after its last request.
+constexpr double kLongestShutdownSeconds = 2.5;
+constexpr uint64_t kFewBlocks = 16;
+constexpr double kSamplingGrain = 512 * kKiB;
 // Sampling sees one block in about 512 KiB, so a smaller rise can be chance.
 constexpr double kLeastSampledRise = 6 * kMiB;
 
@@ -47,18 +53,45 @@ double old_bytes(const Reading& reading) {
 
 }  // namespace
 
+template <class IsBusy>
+History::Schedule History::spread_over(size_t last, IsBusy is_busy) const {
+  const std::vector<Duration>& times = recording_.times;
+  const auto busy_seconds = [&](size_t sample) {
+    return is_busy(sample) ? to_seconds(times[sample] - times[sample - 1]) : 0.0;
+  };
+  double total = 0;
+  for (size_t sample = 1; sample <= last; ++sample) total += busy_seconds(sample);
+  Schedule schedule;
+  double clock = 0;
+  for (size_t sample = 1; sample <= last; ++sample) {
+    clock += busy_seconds(sample);
+    const double since = clock - (schedule.busy.empty() ? 0 : schedule.busy_seconds.back());
+    if (since <= 0 || since < std::min(total / kBusyPoints, (total - clock) * kShareOfRest)) continue;
+    schedule.busy.push_back(sample);
+    schedule.busy_seconds.push_back(clock);
+  }
+  return schedule;
+}
+
 History::History(const record::ProcessRecording& recording) : recording_(recording) {
   const std::vector<Duration>& times = recording.times;
   const size_t last = times.empty() ? 0 : times.size() - 1;
+  last_at_work_ = last;
   if (recording.ending == record::Ending::kExited && !times.empty()) {
     using namespace std::chrono_literals;
-    const Duration exit_time = std::clamp<Duration>(times.back() / 5, 200ms, 30s);
-    const auto began = static_cast<size_t>(std::ranges::upper_bound(times, times.back() - exit_time) - times.begin());
+    // The last walk holds the exit up.
+    Duration end = times.back();
+    if (!recording.walks.empty() && recording.walks.back().occasion == record::Occasion::kEnding)
+      end = std::clamp(recording.walks.back().time, times.front(), end);
+    last_at_work_ = static_cast<size_t>(std::ranges::upper_bound(times, end) - times.begin()) - 1;
+    const Duration exit_time = std::clamp<Duration>(end / 5, 200ms, std::clamp<Duration>(end / 100, 2500ms, 30s));
+    const auto began = static_cast<size_t>(std::ranges::upper_bound(times, end - exit_time) - times.begin());
     const size_t first = began ? began - 1 : 0;
     for (size_t sample = first; sample < last; sample += 1 + (last - first) / kExitPoints) exit_.push_back(sample);
   }
   exit_.push_back(last);
   settled_ = find_settled_sample();
+  wall_samples_ = spread_over(std::min(settled_, last_at_work_), [](size_t) { return true; }).busy;
 }
 
 // Exit shows as a fall in resident memory or in engine caches. The last sample itself comes after all exit handlers.
@@ -107,20 +140,7 @@ const History::Schedule& History::schedule_for(const record::SeriesKey& key) con
       counted = true;
     }
   }
-  const auto busy_seconds = [&](size_t sample) {
-    const bool busy = !counted || made[sample] != 0;
-    return busy ? to_seconds(times[sample] - times[sample - 1]) : 0.0;
-  };
-  double total = 0;
-  for (size_t sample = 1; sample < times.size(); ++sample) total += busy_seconds(sample);
-  double clock = 0;
-  for (size_t sample = 1; sample < times.size(); ++sample) {
-    clock += busy_seconds(sample);
-    const double since = clock - (schedule.busy.empty() ? 0 : schedule.busy_seconds.back());
-    if (since <= 0 || (since < total / kBusyPoints && clock < total)) continue;
-    schedule.busy.push_back(sample);
-    schedule.busy_seconds.push_back(clock);
-  }
+  schedule = spread_over(last_at_work_, [&](size_t sample) { return !counted || made[sample] != 0; });
   std::ranges::set_union(schedule.busy, exit_, std::back_inserter(schedule.all));
   return schedule;
 }
@@ -148,12 +168,13 @@ Trend History::trend_of(std::span<const Series* const> series) const {
     const Reading& then = reading_at(sample);
     // Work in flight ends, and that is no clean-up.
     const bool fell = old_count(then) > 0 && reading_at(exit_.back()).count < then.count / 2 + then.count % 2;
-    if (fell && std::pair(then.count, then.bytes) >= std::pair(reading_at(end).count, reading_at(end).bytes)) {
+    if (fell && std::pair(old_count(then), old_bytes(then)) >=
+                    std::pair(old_count(reading_at(end)), old_bytes(reading_at(end)))) {
       end = sample;
     }
   }
   Trend trend{.held = reading_at(end)};
-  trend.peak_bytes = static_cast<uint64_t>(old_bytes(std::ranges::max(readings, {}, old_bytes)));
+  trend.peak_bytes = std::ranges::max(readings, {}, &Reading::bytes).bytes;
   if (trend.held.count == 0 && trend.held.bytes == 0) return trend;
 
   const auto judge = [&](double (*measure)(const Reading&), uint64_t kept, double least_rise) {
@@ -162,11 +183,15 @@ Trend History::trend_of(std::span<const Series* const> series) const {
       const size_t sample = schedule.busy[at];
       points.push_back({schedule.busy_seconds[at], to_seconds(recording_.times[sample]), measure(reading_at(sample))});
     }
-    const Growth growth = judge_growth(points, static_cast<double>(kept), least_rise);
-    if (!growth.rising) return false;
+    const Growth growth =
+        judge_growth(points, static_cast<double>(kept), least_rise, is_sampled(key) ? kSamplingGrain : 0);
+    if (trend.climb.steps == 0) trend.climb = climb_of(points, static_cast<double>(kept));
+    trend.levels_off = growth.levels_off;
+    if (!growth.rising) return growth.levels_off;
     const Point& last = points.back();
-    const double run = to_seconds(recording_.times[end]);
-    const bool idled = last.seconds < run / 2 || last.seconds - points.front().seconds < std::min(run / 4, 2.0);
+    const double run = to_seconds(recording_.times[std::min(end, last_at_work_)]);
+    const bool idled = run - last.seconds > std::min(run / 2, std::max(run / 5, kLongestShutdownSeconds)) ||
+                       last.seconds - points.front().seconds < std::min(run / 4, 2.0);
     trend.rose_until_idle = idled && last.busy_seconds < kConvincingBusySeconds;
     trend.leaking = !trend.rose_until_idle;
     const Reading change = reading_at(schedule.busy[points.size() - 1]) - reading_at(schedule.busy[growth.from]);
@@ -176,7 +201,10 @@ Trend History::trend_of(std::span<const Series* const> series) const {
     return true;
   };
   if (is_sampled(key)) {
-    judge(old_bytes, trend.held.bytes, kLeastSampledRise);
+    // A block that realloc moves is always young.
+    const auto all_bytes = [](const Reading& reading) { return static_cast<double>(reading.bytes); };
+    if (!judge(old_bytes, trend.held.bytes, kLeastSampledRise) && trend.held.count <= kFewBlocks)
+      judge(all_bytes, trend.held.bytes, 2 * kLeastSampledRise);
   } else if (!judge(old_count, trend.held.count, 1)) {
     // No more objects, but larger ones. The sizes in a full cache wander, so only a large rise counts.
     judge(old_bytes, trend.held.bytes, static_cast<double>(std::max(kMiB, trend.held.bytes / 3)));

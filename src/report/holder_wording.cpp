@@ -26,7 +26,15 @@ std::string describe_path(const Holder& holder, Language language) {
       holder.path.front().name.find(' ') == std::string::npos) {
     text = "static ";
   }
+  // In a long path, the way through a framework to the first of the user's objects tells little.
+  const auto rest = holder.path.begin() + !holder.path.empty();
+  const auto own = std::ranges::find_if(rest, holder.path.end(), &PathStep::is_own);
+  const auto is_left_out = [&](const PathStep& step) {
+    return own != holder.path.end() && own - rest > 3 && &step >= &*rest && &step < &*own;
+  };
   for (const PathStep& step : holder.path) {
+    if (is_left_out(step) && &step == &*rest) text += " -> ...";
+    if (is_left_out(step)) continue;
     if (&step != holder.path.data()) text += " -> ";
     text += step.key.empty() ? step.name : strf("[{}]", step.key);
   }

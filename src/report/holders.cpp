@@ -30,18 +30,28 @@ void check_last_walk(std::vector<Sighting>& sightings) {
   }
 }
 
-// A library's collection, such as a pool's, is not the user's to empty.
-std::string keeper_on(const std::vector<record::PathStep>& path, Language language,
-                      std::span<const std::string> homes) {
-  const auto element = std::ranges::find(path, record::kElement, &record::PathStep::name);
-  if (element == path.begin() || element == path.end()) return {};
-  const auto is_librarys = [&](const record::PathStep& step) {
-    const auto is_its_home = [&](const std::string& home) { return step.type.starts_with(home + "."); };
-    return language != Language::kPython && step.type.find('.') != std::string::npos &&
-           std::ranges::none_of(homes, is_its_home);
+// A step is the user's if the object before it is of one of the user's classes.
+void mark_own_steps(Holder& holder, Language language, std::span<const std::string> homes) {
+  const auto is_own = [&](const std::string& type) {
+    const auto is_its_home = [&](const std::string& home) { return type.starts_with(home + "."); };
+    return type.find('.') == std::string::npos || std::ranges::any_of(homes, is_its_home);
   };
-  const auto collection = element - 1;
-  return collection != path.begin() && is_librarys(*(collection - 1)) ? "" : collection->name;
+  const bool has_packages = language == Language::kJava || language == Language::kCSharp;
+  for (size_t at = 0; at < holder.path.size(); ++at)
+    holder.path[at].is_own = !has_packages || at == 0 || is_own(holder.path[at - 1].type);
+}
+
+// A library's collection, such as a pool's, is not the user's to empty.
+std::string keeper_on(const Holder& holder) {
+  const auto is_keeper = [](const record::PathStep& step, const record::PathStep& next) {
+    return step.is_own && step.name != record::kElement && next.name == record::kElement;
+  };
+  // A path from a library's root may pass through its collections first.
+  const auto first = std::ranges::adjacent_find(holder.path, is_keeper);
+  if (first == holder.path.end()) return {};
+  const auto later = std::adjacent_find(first + 1, holder.path.end(), is_keeper);
+  const record::PathStep& keeper = later != holder.path.end() && (later - first > 4) ? *later : *first;
+  return &keeper == holder.path.data() && holder.root == record::Root::kLocal ? "that variable" : keeper.name;
 }
 
 }  // namespace
@@ -59,6 +69,24 @@ std::vector<Sighting> sightings_of(const record::ProcessRecording& recording, st
   return sightings;
 }
 
+std::optional<record::Reading> lost_part(const Analysis& analysis, const SiteGroup& group) {
+  constexpr uint64_t kFewestLost = 3;
+  constexpr uint64_t kLeastSampled = 6 * kMiB;
+  const record::ProcessRecording& recording = analysis.history.recording();
+  const std::vector<Sighting> sightings = sightings_of(recording, indices_of(recording, group));
+  if (sightings.empty()) return std::nullopt;
+  record::Reading lost;
+  for (const Holder& holder : sightings.back().holders) {
+    if (holder.state == kLost) lost += {holder.count, holder.bytes};
+  }
+  const record::Reading held = analysis.history.trend_of(series_of(group)).held;
+  const bool is_sampled = key_of(group).accuracy == record::Accuracy::kSampled;
+  // If it was freed later, something knew of it after all.
+  if (lost.count < kFewestLost || (is_sampled && lost.bytes < kLeastSampled) || held.count < lost.count * 9 / 10)
+    return std::nullopt;
+  return sightings.back().weight_of(kLost) >= 0.8 * sightings.back().weight() ? held : lost;
+}
+
 void attach(Analysis& analysis, Finding& finding, const Sighting& sighting, bool by_copy) {
   finding.holders = sighting.holders;
   finding.walked_at = sighting.time;
@@ -69,7 +97,9 @@ void attach(Analysis& analysis, Finding& finding, const Sighting& sighting, bool
     if (!by_copy) holder.copy = 0;
   }
   tidy_holders(finding.holders);
-  finding.keeper = keeper_on(finding.holders.front().path, language_of(finding), analysis.sites.own_homes());
+  const std::vector<std::string> homes = analysis.sites.own_homes();
+  for (Holder& holder : finding.holders) mark_own_steps(holder, language_of(finding), homes);
+  finding.keeper = keeper_on(finding.holders.front());
 }
 
 void tidy_holders(std::vector<Holder>& holders) {

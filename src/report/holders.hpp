@@ -31,6 +31,9 @@ struct Sighting {
 // Oldest first. It leaves out a walk that gave up, and one that came after `main` had let go, where another did better.
 std::vector<Sighting> sightings_of(const record::ProcessRecording& recording, std::span<const uint32_t> series);
 
+// The site's count and bytes that are lost, if those are more than a one-time slip.
+std::optional<record::Reading> lost_part(const Analysis& analysis, const SiteGroup& group);
+
 // With `by_copy`, the copies of a model stay apart.
 void attach(Analysis& analysis, Finding& finding, const Sighting& sighting, bool by_copy = false);
 

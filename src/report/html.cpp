@@ -275,16 +275,16 @@ std::string render_html(const Report& report, const Sources& sources) {
   for (const size_t index : order) {
     processes.push_back(process_data(report, index, sources, Budget(kProcessBytes / order.size())));
   }
+  std::vector<std::string> notices = report.notices;
+  for (const RuleUse& use : report.rules) notices.push_back(describe(use));
   Json json = {{"version", TENURE_VERSION},
                {"verdict", name_of(report.verdict)},
                {"explanation", explain_verdict(report)},
-               {"notices", Budget(kNoticeBytes).list(report.notices, kMostProcesses, 1, prose)}};
+               {"notices", Budget(kNoticeBytes).list(notices, kMostProcesses, 1, prose)}};
   json["findings"] = Budget(kFindingBytes).list(report.findings, kMostFindings, 1, [&](const Finding& finding) {
     return finding_data(finding, report, sources);
   });
-  uint64_t resident = 0;
-  for (const ProcessReport& process : report.processes) resident += process.resident_bytes;
-  json["resident"] = resident;
+  json["resident"] = total_bytes(report);
   json["processes"]["rows"] = std::move(processes);
   json["processes"]["more"] = report.processes.size() - order.size();
   return html_page(PageKind::kReport, json.dump());

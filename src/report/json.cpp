@@ -24,6 +24,7 @@ Json json_of(const Related& related);
 Json json_of(const record::PathStep& step);
 Json json_of(const record::Holder& holder);
 Json json_of(const Pause& pause);
+Json json_of(const RuleUse& use);
 Json json_of(const Finding& finding);
 Json json_of(const Holding& holding);
 Json json_of(const ScopeUse& scope);
@@ -62,6 +63,10 @@ Json json_of(const record::Holder& holder) {
   if (holder.copy) json["copy"] = holder.copy;
   if (holder.bound.limit) json["bound"] = {{"size", holder.bound.size}, {"limit", holder.bound.limit}};
   return json;
+}
+
+Json json_of(const RuleUse& use) {
+  return {{"rule", use.rule}, {"line", use.line}, {"findings", use.findings}, {"live_bytes", use.bytes}};
 }
 
 Json json_of(const Pause& pause) {
@@ -135,6 +140,8 @@ Json json_of(const ProcessReport& process) {
           {"exited", process.ending == record::Ending::kExited},
           {"resident_bytes", process.resident_bytes},
           {"peak_resident_bytes", process.peak_resident_bytes},
+          {"proportional_bytes", process.proportional_bytes},
+          {"watched", !process.is_seen_from_outside},
           {"parts", json_of(process.accounts.front().parts)},
           {"devices", list_of(std::vector(process.accounts.begin() + 1, process.accounts.end()))},
           {"bytes_per_thread", process.bytes_per_thread ? Json(process.bytes_per_thread) : Json()},
@@ -166,6 +173,8 @@ std::string render_json(const Report& report) {
                {"verdict", name_of(report.verdict)},
                {"findings", std::move(findings)},
                {"processes", list_of(report.processes)},
+               {"proportional_bytes", total_bytes(report)},
+               {"suppressions", list_of(report.rules)},
                {"notices", report.notices}});
 }
 

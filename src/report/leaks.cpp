@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <tuple>
 
 #include "base/text.hpp"
 #include "report/causes.hpp"
 #include "report/detectors.hpp"
+#include "report/holders.hpp"
 #include "report/owners.hpp"
 
 namespace tenure::report {
@@ -61,6 +63,25 @@ std::map<std::string, SiteGroup> group_by_caller(Sites& sites, const SiteGroup& 
   return callers;
 }
 
+// Once a JIT compiler has inlined or dropped a frame, the same calls have another stack. The new one then goes on where
+// the old one stopped, and at its pace.
+bool hands_over(const History& history, const SiteGroup& before, const SiteGroup& after) {
+  const std::vector<uint64_t> old_course = history.course_of(series_of(before));
+  const std::vector<uint64_t> new_course = history.course_of(series_of(after));
+  const auto reaches = [](const std::vector<uint64_t>& course, double share) {
+    const auto is_there = [&](uint64_t bytes) {
+      return static_cast<double>(bytes) >= share * static_cast<double>(course.back());
+    };
+    return static_cast<double>(std::ranges::find_if(course, is_there) - course.begin());
+  };
+  const auto pace = [&](const std::vector<uint64_t>& course) {
+    return static_cast<double>(course.back()) / (1 + reaches(course, 0.95) - reaches(course, 0.05));
+  };
+  return std::abs(reaches(old_course, 0.95) - reaches(new_course, 0.05)) <=
+             static_cast<double>(old_course.size()) / 6 &&
+         pace(old_course) < 2 * pace(new_course) && pace(new_course) < 2 * pace(old_course);
+}
+
 // A factory may serve a full cache as well as a leak. Callers that each hold too little to show a trend stay.
 void leave_out_innocent_callers(Analysis& analysis, SiteGroup& members) {
   const auto callers = group_by_caller(analysis.sites, members);
@@ -71,7 +92,13 @@ void leave_out_innocent_callers(Analysis& analysis, SiteGroup& members) {
     std::ranges::copy(calls,
                       std::back_inserter(trend_where(analysis.history, calls, everyone).leaking ? guilty : others));
   }
-  if (!guilty.empty() && !trend_where(analysis.history, others, everyone).leaking) members = std::move(guilty);
+  if (guilty.empty() || trend_where(analysis.history, others, everyone).leaking) return;
+  const SiteGroup latest = guilty;
+  for (const auto& [name, calls] : callers) {
+    if (!trend_where(analysis.history, calls, everyone).leaking && hands_over(analysis.history, calls, latest))
+      std::ranges::copy(calls, std::back_inserter(guilty));
+  }
+  members = std::move(guilty);
 }
 
 void list_callers(Analysis& analysis, const SiteGroup& members, Finding& finding) {
@@ -113,15 +140,25 @@ bool is_load_of(Analysis& analysis, const GrowingSite& blocks, const GrowingSite
   return analysis.sites.site_of(lower.stack) == analysis.sites.site_of(upper.stack);
 }
 
+// A walk may yet show that it is lost, and then this is dropped.
+void note_growth(Analysis& analysis, const SiteGroup& members, const Trend& trend) {
+  constexpr uint64_t kWorthNoting = 32 * kMiB;
+  const record::SeriesKey& key = key_of(members);
+  const bool is_sampled = key.accuracy == record::Accuracy::kSampled;
+  if ((is_sampled && trend.held.bytes < kWorthNoting) || lost_part(analysis, members)) return;
+  const std::optional<Frame> site = analysis.sites.site_of(key.stack);
+  const std::string what =
+      strf("{}{}{} grew to {}", key.type, is_sampled ? "" : " objects", site ? " from " + describe(*site) : "",
+           is_sampled ? "about " + format_size(trend.held.bytes) : with_commas(trend.held.count));
+  analysis.process.notices.push_back(
+      what + (trend.levels_off ? ", ever more slowly, as a cache does. A longer run would show where it ends."
+                               : " while the process was busy, which was too brief to tell a leak from a cache or a "
+                                 "load. Keep it working until the end to settle that."));
+}
+
 void report_site(Analysis& analysis, const SiteGroup& members, const Trend& trend) {
   const record::SeriesKey& key = key_of(members);
-  if (trend.rose_until_idle && key.accuracy != record::Accuracy::kSampled) {
-    const std::optional<Frame> site = analysis.sites.site_of(key.stack);
-    analysis.process.notices.push_back(
-        strf("{} objects{} grew to {} while the process was busy, which was too brief to tell a leak from a cache.",
-             key.type, site ? " from " + describe(*site) : "", with_commas(trend.held.count)));
-  }
-  if (!trend.leaking) return;
+  if (!trend.leaking) return note_growth(analysis, members, trend);
   Finding& finding = analysis.add(kLeak, key);
   finding.series = indices_of(analysis.history.recording(), members);
   finding.live_count = trend.held.count;
@@ -134,6 +171,23 @@ void report_site(Analysis& analysis, const SiteGroup& members, const Trend& tren
   list_callers(analysis, members, finding);
 }
 
+// What is lost needs no trend: rare losses, a tenth of each batch, or a leak before a long rest.
+void report_lost(Analysis& analysis) {
+  if (analysis.history.recording().walks.empty()) return;
+  for (const SiteGroup& group : analysis.groups) {
+    std::vector<uint32_t> series = indices_of(analysis.history.recording(), group);
+    const std::optional<record::Reading> lost = lost_part(analysis, group);
+    if (!lost || analysis.has_finding_on(series)) continue;
+    Finding& finding = analysis.add(kLeak, key_of(group));
+    finding.series = std::move(series);
+    finding.live_count = lost->count;
+    finding.live_bytes = lost->bytes;
+    if (lost->bytes != trend_where(analysis.history, group, everyone).held.bytes)
+      finding.accuracy = record::Accuracy::kSampled;
+    if (key_of(group).borrowed) finding.borrowed_bytes = lost->bytes;
+  }
+}
+
 }  // namespace
 
 void find_leaks(Analysis& analysis) {
@@ -143,7 +197,7 @@ void find_leaks(Analysis& analysis) {
     std::erase_if(members, [](const Member& one) { return one.trend.held.count == 0 && one.trend.held.bytes == 0; });
     if (members.empty()) continue;
     const Trend trend = judge_site(analysis, members);
-    if (trend.leaking || trend.rose_until_idle) {
+    if (trend.leaking || trend.rose_until_idle || trend.levels_off) {
       growing.push_back({std::move(members), trend});
     } else if (trend.held.bytes >= kMiB && !members.front().series->key.containment.engine.empty()) {
       steady_objects.push_back({std::move(members), trend});
@@ -161,6 +215,7 @@ void find_leaks(Analysis& analysis) {
     const auto explains = [&](const GrowingSite& objects) { return is_load_of(analysis, site, objects); };
     if (std::ranges::none_of(steady_objects, explains)) report_site(analysis, site.members, site.trend);
   }
+  report_lost(analysis);
   note_runtime_growth(analysis);
   join_by_cause(analysis.findings);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engines/registry.hpp"
 #include "runtimes/marks.hpp"
 
 namespace tenure::report {
@@ -30,9 +31,8 @@ constexpr Library kLibraries[] = {
      "ND4J keeps a workspace's memory for its thread and id, and close() only leaves it. Use the same id for every "
      "request, or call Nd4j.getWorkspaceManager().destroyWorkspace(workspace)."},
     {"org.nd4j.*",
-     "An INDArray's memory is freed by close(), or after a collection once nothing refers to it. Remove these from "
-     "what "
-     "keeps them and close them, or make temporaries inside a workspace."},
+     "An INDArray's memory is freed by close(), or after a collection once nothing refers to it. Drop "
+     "these and close them, or make temporaries inside a workspace."},
     {"org.apache.arrow.*",
      "Close each vector or buffer on every path, best with try-with-resources. The collector never frees them."},
     {"io.netty.buffer.Pool*",
@@ -44,10 +44,7 @@ constexpr Library kLibraries[] = {
     {"org.lwjgl.*",
      "LWJGL leaves this memory to you. Pass it to the matching function, such as stbi_image_free or memFree."},
     {"java.nio.DirectByteBuffer.<init>",
-     "A direct buffer is freed only after a collection, once nothing refers to it. Remove these from what keeps them, "
-     "or "
-     "reuse a few. If the memory goes after `jcmd PID GC.run`, nothing keeps them, and -XX:MaxDirectMemorySize bounds "
-     "it."},
+     "A direct buffer is freed only after a collection, once nothing refers to it. Drop these, or reuse a few."},
     {"sun.nio.ch.FileChannelImpl.map*",
      "A mapping ends when its Arena is closed, or after a collection once nothing refers to its buffer. Map the file "
      "once "
@@ -59,9 +56,7 @@ constexpr Library kLibraries[] = {
      "The C function that this line calls allocates. Call its counterpart that frees, in a `finally` block."},
     {"sun.misc.Unsafe.*", "Call Unsafe.freeMemory on each address that this line gets. The collector never does."},
     {"System.Runtime.InteropServices.Marshal.AllocHGlobal",
-     "Call Marshal.FreeHGlobal on each block, in a `finally` block. If a SafeHandle owns it, dispose that, and remove "
-     "it "
-     "from what keeps it, such as an event."},
+     "Call Marshal.FreeHGlobal on each block, in a `finally` block. If a SafeHandle owns it, dispose that."},
     {"System.Runtime.InteropServices.NativeMemory.*",
      "Call NativeMemory.Free or AlignedFree on each block, or dispose what owns it. The collector never frees it."},
     {"System.IO.MemoryMappedFiles.*",
@@ -69,6 +64,18 @@ constexpr Library kLibraries[] = {
 };
 
 }  // namespace
+
+const engines::KnownCache* known_cache_of(const Finding& finding) {
+  if (finding.containment.level != record::Level::kSystem) return nullptr;
+  for (const engines::Descriptor* engine : engines::descriptors()) {
+    for (const engines::KnownCache& cache : engine->known_caches) {
+      const runtimes::Mark mark{{}, cache.function};
+      if (std::ranges::any_of(finding.stack, [&](const Frame& frame) { return mark.matches(frame.function); }))
+        return &cache;
+    }
+  }
+  return nullptr;
+}
 
 std::string_view library_advice(const Finding& finding) {
   if (finding.kind != kLeak || finding.origin != record::Origin::kAgent) return {};

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "report/formats.hpp"
 #include "report/html_page.hpp"
+#include "report/suppressions.hpp"
 
 namespace tenure::report {
 namespace {
@@ -61,6 +62,7 @@ std::string render_prometheus(const Report& report) {
   Gauge processes{"processes", "Processes that these figures cover."};
   Gauge sampled{"last_sample_timestamp_seconds", "When the newest sample was taken."};
   Gauge resident{"resident_bytes", "Resident memory, summed over the processes."};
+  Gauge proportional{"proportional_bytes", "Resident memory, with each shared page counted once."};
   Gauge memory{"memory_bytes", "The account of a space, in parts that do not overlap."};
   Gauge capacity{"capacity_bytes", "A device's memory, where the driver was asked."};
   Gauge live_bytes{"live_bytes", "Bytes that live objects own."};
@@ -76,11 +78,11 @@ std::string render_prometheus(const Report& report) {
     const std::string labels = label("type", type) + "," + label("space", space);
     return types.admits(labels) ? labels : label("type", kOther) + "," + label("space", kOther);
   };
-  for (const Verdict one : {Verdict::kLeaking, Verdict::kRetained, Verdict::kSteady, Verdict::kTooShort}) {
+  for (const Verdict one :
+       {Verdict::kLeaking, Verdict::kRising, Verdict::kRetained, Verdict::kSteady, Verdict::kTooShort}) {
     verdict.add(label("verdict", name_of(one)), one == report.verdict);
   }
-  for (const char* kind : {kLeak, kHeldAfterClose, kDuplicateModel, kUncollected, kFilling, kEngineCache,
-                           kMallocRetention, kDoubleRelease, kReleaseInUse, kOutOfMemory}) {
+  for (const char* kind : finding_kinds()) {
     findings.add(label("kind", kind), std::ranges::count(report.findings, kind, &Finding::kind));
   }
   for (const Finding& finding : report.findings) {
@@ -91,6 +93,7 @@ std::string render_prometheus(const Report& report) {
     leak_rate.add(labels, finding.bytes_per_second);
   }
   processes.add("", report.processes.size());
+  proportional.add("", total_bytes(report));
   for (const ProcessReport& process : report.processes) {
     const double end = static_cast<double>(process.process.start_unix_ms) / 1000 + to_seconds(process.duration);
     sampled.values[""] = std::max(sampled.values[""], end);
@@ -111,8 +114,8 @@ std::string render_prometheus(const Report& report) {
     }
   }
   std::string text;
-  for (const Gauge* gauge : {&verdict, &processes, &sampled, &resident, &memory, &capacity, &live_bytes, &live_objects,
-                             &findings, &leak_sites, &leak_bytes, &leak_rate}) {
+  for (const Gauge* gauge : {&verdict, &processes, &sampled, &resident, &proportional, &memory, &capacity, &live_bytes,
+                             &live_objects, &findings, &leak_sites, &leak_bytes, &leak_rate}) {
     if (!gauge->values.empty()) text += gauge->text();
   }
   return text;

@@ -8,7 +8,8 @@ namespace {
 // Faults that crash, then what keeps growing, then other faults, then what merely sits idle.
 auto importance(const Finding& finding) {
   const bool crashes = finding.kind == kDoubleRelease || finding.kind == kReleaseInUse;
-  const bool grows = !is_harmless(finding) && (finding.bytes_per_second > 0 || finding.count_per_second > 0);
+  const bool grows =
+      !is_harmless(finding) && (finding.kind == kLeak || finding.bytes_per_second > 0 || finding.count_per_second > 0);
   const int rank = crashes                        ? 5
                    : grows                        ? 4
                    : finding.kind == kOutOfMemory ? 3
@@ -19,8 +20,9 @@ auto importance(const Finding& finding) {
 Verdict verdict_of(const Report& report) {
   // A short run can only have the leaks that a garbage collector found, and those need no trend.
   if (std::ranges::count(report.findings, kLeak, &Finding::kind)) return Verdict::kLeaking;
+  if (std::ranges::count(report.findings, kGrowing, &Finding::kind)) return Verdict::kRising;
   const auto judged = [](const ProcessReport& process) { return process.duration >= kShortestJudgedRun; };
-  if (std::ranges::none_of(report.processes, judged)) return Verdict::kTooShort;
+  if (std::ranges::none_of(report.processes, judged) || unwatched_process(report)) return Verdict::kTooShort;
   return std::ranges::any_of(report.findings, is_retention) ? Verdict::kRetained : Verdict::kSteady;
 }
 
@@ -34,7 +36,22 @@ void conclude(Report& report) {
 bool is_retention(const Finding& finding) { return finding.kind == kEngineCache || finding.kind == kMallocRetention; }
 
 bool is_harmless(const Finding& finding) {
-  return is_retention(finding) || finding.kind == kUncollected || finding.kind == kFilling;
+  return is_retention(finding) || finding.kind == kUncollected || finding.kind == kFilling || finding.kind == kPeak;
+}
+
+uint64_t total_bytes(const Report& report) {
+  uint64_t total = 0;
+  for (const ProcessReport& process : report.processes) total += process.proportional_bytes;
+  return total;
+}
+
+const ProcessReport* unwatched_process(const Report& report) {
+  uint64_t largest = 0;
+  for (const ProcessReport& process : report.processes) largest = std::max(largest, process.peak_resident_bytes);
+  const auto found = std::ranges::find_if(report.processes, [&](const ProcessReport& process) {
+    return process.is_seen_from_outside && process.peak_resident_bytes >= largest / 10;
+  });
+  return found == report.processes.end() ? nullptr : &*found;
 }
 
 Language language_of(const Finding& finding) {
@@ -50,7 +67,7 @@ const char* name_of(record::HolderState state) {
 }
 
 const char* name_of(Verdict verdict) {
-  constexpr const char* kNames[] = {"leak", "retained", "steady", "too-short"};
+  constexpr const char* kNames[] = {"leak", "growing", "retained", "steady", "too-short"};
   return kNames[static_cast<size_t>(verdict)];
 }
 

@@ -15,17 +15,19 @@ using record::kDoubleRelease;
 using record::kDuplicateModel;
 using record::kEngineCache;
 using record::kFilling;
+using record::kGrowing;
 using record::kHeldAfterClose;
 using record::kLeak;
 using record::kMallocRetention;
 using record::kOutOfMemory;
+using record::kPeak;
 using record::kReleaseInUse;
 using record::kUncollected;
 
 inline constexpr const char* kProcessScope = "(process)";
 inline constexpr const char* kMallocFreePart = "malloc_free";
 
-enum class Verdict { kLeaking, kRetained, kSteady, kTooShort };
+enum class Verdict { kLeaking, kRising, kRetained, kSteady, kTooShort };
 
 // Something else that a finding is about, such as a holder.
 struct Related {
@@ -153,6 +155,9 @@ struct ProcessReport {
   // Just before the process began to exit: what it frees on the way out says nothing about its life.
   uint64_t resident_bytes = 0;
   uint64_t peak_resident_bytes = 0;
+  // Its share of the pages, while it ran beside the others. It is the resident memory where no fork has happened.
+  uint64_t proportional_bytes = 0;
+  bool is_seen_from_outside = false;
   uint64_t bytes_per_thread = 0;  // where memory follows the number of threads
   std::vector<Account> accounts;  // the host's comes first
   std::vector<Moment> timeline;   // a few hundred, each with the same spaces and parts
@@ -165,11 +170,20 @@ struct ProcessReport {
   Profile profile;  // only with Detail::kStacks
 };
 
+// What one line of a --suppress file has hidden.
+struct RuleUse {
+  std::string rule;
+  size_t line = 0;
+  uint64_t findings = 0;
+  uint64_t bytes = 0;
+};
+
 struct Report {
   Verdict verdict = Verdict::kTooShort;
   std::vector<Finding> findings;  // most important first
   std::vector<ProcessReport> processes;
   std::vector<std::string> notices;
+  std::vector<RuleUse> rules;
 };
 
 // Orders the findings and gives the verdict.
@@ -179,6 +193,11 @@ void conclude(Report& report);
 bool is_retention(const Finding& finding);
 // That, or memory that is explained and has a limit.
 bool is_harmless(const Finding& finding);
+
+// Of all processes together, with no page counted twice.
+uint64_t total_bytes(const Report& report);
+// One that tenure could not watch, and that is too large to leave out of the verdict. Null if there is none.
+const ProcessReport* unwatched_process(const Report& report);
 
 Language language_of(const Finding& finding);
 

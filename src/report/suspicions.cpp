@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report/growth.hpp"
 #include "report/holders.hpp"
 #include "report/model_copies.hpp"
 #include "report/owners.hpp"
@@ -35,6 +36,17 @@ uint64_t bytes_of(const SiteGroup& group) {
   uint64_t bytes = 0;
   for (const Member& member : group) bytes += member.trend.held.bytes;
   return bytes;
+}
+
+// It rose several times and kept that, if not as steadily as a leak. A model's load is quicker.
+bool has_climbed(const History& history, const SiteGroup& group) {
+  constexpr uint64_t kLeastBytes = 8 * kMiB;
+  constexpr uint64_t kFewestObjects = 16;
+  const bool is_sampled = key_of(group).accuracy == record::Accuracy::kSampled;
+  if (is_sampled && bytes_of(group) < kLeastBytes) return false;
+  const Trend trend = history.trend_of(series_of(group));
+  return trend.climb.steps >= 3 && trend.climb.seconds >= 1.2 &&
+         (trend.held.bytes >= kLeastBytes || trend.held.count >= kFewestObjects);
 }
 
 // What an engine takes from malloc is inside its objects, or its own cache.
@@ -85,6 +97,13 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
       suspect(Kind::kModels, indices_of(recording, model.members), model.bytes, false);
   }
   const std::vector<const SiteGroup*> groups = largest_first(analysis.groups);
+  for (const SiteGroup* group : groups) {
+    if (has_own_holder(recording, *group) && has_climbed(history, *group))
+      suspect(Kind::kObjects, indices_of(recording, *group), bytes_of(*group), false);
+  }
+  if (survivors_rise(history))
+    suspect(Kind::kManagedHeap, {static_cast<uint32_t>(history.figure(record::kSurvivors) - recording.series.data())},
+            0, true);
   for (const SiteGroup* group : groups) {
     const bool is_managed = has_frame_in(recording, *group, [](Language one) { return one != Language::kNative; });
     if (bytes_of(*group) >= kLeastTooth && is_managed && has_own_holder(recording, *group) &&

@@ -120,6 +120,13 @@ std::string render_text(const Report& report, bool colour) {
   size_t number = 0;
   page.some(0, report.findings, kMostFindings,
             [&](const Finding& finding) { show_finding(page, finding, ++number, report); });
+  if (!report.rules.empty()) page.gap();
+  page.some(0, report.rules, 4 * kMostRows, [&](const RuleUse& use) { page.paragraph(0, describe(use), 3); });
+  if (report.processes.size() > 1) {
+    page.gap();
+    page.line(0, strf("{} processes, {} in all with shared pages counted once", with_commas(report.processes.size()),
+                      format_size(total_bytes(report))));
+  }
   std::vector<const ProcessReport*> largest;
   largest.reserve(report.processes.size());
   for (const ProcessReport& process : report.processes) largest.push_back(&process);

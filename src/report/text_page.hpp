@@ -14,7 +14,7 @@ namespace tenure::report {
 enum Style { kPlain = 0, kBold = 1, kFaint = 2, kRed = 31, kGreen = 32, kYellow = 33 };
 
 inline Style style_of(Verdict verdict) {
-  return verdict == Verdict::kLeaking ? kRed : verdict == Verdict::kSteady ? kGreen : kYellow;
+  return verdict <= Verdict::kRising ? kRed : verdict == Verdict::kSteady ? kGreen : kYellow;
 }
 
 class Page {

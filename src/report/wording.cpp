@@ -36,6 +36,14 @@ std::string growth(const Finding& finding) {
   return strf("Growing by {}{} {}.", size, objects * scale >= 1 ? " and " + count : "", unit);
 }
 
+// Blocks of malloc, of which no walk has shown that they are lost or in a lasting container.
+bool has_only_growth(const Finding& finding) {
+  if (finding.containment.level != record::Level::kSystem) return false;
+  if (finding.holders.empty()) return true;
+  const record::Holder& largest = finding.holders.front();
+  return largest.state == record::HolderState::kUnknown || largest.root == record::Root::kLocal;
+}
+
 }  // namespace
 
 uint64_t whole(double rate) {
@@ -50,9 +58,14 @@ std::string explain_verdict(const Report& report) {
     if (finding.kind == kLeak) leaks.insert(site_key(finding));
   }
   const std::string time = format_time(longest);
+  if (report.verdict != Verdict::kTooShort && report.verdict > Verdict::kRising &&
+      std::ranges::any_of(report.rules, &RuleUse::findings))
+    return strf("Apart from what the rules hid, no leak showed during {}.", time);
   switch (report.verdict) {
     case Verdict::kLeaking:
       return strf("{} leaked during {}.", plural(leaks.size(), "site"), time);
+    case Verdict::kRising:
+      return strf("Memory kept rising during {}, and no one site is to blame.", time);
     case Verdict::kRetained:
       return strf("Nothing leaked during {}, but much free memory is kept from the system.", time);
     case Verdict::kSteady:
@@ -60,6 +73,9 @@ std::string explain_verdict(const Report& report) {
     case Verdict::kTooShort:
       break;
   }
+  if (const ProcessReport* unwatched = unwatched_process(report); unwatched && longest >= kShortestJudgedRun)
+    return strf("Nothing grew in what was seen, but process {} could not be watched throughout.",
+                unwatched->process.pid);
   return strf("{} shows no trend. Let the program work for 4 seconds or more.", time);
 }
 
@@ -68,6 +84,11 @@ std::string headline(const Finding& finding) {
   const std::string space = finding.space == "host" ? "" : " on " + finding.space;
   const std::string what = named(finding.type, finding.name);
   const std::string times = finding.live_count > 1 ? strf(", {} times", with_commas(finding.live_count)) : "";
+  if (finding.kind == kGrowing && finding.live_count)
+    return strf("{} regions of memory that nobody was seen to map", with_commas(finding.live_count));
+  if (finding.kind == kGrowing)
+    return strf("{} has reached {}", describe_part(finding.type, finding.space), format_size(finding.live_bytes));
+  if (finding.kind == kPeak) return strf("{} held {}{} more than usual", what, bytes, space);
   if (finding.kind == kDuplicateModel) {
     const std::string model = finding.name.empty() ? "one model" : strf("\"{}\"", finding.name);
     return strf("{} copies of {} are alive, as {}: {}{}", with_commas(finding.live_count), model, finding.type, bytes,
@@ -111,6 +132,10 @@ std::string particulars(const Finding& finding) {
   }
   if (finding.is_inferred) add("Another thread made some or all of it, so that this line is the cause is inferred.");
   if (!finding.detail.empty()) add(finding.detail);
+  if (finding.kind == kLeak && has_only_growth(finding)) {
+    add("Growth is the only evidence: a job that builds up one result, as a compiler or a fit() does, looks the same. "
+        "To settle it, repeat the work in one process, and see whether the level goes on rising.");
+  }
   return text;
 }
 
@@ -122,6 +147,12 @@ std::string describe(const Related& related) {
     text += ", at " + describe(*related.site);
   }
   return related.role.empty() ? text : strf("{}: {}", related.role, text);
+}
+
+std::string describe(const RuleUse& use) {
+  const std::string hidden =
+      use.findings ? strf("{}, {}", plural(use.findings, "finding"), format_size(use.bytes)) : "nothing";
+  return strf("The rule {} (line {}) hid {}.", use.rule, use.line, hidden);
 }
 
 std::string process_name(const ProcessReport& process, const Report& report) {
@@ -144,16 +175,19 @@ std::string describe(const Share& share, const Report& report) {
 
 std::string describe_part(const std::string& part, const std::string& space) {
   if (part == "unexplained" && space != "host") return "unexplained: the context, and other processes";
-  constexpr std::pair<std::string_view, const char*> kLabels[] = {{"engine_objects", "live engine objects"},
-                                                                  {"engine_caches", "free inside engines' caches"},
-                                                                  {"tenure_pool", "tenure's pool"},
-                                                                  {"malloc_live", "other live malloc"},
-                                                                  {"malloc_free", "free inside malloc"},
-                                                                  {"managed_heap", "managed heap and runtime"},
-                                                                  {"thread_stacks", "thread stacks"},
-                                                                  {"mapped_files", "code and mapped files"},
-                                                                  {"other_mappings", "other anonymous mappings"},
-                                                                  {"driver_allocations", "other driver allocations"}};
+  constexpr std::pair<std::string_view, const char*> kLabels[] = {
+      {"engine_objects", "live engine objects"},
+      {"engine_caches", "free inside engines' caches"},
+      {"tenure_pool", "tenure's pool"},
+      {"malloc_live", "other live malloc"},
+      {"malloc_free", "free inside malloc"},
+      {"managed_heap", "managed heap and runtime"},
+      {"thread_stacks", "thread stacks"},
+      {"mapped_files", "code and mapped files"},
+      {"shared_memory", "shared memory"},
+      {"written_file_pages", "written pages of mapped files"},
+      {"other_mappings", "other anonymous mappings"},
+      {"driver_allocations", "other driver allocations"}};
   for (const auto& [name, label] : kLabels) {
     if (name == part) return label;
   }

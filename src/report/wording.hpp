@@ -20,6 +20,7 @@ std::string headline(const Finding& finding);
 std::string particulars(const Finding& finding);
 
 std::string describe(const Related& related);
+std::string describe(const RuleUse& use);
 
 // "4711", with " on HOST" where the report has several hosts.
 std::string process_name(const ProcessReport& process, const Report& report);

@@ -21,11 +21,28 @@ Use use_by(Author author) {
   return author == Author::kAllocator ? kAllocator : author == Author::kTenure ? kPool : kOther;
 }
 
+// What a heap gains after a fork is a region of its own.
+std::vector<proc::Region> regions_with_whole_heaps() {
+  std::vector<proc::Region> regions;
+  for (const proc::Region& region : proc::anonymous_regions()) {
+    proc::Region* last = regions.empty() || regions.back().end != region.begin ? nullptr : &regions.back();
+    const bool goes_on =
+        last && (last->is_first_heap ? region.is_first_heap
+                                     : last->begin % kHeapSize == 0 && region.end - last->begin <= kHeapSize);
+    if (goes_on) {
+      last->end = region.end;
+    } else {
+      regions.push_back(region);
+    }
+  }
+  return regions;
+}
+
 }  // namespace
 
 // Later layers cover earlier ones. The kernel joins neighbouring regions, so one region may have several uses.
 std::vector<Interval<Use>> ranges_by_use() {
-  const std::vector<proc::Region> regions = proc::anonymous_regions();
+  const std::vector<proc::Region> regions = regions_with_whole_heaps();
   const std::vector<uintptr_t> tops = proc::stack_tops();
   IntervalMap<Use> uses(std::pmr::new_delete_resource());
   for (const proc::Region& region : regions) {

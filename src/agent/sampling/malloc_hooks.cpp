@@ -119,7 +119,9 @@ void with_ledger(Work work) {
   hook::Object object{&record::kMallocBlock, StackId::kUnknown,
                       static_cast<uint64_t>(weight * static_cast<double>(bytes)), "host", record::Accuracy::kSampled};
   with_ledger([&](Ledger& ledger) {
-    object.stack = sampled_stack(caller, author);
+    const SampledStack stack = sampled_stack(caller, author);
+    object.stack = stack.id;
+    object.is_work = !stack.is_runtimes_own;
     if (ledger.add(block, object, static_cast<uint32_t>(std::lround(weight)))) hook::follow_free(block, +1);
     wake_for_sample(object.bytes, author);
   });

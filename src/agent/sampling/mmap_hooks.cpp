@@ -119,7 +119,7 @@ void enter(void* address, size_t bytes, bool accessible, Author author, const vo
       pick.weight = countdown.restart(end - begin);
       // A handler may map memory, having interrupted malloc. Naming a new stack would call malloc again.
       if (pick.weight == 0 || in_signal_handler()) return;
-      pick.stack = sampled_stack(caller, author);
+      pick.stack = sampled_stack(caller, author).id;
       wake_for_sample(end - begin, author);
     });
   }
@@ -159,7 +159,7 @@ void enter_file(void* address, size_t bytes, int descriptor, off_t offset, const
     file.name = name_of_file(descriptor);
     if (is_code(file.name)) length = 0;
     if (length == 0 || in_signal_handler()) return;
-    file.stack = sampled_stack(caller, author);
+    file.stack = sampled_stack(caller, author).id;
     file.model = model_in(file.name, descriptor, offset, length, caller);
     file.born = Clock::now();
     wake_for_sample(length, author);

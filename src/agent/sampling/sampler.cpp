@@ -58,7 +58,7 @@ Author author_at(const void* address) {
   return author == Author::kRuntime || author == Author::kInterpreter ? author : Author::kUser;
 }
 
-StackId sampled_stack(const void* caller, Author author) {
+SampledStack sampled_stack(const void* caller, Author author) {
   StackTable& table = hook::recorder()->stacks();
   const uint64_t generation = hook::unload_generation();
   // The loader may be in the middle of making a thread's local storage, which a runtime would use.
@@ -69,8 +69,8 @@ StackId sampled_stack(const void* caller, Author author) {
   const bool is_brief = author == Author::kRuntime || (author == Author::kInterpreter && managed) || table.crowded();
   const StackId native =
       is_brief ? capture_caller(table, generation, caller) : capture_native_stack(table, generation, caller);
-  if (!managed) return native;
-  return table.join(native, kNativeFramesAboveManaged, *managed);
+  if (!managed) return {native, author == Author::kRuntime};
+  return {table.join(native, kNativeFramesAboveManaged, *managed)};
 }
 
 void wake_for_sample(uint64_t bytes, Author author) {

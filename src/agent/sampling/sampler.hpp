@@ -35,8 +35,13 @@ Author author_at(const void* address);
 // Tells `author_at` which module is the process's malloc.
 void set_allocator_module(const void* address);
 
+struct SampledStack {
+  StackId id;
+  bool is_runtimes_own = false;
+};
+
 // The stack of a sampled allocation. It enters no runtime and takes none of the loader's locks.
-StackId sampled_stack(const void* caller, Author author);
+SampledStack sampled_stack(const void* caller, Author author);
 
 // Starts the recorder's thread once the process has shown itself to be more than a brief command.
 void wake_for_sample(uint64_t bytes, Author author);

@@ -10,6 +10,7 @@
 #include "base/proc.hpp"
 #include "hook/barrier.hpp"
 #include "record/relay.hpp"
+#include "runtimes/runtimes.hpp"
 
 namespace tenure::agent {
 namespace {
@@ -18,14 +19,19 @@ using namespace std::chrono_literals;
 
 // A survey gets 1 part in this many of the time.
 constexpr int kRestFactor = 300;
+// And this, while the resident memory is far from what the last one found.
+constexpr int kRestFactorWhenStale = 100;
 
 bool is_cancelled() { return !hook::recorder()->may_go_on(); }
 
 uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
 
+uint64_t distance(uint64_t one, uint64_t other) { return less(one, other) + less(other, one); }
+
 struct Pages {
   std::array<uint64_t, kUses> resident{};
   std::vector<std::pair<proc::Range, uint64_t>> heaps;  // and what is resident of each
+  uint64_t unknown_regions = 0;
   bool is_whole = true;
 };
 
@@ -43,6 +49,7 @@ std::optional<Pages> find_resident_pages(uint64_t anonymous_bytes) {
   if (!bytes || ranges.empty()) return std::nullopt;
   for (size_t at = 0; at < uses.size(); ++at) {
     pages.resident[uses[at].value] += (*bytes)[at];
+    pages.unknown_regions += uses[at].value == kUnknown;
     if (uses[at].value == kHeap) pages.heaps.emplace_back(ranges[at], (*bytes)[at]);
   }
   return pages;
@@ -65,12 +72,16 @@ MallocPages ask_allocator(const Pages& pages) {
 class Surveyor final : public record::Source {
  public:
   void prepare() override {
-    if (Clock::now() < due_) return;
+    const uint64_t resident = Clock::now() >= due_when_stale_ ? proc::resident_bytes() : latest_.resident;
+    const bool is_stale = distance(resident, latest_.resident) > std::max(8 * kMiB, resident / 16);
+    if (Clock::now() < due_ && !is_stale) return;
     const Duration before = thread_cpu_time();
     pending_ = survey();
     // A short run still gets a few.
     const Duration longest = std::clamp<Duration>(hook::recorder()->age() / 4, 1500ms, 60s);
-    due_ = Clock::now() + std::clamp<Duration>((thread_cpu_time() - before) * kRestFactor, 250ms, longest);
+    const Duration cost = thread_cpu_time() - before;
+    due_ = Clock::now() + std::clamp<Duration>(cost * kRestFactor, 250ms, longest);
+    due_when_stale_ = Clock::now() + std::clamp<Duration>(cost * kRestFactorWhenStale, 50ms, longest);
   }
 
   void contribute(record::Snapshot& snapshot) override {
@@ -94,12 +105,21 @@ class Surveyor final : public record::Source {
     add(kThreadStacks, latest_.uses[kStack], latest_.threads);
     add(kMappedFiles, latest_.files);
     add(kOtherMappings, latest_.uses[kOther]);
+    add(kSharedMemory, latest_.shared);
+    add(kWrittenFilePages, latest_.written_files);
+    add(kUnknownRegions, 0, latest_.unknown_regions);
+    add(kAnonymous, proc::anonymous_bytes());
+    if (latest_.proportional) add(kProportional, latest_.proportional);
+    for (const runtimes::HeapWalker* runtime : runtimes::heap_walkers()) {
+      if (runtime->surviving_bytes) add(kSurvivors, runtime->surviving_bytes());
+    }
   }
 
   // Its members are plain values, so a fork in the middle of `prepare` leaves them usable.
   void before_fork() override {}
   void after_fork(bool in_child) override {
     if (in_child) due_ = {};
+    has_forked_ = true;
   }
 
  private:
@@ -107,6 +127,10 @@ class Surveyor final : public record::Source {
     uint64_t resident = 0;
     uint64_t threads = 0;
     uint64_t files = 0;
+    uint64_t shared = 0;
+    uint64_t written_files = 0;
+    uint64_t unknown_regions = 0;
+    uint64_t proportional = 0;
     MallocPages malloc;
     std::array<uint64_t, kUses> uses{};
   };
@@ -121,7 +145,9 @@ class Surveyor final : public record::Source {
   std::optional<Survey> survey() {
     const std::string status = proc::status();
     const auto figure = [&](const char* key) { return keyed_number(status, key).value_or(0); };
-    Survey found{figure("VmRSS:"), less(figure("Threads:"), 1), figure("RssFile:") + figure("RssShmem:")};
+    Survey found{figure("VmRSS:"), less(figure("Threads:"), 1), figure("RssFile:") + figure("RssShmem:"),
+                 figure("RssShmem:")};
+    if (has_forked_) found.proportional = proc::proportional_bytes();
     const std::optional<Pages> pages = find_resident_pages(figure("RssAnon:"));
     if (is_cancelled()) return std::nullopt;
     if (!pages) {
@@ -135,15 +161,15 @@ class Surveyor final : public record::Source {
     uint64_t anonymous = 0;
     for (const uint64_t part : pages->resident) anonymous += part;
     // The anonymous pages outside anonymous regions are written copies of a file's pages, such as relocations.
-    found.files += pages->resident[kModuleData] + pages->resident[kOwn] +
-                   (pages->is_whole ? less(figure("RssAnon:"), anonymous) : 0);
+    found.written_files = pages->is_whole ? less(figure("RssAnon:"), anonymous) : 0;
+    found.files += pages->resident[kModuleData] + pages->resident[kOwn] + found.written_files;
+    found.unknown_regions = pages->unknown_regions;
     return is_cancelled() ? std::nullopt : std::optional(found);
   }
 
   // A walk copies most of the heap, so it is repeated only when its answer may have changed by a fiftieth.
   MallocPages walk_heaps(const Pages& pages, uint64_t process_resident) {
     const uint64_t resident = pages.resident[kHeap];
-    const auto distance = [](uint64_t one, uint64_t other) { return less(one, other) + less(other, one); };
     const uint64_t change = distance(resident, walk_.resident) + distance(counted_, walk_.counted);
     if (change < process_resident / 50 && Clock::now() - walk_.time < 60s) {
       return {less(walk_.found.live + resident, walk_.resident), walk_.found.free};
@@ -159,7 +185,9 @@ class Surveyor final : public record::Source {
     return found;
   }
 
+  std::atomic<bool> has_forked_ = false;
   Clock::time_point due_;
+  Clock::time_point due_when_stale_;
   uint64_t counted_ = 0;  // what the ledgers hold on the host, which moves when the program frees
   HeapWalk walk_;
   std::optional<Survey> pending_;

@@ -28,6 +28,7 @@ using holders::Anchor;
 using holders::Area;
 using holders::GaveUp;
 using holders::NativeHeap;
+using holders::Reachability;
 using holders::Target;
 using record::Holder;
 using record::HolderState;
@@ -106,6 +107,7 @@ class OneWalk {
       give_up("There was not enough memory for the walk.");
     }
     add_up();
+    measure_managed_heap();
     return std::move(walk_);
   }
 
@@ -116,12 +118,17 @@ class OneWalk {
     }
   }
 
-  std::unique_ptr<NativeHeap> scan() const {
+  static uint64_t require_room() {
     const uint64_t room = available_memory().value_or(UINT64_MAX);
     if (room < std::max(kLeastRoom, proc::resident_bytes() / 16))
       throw GaveUp(
           strf("The walk was skipped, since the process is within {} of its memory limit.", format_size(room)));
-    return std::make_unique<NativeHeap>(areas_to_scan(), targets_, std::min(room / 4, kLargestScan), is_cancelled_);
+    return room;
+  }
+
+  std::unique_ptr<NativeHeap> scan() const {
+    return std::make_unique<NativeHeap>(areas_to_scan(), targets_, std::min(require_room() / 4, kLargestScan),
+                                        is_cancelled_);
   }
 
   void find_fates() {
@@ -129,7 +136,7 @@ class OneWalk {
       throw GaveUp("The process has a managed heap that tenure cannot enter.");
     auto search = std::make_shared<holders::Search>(scan(), request_.own, request_.wants_keys);
     search->heap->find_surroundings(walkers_.empty() ? UINT_MAX : walkers_.front()->most_hops);
-    walkers_.empty() ? find_native_roots(*search) : walk_runtime(search);
+    walkers_.empty() ? find_native_roots(*search) : walk_runtime(search, walkers_.front()->walk);
     const holders::Graph& graph = search->graph;
     const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph);
     for (size_t at = 0; at < owners.size(); ++at) {
@@ -146,8 +153,8 @@ class OneWalk {
                              : "Only native code may have a pointer to it, such as a C++ container or allocator.");
   }
 
-  void walk_runtime(const std::shared_ptr<holders::Search>& search) {
-    if (!runtimes::start_walk(walkers_.front()->walk, search))
+  void walk_runtime(const std::shared_ptr<holders::Search>& search, void (*walk)(holders::Search&)) {
+    if (!runtimes::start_walk(walk, search))
       throw GaveUp("The runtime has not yet let an earlier walk in, or no thread could be started.");
     for (const Clock::time_point began = Clock::now(); !search->has_ended; usleep(2000)) {
       const bool is_blocked = !search->has_entered && Clock::now() - began > kLongestWaitToEnter;
@@ -156,9 +163,23 @@ class OneWalk {
       throw GaveUp(is_blocked ? "The runtime was blocked, as by a native call that keeps Python's lock."
                               : "The walk of the heap was interrupted, or ran out of time.");
     }
-    walk_.longest_pause = search->longest_pause;
-    walk_.total_pause = search->total_pause;
+    walk_.longest_pause = std::max(walk_.longest_pause, search->longest_pause);
+    walk_.total_pause += search->total_pause;
     if (!search->failure.empty()) throw GaveUp(search->failure);
+  }
+
+  void measure_managed_heap() try {
+    const auto suspect =
+        std::ranges::find(request_.suspects, record::Suspect::Kind::kManagedHeap, &record::Suspect::kind);
+    if (suspect == request_.suspects.end() || suspect->series.empty() || walkers_.empty() || !walkers_.front()->collect)
+      return;
+    require_room();
+    const auto search = std::make_shared<holders::Search>();
+    walk_runtime(search, walkers_.front()->collect);
+    if (const uint64_t bytes = walkers_.front()->surviving_bytes())
+      walk_.holders.push_back({.series = suspect->series.front(), .state = HolderState::kHeld, .bytes = bytes});
+  } catch (const GaveUp& reason) {
+    hook::notice(strf("What survives in the managed heap could not be measured. {}", reason.what()));
   }
 
   // Each word of a variable or a stack that leads to a target is an owner. Its node has the word's inverted address.
@@ -198,16 +219,26 @@ class OneWalk {
   void find_the_lost(std::unique_ptr<NativeHeap> heap) {
     const PageVector<uint64_t> in_use = heap->marks();
     if (!walkers_.empty()) heap->scan_roots(is_cancelled_);
-    std::vector<bool> is_lost = heap->find_unreachable();
-    for (size_t at = 0; at < fates_.size(); ++at) is_lost[at] = is_lost[at] && !fates_[at];
-    if (std::ranges::count(is_lost, true) == 0) return;
+    const std::vector<Reachability> first = heap->find_reachability();
+    bool has_lost = false;
+    for (size_t at = 0; at < fates_.size(); ++at) has_lost |= first[at] == Reachability::kNone && !fates_[at];
+    if (!has_lost) return;
     heap.reset();
     heap = scan();
-    heap->mark(in_use);
+    heap->restore(in_use);
     heap->scan_roots(is_cancelled_);
-    const std::vector<bool> still = heap->find_unreachable();
+    std::vector<Reachability> both = heap->find_reachability();
+    std::map<uint32_t, std::pair<size_t, size_t>> lost_of_all;  // by suspect
     for (size_t at = 0; at < fates_.size(); ++at) {
-      if (is_lost[at] && still[at]) fates_[at] = Holder{.state = HolderState::kLost};
+      both[at] = fates_[at] ? Reachability::kFirm : std::max(both[at], first[at]);
+      lost_of_all[targets_[at].suspect].first += both[at] == Reachability::kNone;
+      ++lost_of_all[targets_[at].suspect].second;
+    }
+    for (size_t at = 0; at < fates_.size(); ++at) {
+      // Where a line's other blocks have no pointer at all, it does not keep them by their middle.
+      const auto [lost, all] = lost_of_all[targets_[at].suspect];
+      if (both[at] == Reachability::kNone || (both[at] == Reachability::kInterior && lost > 2 && lost * 5 >= all))
+        fates_[at] = Holder{.state = HolderState::kLost};
     }
   }
 

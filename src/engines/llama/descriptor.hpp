@@ -72,11 +72,17 @@ inline constexpr Advice kAdvice[] = {
      "Free a llama.cpp model after its contexts."},
 };
 
+inline constexpr KnownCache kKnownCaches[] = {
+    {"server_prompt_cache::*",
+     "This is no leak: llama-server keeps the state of earlier prompts, by default up to 8 GiB. Set --cache-ram to the "
+     "MiB that you can spare, or to 0 for none."}};
+
 inline constexpr Descriptor kDescriptor{.name = kName,
                                         .types = kTypes,
                                         .modules = kModules,
                                         .bindings = kBindings,
                                         .advice = kAdvice,
-                                        .guarded_calls = {"llama_", kListedCalls}};
+                                        .guarded_calls = {"llama_", kListedCalls},
+                                        .known_caches = kKnownCaches};
 
 }  // namespace tenure::engines::llama

@@ -70,12 +70,21 @@ inline constexpr Advice kAdvice[] = {
      "This is no leak: the arena keeps what its largest request needed. To give that back, run with RunOptions on "
      "which you called AddRunConfigEntry(\"memory.enable_memory_arena_shrinkage\", \"cpu:0\"), or turn the arena "
      "off with SessionOptions.EnableCpuMemArena = false."},
+    {record::kEngineCache, &kSessionType, Language::kPython,
+     "This is no leak: the arena keeps what its largest request needed. To give that back, run with RunOptions on "
+     "which you called add_run_config_entry(\"memory.enable_memory_arena_shrinkage\", \"cpu:0\"), or turn the arena "
+     "off with SessionOptions.enable_cpu_mem_arena = False."},
     {record::kEngineCache, &kSessionType, std::nullopt,
      "This is no leak: the arena keeps what its largest request needed. To give that back, run with run options on "
      "which you called AddRunConfigEntry(options, \"memory.enable_memory_arena_shrinkage\", \"cpu:0\"), or turn the "
      "arena off with DisableCpuMemArena."},
 };
 
-inline constexpr Descriptor kDescriptor{kName, kTypes, kModules, kBindings, kAdvice};
+inline constexpr Descriptor kDescriptor{.name = kName,
+                                        .types = kTypes,
+                                        .modules = kModules,
+                                        .bindings = kBindings,
+                                        .advice = kAdvice,
+                                        .arena_owner = &kSessionType};
 
 }  // namespace tenure::engines::onnxruntime

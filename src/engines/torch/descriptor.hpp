@@ -36,6 +36,15 @@ inline constexpr Advice kAdvice[] = {
      "tensor.item() or a small .clone() instead, and infer under torch.inference_mode()."},
 };
 
+inline constexpr std::string_view kKernelCacheAdvice =
+    "This is no leak: oneDNN keeps a kernel for each input shape, by default up to 1,024. Pad inputs to a few shapes, "
+    "or "
+    "lower ONEDNN_PRIMITIVE_CACHE_CAPACITY and LRU_CACHE_CAPACITY.";
+inline constexpr KnownCache kKnownCaches[] = {{"dnnl_primitive_create*", kKernelCacheAdvice},
+                                              {"dnnl::impl::primitive_create*", kKernelCacheAdvice},
+                                              {"dnnl::impl::cpu::x64::jit_*", kKernelCacheAdvice},
+                                              {"Xbyak::*", kKernelCacheAdvice}};
+
 inline constexpr Descriptor kDescriptor{
     .name = kName,
     .types = kTypes,
@@ -43,6 +52,7 @@ inline constexpr Descriptor kDescriptor{
     .bindings = kBindings,
     .advice = kAdvice,
     .inner_caches = "With PyTorch, ONEDNN_PRIMITIVE_CACHE_CAPACITY and LRU_CACHE_CAPACITY limit such caches.",
-    .weights = &kStorage};
+    .weights = &kStorage,
+    .known_caches = kKnownCaches};
 
 }  // namespace tenure::engines::torch

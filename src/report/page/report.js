@@ -1,4 +1,4 @@
-const VERDICTS = { leak: ["bad", "Leak"], retained: ["warn", "Retained"], steady: ["good", "Steady"], "too-short": ["warn", "Too short"] };
+const VERDICTS = { leak: ["bad", "Leak"], growing: ["bad", "Growing"], retained: ["warn", "Retained"], steady: ["good", "Steady"], "too-short": ["warn", "Too short"] };
 const OPEN_FINDINGS = 5;
 const processes = data.processes.rows;
 
@@ -23,7 +23,7 @@ function sparkline(finding) {
 }
 
 function findingCard(finding) {
-  const idle = ["engine-cache", "malloc-retention", "uncollected", "filling"].includes(finding.kind);
+  const idle = ["engine-cache", "malloc-retention", "uncollected", "filling", "peak"].includes(finding.kind);
   const { stack, shares, holders } = finding;
   return html(`article.card.${idle ? "warn" : "bad"}`,
     html("div.row",

@@ -31,6 +31,8 @@ internal static class StartupHook
             AttachCollector(Marshal.GetFunctionPointerForDelegate(Collector));
             AppDomain.CurrentDomain.ProcessExit += (_, _) => AttachCollector(IntPtr.Zero);
             AllowWalksInMalloc();
+            Survived(0);
+            _ = new Sentinel();
         }
         catch (Exception)
         {
@@ -51,6 +53,7 @@ internal static class StartupHook
         try
         {
             GC.Collect();
+            Survived(GC.GetTotalMemory(forceFullCollection: false));
             // A finalizer may need a lock that this thread holds, so the wait has an end.
             var waiter = new Thread(GC.WaitForPendingFinalizers) { IsBackground = true };
             waiter.Start();
@@ -119,6 +122,9 @@ internal static class StartupHook
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_collector")]
     private static extern void AttachCollector(IntPtr collector);
 
+    [DllImport(Agent, EntryPoint = "tenure_private_dotnet_survived")]
+    private static extern void Survived(long bytes);
+
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_cooperative")]
     [SuppressGCTransition]
     private static extern void ShowCooperative(IntPtr thread);
@@ -129,6 +135,23 @@ internal static class StartupHook
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_frame")]
     private static extern void AddFrame(
         IntPtr walk, byte[] function, byte[] assembly, long version, int token, int ilOffset, int codeOffset);
+
+    /// <summary>Each collection finalizes one, which leaves the next.</summary>
+    private sealed class Sentinel
+    {
+        ~Sentinel()
+        {
+            try
+            {
+                Survived(GC.GetTotalMemory(forceFullCollection: false));
+                _ = new Sentinel();
+            }
+            catch (OutOfMemoryException)
+            {
+                // An exception in a finalizer would end the program.
+            }
+        }
+    }
 
     private sealed class Method
     {

@@ -28,6 +28,7 @@ using Walker = void (*)(Walk* walk);
 
 constinit std::atomic<Walker> walker = nullptr;
 constinit std::atomic<void (*)()> collector = nullptr;
+constinit std::atomic<uint64_t> survivors = 0;
 constinit std::atomic<Places*> places = nullptr;
 // Null until it is known how to tell when malloc may call the walker.
 constinit std::atomic<KnownStacks*> known_stacks = nullptr;
@@ -89,13 +90,32 @@ void walk(holders::Search& search) {
   walk_heap(search);
 }
 
+void collect_heap(holders::Search& search) {
+  if (!collector || !is_on_kept_thread()) throw holders::GaveUp(".NET is shutting down, or this is a forked child.");
+  search.has_entered = true;
+  const Clock::time_point began = Clock::now();
+  collect();
+  search.note_pause(Clock::now() - began);
+}
+
+uint64_t surviving_bytes() { return survivors; }
+
+// The runtime closes its diagnostics socket before it tells the program that it is ending.
+int shut_down(int (*original)(void*, unsigned, int*), void* host, unsigned domain, int* status) {
+  before_ending();
+  return original(host, domain, status);
+}
+
 }  // namespace
 
-extern constinit const Runtime kRuntime{discover, capture, capture_in_malloc, collect, {is_present, walk, 5}};
+#define TENURE_DOTNET_ENTRIES(ENTRY) ENTRY(coreclr_shutdown_2, shut_down, 3)
+TENURE_DEFINE_ENTRIES(TENURE_DOTNET_ENTRIES, -1)
+
+extern constinit const Runtime kRuntime{
+    discover, capture, capture_in_malloc, collect, {is_present, walk, 5, collect_heap, surviving_bytes}, entries};
 
 // These are for StartupHook.cs alone. Null withdraws a callback, before the runtime shuts down.
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_attach(Walker callback) {
-  if (!callback) before_ending();
   walker = nullptr;
   if (!callback) return;
   hook::observe([&] {
@@ -109,6 +129,8 @@ extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_attach(Walk
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_collector(void (*callback)()) {
   collector = callback;
 }
+
+extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_survived(uint64_t bytes) { survivors = bytes; }
 
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_frame(Walk* walk, const char* function,
                                                                            const char* assembly, uint64_t version,

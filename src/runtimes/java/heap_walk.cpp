@@ -19,7 +19,7 @@ constexpr int32_t kLong = 'J';
 
 // An object with a lead in a `long`. Most are garbage, so it becomes a node only once it is reached.
 struct Candidate {
-  holders::BlockId block;
+  holders::Lead lead;
   int64_t earlier;  // the tag that its object had, which leads to its other blocks
   int64_t class_tag;
   bool is_taken = false;
@@ -47,7 +47,11 @@ class HeapWalk {
       naming_.drop_closed_owners();
       if (!std::ranges::all_of(candidates_, &Candidate::is_taken)) find_the_dead();
     }
-    while (graph_.wants_another_pass() && search_.total_pause + search_.longest_pause < kLongestPauses) {
+    int second_looks = 2;
+    const auto goes_on = [&] {
+      return graph_.wants_another_pass() || (second_looks-- > 0 && graph_.reopen_dead_ends());
+    };
+    while (goes_on() && search_.total_pause + search_.longest_pause < kLongestPauses) {
       chain_ = static_cast<int64_t>(graph_.type_of_long_chain().value_or(0));
       follow(on_strong_reference);
     }
@@ -68,15 +72,16 @@ class HeapWalk {
   void follow(decltype(HeapCallbacks::reference) callback) {
     const HeapCallbacks callbacks{.reference = callback};
     pause([&] { return kFollowReferences(tools_, 0, nullptr, nullptr, &callbacks, this); });
+    naming_.weigh_locals();
   }
 
   Candidate& candidate(int64_t tag) { return candidates_[static_cast<size_t>(tag - kFirstCandidateTag)]; }
 
   void look_at(uint64_t word, int64_t class_tag, int64_t* tag) noexcept {
-    const std::optional<holders::BlockId> block = search_.heap->lead(word);
-    if (!block) return;
-    if (*tag < 0 || candidates_.size() == kMostCandidates) return search_.heap->mark_in_use(*block);
-    candidates_.push_back({*block, *tag, class_tag});
+    const std::optional<holders::Lead> lead = search_.heap->peek(word);
+    if (!lead) return;
+    if (*tag < 0 || candidates_.size() == kMostCandidates) return search_.heap->mark_in_use(lead->block);
+    candidates_.push_back({*lead, *tag, class_tag});
     *tag = kFirstCandidateTag + std::ssize(candidates_) - 1;
   }
 
@@ -110,7 +115,8 @@ class HeapWalk {
     const std::optional<NodeId> node = graph_.add(0, static_cast<uint64_t>(candidate(tag).class_tag));
     for (; tag; tag = candidate(tag).earlier) {
       candidate(tag).is_taken = true;
-      if (!node || !graph_.claim(*node, candidate(tag).block)) search_.heap->mark_in_use(candidate(tag).block);
+      const auto [block, is_firm] = candidate(tag).lead;
+      if (!node || !is_firm || !graph_.claim(*node, block)) search_.heap->mark_in_use(block);
     }
     return node;
   }
@@ -233,6 +239,14 @@ void walk_heap(Interface* vm, holders::Search& search) {
   if (!attachment.tools || kAddCapabilities(attachment.tools, &kTags) != 0)
     throw GaveUp("This JVM does not let JVMTI walk its heap.");
   HeapWalk(attachment.tools, attachment.jni, search).run();
+}
+
+void collect_heap(Interface* vm, holders::Search& search) {
+  const Attachment attachment(vm);
+  search.has_entered = true;
+  const Clock::time_point began = Clock::now();
+  if (!attachment.tools || kForceGarbageCollection(attachment.tools) != 0) throw GaveUp("The JVM made no collection.");
+  search.note_pause(Clock::now() - began);
 }
 
 }  // namespace tenure::runtimes::java

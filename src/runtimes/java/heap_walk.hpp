@@ -7,5 +7,6 @@
 namespace tenure::runtimes::java {
 
 void walk_heap(Interface* vm, holders::Search& search);
+void collect_heap(Interface* vm, holders::Search& search);
 
 }  // namespace tenure::runtimes::java

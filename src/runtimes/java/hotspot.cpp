@@ -77,6 +77,12 @@ std::optional<HotSpot> HotSpot::examine(Interface* jni, Interface* tools, void* 
   return std::nullopt;
 }
 
+const char* HotSpot::static_pointer(const char* type, const char* name) {
+  size_t address = 0;
+  const bool is_found = Table("Struct", "TypeName", "FieldName", "Address").find(address, type, name);
+  return is_found && address ? pointer(reinterpret_cast<const char*>(address), 0) : nullptr;
+}
+
 bool HotSpot::find_offsets() {
   const Table fields("Struct", "TypeName", "FieldName", "Offset");
   const Table types("Type", "TypeName", "TypeName", "Size");

@@ -24,6 +24,9 @@ class HotSpot {
   // Call it on a Java thread, in native code. Nothing if this JVM lacks a field, or reads otherwise than JVMTI says.
   static std::optional<HotSpot> examine(Interface* jni, Interface* tools, void* any_class);
 
+  // The value of a static pointer of the JVM's, or null.
+  static const char* static_pointer(const char* type, const char* name);
+
   // Nothing unless the calling thread is one of the program's, and has left Java code in an orderly way.
   std::optional<Thread> this_thread() const;
 

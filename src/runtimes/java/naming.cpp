@@ -121,6 +121,18 @@ std::string Naming::name_of(const holders::Edge& edge) {
   return classes_.short_name(field.declarer) + "." + field.name;
 }
 
+void Naming::weigh_locals() {
+  std::map<uint64_t, bool> is_own;
+  for (holders::Edge& edge : search_.graph.edges()) {
+    if (search_.graph.nodes()[edge.from].anchor != Anchor::kLocal) continue;
+    const auto [known, is_new] = is_own.try_emplace(edge.slot);
+    if (const auto frame =
+            is_new && edge.slot ? name_frame(tools_, jni_, {reinterpret_cast<void*>(edge.slot), -1}) : std::nullopt)
+      known->second = search_.anchor_for(frame->function.substr(0, frame->function.rfind('.'))) == Anchor::kOwnGlobal;
+    edge.tells_little = !known->second;
+  }
+}
+
 void Naming::describe() {
   holders::Graph& graph = search_.graph;
   std::map<int64_t, Role> roles;

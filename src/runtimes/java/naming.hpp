@@ -24,6 +24,8 @@ class Naming {
   void drop_closed_owners();
   // It also chooses the routes.
   void describe();
+  // A variable tells more in one of the user's methods than in a library's.
+  void weigh_locals();
 
  private:
   using Reader = std::function<void(holders::NodeId node, void* object)>;

@@ -9,6 +9,7 @@
 #include "runtimes/java/async_stacks.hpp"
 #include "runtimes/java/frames.hpp"
 #include "runtimes/java/heap_walk.hpp"
+#include "runtimes/java/survivors.hpp"
 #include "runtimes/runtime.hpp"
 #include "runtimes/walk_thread.hpp"
 
@@ -93,6 +94,7 @@ int create_vm(int (*original)(Interface**, Interface**, void*), Interface** vm, 
   if (error) return error;
   hook::observe([&] {
     prepare_async_stacks(*vm, *jni);
+    find_heap_counters();
     created_vm = *vm;
     keep_thread_for_walks();
   });
@@ -101,9 +103,10 @@ int create_vm(int (*original)(Interface**, Interface**, void*), Interface** vm, 
 
 bool is_present() { return created_vm || get_created_vms; }
 
-void walk(holders::Search& search) {
+template <void (*kWork)(Interface*, holders::Search&)>
+void in_vm(holders::Search& search) {
   if (!created_vm || !is_on_kept_thread()) throw holders::GaveUp("This JVM was not started in a way that tenure saw.");
-  walk_heap(created_vm, search);
+  kWork(created_vm, search);
 }
 
 }  // namespace
@@ -111,6 +114,8 @@ void walk(holders::Search& search) {
 #define TENURE_JAVA_ENTRIES(ENTRY) ENTRY(JNI_CreateJavaVM, create_vm, 3)
 TENURE_DEFINE_ENTRIES(TENURE_JAVA_ENTRIES, -1)
 
-extern constinit const Runtime kRuntime{discover, capture, capture_async, collect, {is_present, walk, 5}, entries};
+extern constinit const Runtime kRuntime{
+    discover, capture, capture_async, collect, {is_present, in_vm<walk_heap>, 5, in_vm<collect_heap>, surviving_bytes},
+    entries};
 
 }  // namespace tenure::runtimes::java

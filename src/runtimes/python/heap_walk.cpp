@@ -49,6 +49,7 @@ class HeapWalk {
     deadline_ = began + kLongestPause;
     if (!pass(true)) throw GaveUp("The Python heap is too large to walk within the budget of time.");
     is_first_pass_ = false;
+    drop_identities();
     deadline_ = began + std::clamp<Duration>(visits_ * kPauseForEachObject, kShortestBudget, kLongestPause);
     std::ranges::sort(untracked_);
     untracked_.erase(std::ranges::unique(untracked_).begin(), untracked_.end());
@@ -158,7 +159,10 @@ class HeapWalk {
   // An object owns what it lies in, what its fields point at, and what an integer's value points at.
   void look_for_leads(Reference object, const Type& type) {
     if (type.kind == Kind::kHolding) return claim_blocks_of(object);
-    if (type.kind == Kind::kWeak || type.kind == Kind::kBlock || type.kind == Kind::kType) return;
+    if (type.kind == Kind::kWeak || type.kind == Kind::kType) return;
+    if (const std::optional<holders::BlockId> block = search_.heap->lead(address_of(object)))
+      in_objects_.push_back(*block);
+    if (type.kind == Kind::kBlock) return;
     claim(object, address_of(object));
     if (type.kind == Kind::kInteger) return claim(object, static_cast<uintptr_t>(objects_.integer(object)));
     // Those have only references, or parts that may not be there.
@@ -189,6 +193,21 @@ class HeapWalk {
       search_.heap->mark_in_use(*block);
   }
 
+  // What id() gives keeps nothing alive.
+  void drop_identities() {
+    std::ranges::sort(in_objects_);
+    std::vector<NodeId> numbers;
+    for (const auto& [owner, block] : graph_.claims()) {
+      const auto object = reinterpret_cast<Reference>(graph_.nodes()[owner].object);
+      if (objects_.type_of(object).kind == Kind::kInteger && std::ranges::binary_search(in_objects_, block) &&
+          search_.heap->lead(address_of(object)) != block) {
+        numbers.push_back(owner);
+      }
+    }
+    std::ranges::sort(numbers);
+    graph_.drop_claims_of(numbers);
+  }
+
   // An object's count proves whether all references to it were seen. Call it after the edges were made distinct.
   void find_unseen_references() {
     graph_.choose_routes(Anchor::kOutside);
@@ -210,6 +229,7 @@ class HeapWalk {
   const std::optional<NodeId> frames_ = graph_.add(0, 0, Anchor::kLocal);
   std::vector<std::pair<Reference, holders::TextId>> locals_;
   PageVector<Reference> untracked_;
+  PageVector<holders::BlockId> in_objects_;  // the blocks at which an object lies
   std::unordered_set<Reference> seen_;
   bool is_first_pass_ = true;
   int64_t visits_ = 0;

@@ -58,6 +58,8 @@ class Naming {
       name_attributes(object, module == "__main__" ? "" : module + ".");
     } else if (const auto owner = prefixes_.find(from); owner != prefixes_.end()) {
       name_attributes(object, owner->second);
+    } else if (const auto local = thread_tables_.find(from); local != thread_tables_.end()) {
+      while (!unnamed_.empty()) prefixes_[hide(unnamed_.begin()->first).value_or(0)] = local->second;
     } else if (const auto function = closures_.find(from); function != closures_.end()) {
       name_captured(object, function->second);
     } else {
@@ -156,6 +158,15 @@ class Naming {
       give(pointer(object, header + kCacheOffset), prefix + "cache");
       give(pointer(object, header + kWrappedOffset), prefix + "__wrapped__");
     }
+    if (type.kind == Kind::kFuture) {
+      for (const char* getter : {"_result", "_exception", "_coro"})
+        objects_.with_attribute(object, getter, [&](Reference value) { give(value, prefix + getter); });
+    }
+    // It has a table with a dict of attributes for each thread.
+    for (auto next = unnamed_.begin(); type.kind == Kind::kThreadLocal && next != unnamed_.end();) {
+      const Reference table = (next++)->first;
+      if (objects_.type_of(table).kind == Kind::kDict) thread_tables_[hide(table).value_or(0)] = prefix;
+    }
     if (type.kind == Kind::kDict && wants_keys_) name_keys(object);
     const Reference attributes = unnamed_.empty() ? nullptr : objects_.dict_of(object);
     if (const std::optional<NodeId> dict = hide(attributes)) prefixes_[*dict] = prefix;
@@ -167,7 +178,8 @@ class Naming {
   bool wants_keys_;
   std::unordered_map<Reference, Edge*> unnamed_;
   std::map<NodeId, std::string> prefixes_;  // of the dicts that have an object's attributes
-  std::map<NodeId, Reference> closures_;    // the function of each tuple of cells
+  std::map<NodeId, std::string> thread_tables_;
+  std::map<NodeId, Reference> closures_;  // the function of each tuple of cells
 };
 
 }  // namespace

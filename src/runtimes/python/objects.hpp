@@ -68,7 +68,10 @@ enum class Kind : uint8_t {
   kFunctionCache,
   kBoundedCache,
   kArray,  // NumPy's
+  kThreadLocal,
+  kFuture,  // asyncio's, or a task
   kFunction,
+  kCode,
   kCell,
   kFrame,
   kGenerator,

@@ -1,0 +1,37 @@
+#include "cli/gate.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "report/suppressions.hpp"
+
+namespace tenure::cli {
+
+Gate::Gate(const std::vector<std::string>& lists, bool fails_on_leak) {
+  using enum report::Verdict;
+  if (fails_on_leak) words_ = {name_of(kLeaking), name_of(kRising)};
+  std::vector<std::string> known(report::finding_kinds().begin(), report::finding_kinds().end());
+  known.insert(known.end(), {name_of(kRetained), name_of(kSteady), name_of(kTooShort)});
+  for (const std::string& list : lists) {
+    std::istringstream words(list + ",");
+    for (std::string word; std::getline(words, word, ',');) {
+      words_.emplace_back(trimmed(word));
+      if (std::ranges::count(known, words_.back())) continue;
+      std::string choices;
+      for (const std::string& one : known) choices.append(choices.empty() ? "" : ", ").append(one);
+      throw InputError(
+          strf("--fail-on: '{}' is no verdict or kind of finding; there are {}", printable(word), choices));
+    }
+  }
+}
+
+std::optional<std::string> Gate::failure_in(const report::Report& report) const {
+  const auto found = std::ranges::find_if(words_, [&](const std::string& word) {
+    return word == name_of(report.verdict) || std::ranges::count(report.findings, word, &report::Finding::kind);
+  });
+  return found == words_.end() ? std::nullopt : std::optional(*found);
+}
+
+}  // namespace tenure::cli

@@ -1,0 +1,122 @@
+#include "cli/outsiders.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "base/proc.hpp"
+#include "base/text.hpp"
+#include "record/format.hpp"
+
+namespace tenure::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+// An agent that has seen no malloc yet has no file. That says nothing while the process is small.
+constexpr uint64_t kSmallProcess = 24 * kMiB;
+constexpr Duration kShortestLife = 1500ms;
+constexpr size_t kMostKept = 256;
+
+record::Snapshot snapshot_of(const std::string& status) {
+  const auto figure = [&](const char* key) { return record::Reading{.bytes = keyed_number(status, key).value_or(0)}; };
+  return {{{{.type = record::kResident}, figure("VmRSS:")},
+           {{.type = record::kAnonymous}, figure("RssAnon:")},
+           {{.type = record::kSharedMemory}, figure("RssShmem:")},
+           {{.type = record::kSeenFromOutside}, {.count = 1}}}};
+}
+
+// By a signal or a debugger.
+bool is_stopped(pid_t pid) {
+  return lower_case(read_file(strf("/proc/{}/status", pid)).value_or("")).find("state:\tt") != std::string::npos;
+}
+
+void finish(record::Writer* writer) try {
+  if (writer) writer->finish();
+} catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it then reads as cut off
+}
+
+}  // namespace
+
+std::string newest_file(const std::string& folder, pid_t pid) {
+  std::string newest;
+  for (int attempt = 1;; ++attempt) {
+    std::string file = strf("{}/{}{}{}", folder, pid, attempt == 1 ? "" : strf("-{}", attempt), record::kFileSuffix);
+    if (access(file.c_str(), F_OK) != 0) return newest;
+    newest = std::move(file);
+  }
+}
+
+Outsiders::~Outsiders() {
+  for (auto& [pid, descendant] : descendants_) finish(descendant.writer.get());
+}
+
+void Outsiders::sample() {
+  if (Clock::now() < due_) return;
+  const Duration cpu_before = thread_cpu_time();
+  for (auto& [pid, descendant] : descendants_) descendant.is_alive = false;
+  for (const pid_t pid : proc::descendants()) {
+    try {
+      sample(pid, descendants_[pid]);
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the disk may have room again next time
+    }
+  }
+  std::erase_if(descendants_, [](auto& entry) {
+    if (!entry.second.is_alive) finish(entry.second.writer.get());
+    return !entry.second.is_alive;
+  });
+  due_ = Clock::now() + std::max<Duration>(std::clamp<Duration>((Clock::now() - began_) / 50, 180ms, 2s),
+                                           500 * (thread_cpu_time() - cpu_before));
+}
+
+void Outsiders::sample(pid_t pid, Descendant& descendant) {
+  const Clock::time_point now = Clock::now();
+  record::Snapshot snapshot = snapshot_of(read_file(strf("/proc/{}/status", pid)).value_or(""));
+  const uint64_t resident = snapshot.rows.front().reading.bytes;
+  descendant.is_alive = resident > 0;
+  if (!descendant.is_alive) return;
+  if (descendant.writer) return descendant.writer->append(now - descendant.began, snapshot);
+
+  const std::string file = newest_file(folder_, pid);
+  std::error_code absent;
+  if (const uintmax_t size = file.empty() ? 0 : std::filesystem::file_size(file, absent); size != descendant.size) {
+    descendant.size = size;
+    descendant.wrote = now;
+    descendant.kept.clear();
+  }
+  if (descendant.kept.size() == kMostKept) descendant.kept.clear();
+  if (descendant.kept.empty()) descendant.began = now;
+  descendant.kept.emplace_back(now - descendant.began, std::move(snapshot));
+  const Duration silence = now - descendant.wrote;
+  if (silence < kShortestLife) return;
+  const std::string maps = read_file(strf("/proc/{}/maps", pid)).value_or("");
+  if (maps.find("libtenure-agent") == std::string::npos) {
+    return start_writing(
+        pid, descendant,
+        "The agent is not in it, as in a static program or one that was started with a cleared environment.");
+  }
+  // A sample may take 10 s to come, if they are dear.
+  const Duration patience =
+      std::max<Duration>(3 * interval_, std::clamp<Duration>((now - descendant.seen) / 4, 3s, 30s));
+  if (!file.empty() && silence >= patience && !is_stopped(pid))
+    start_writing(pid, descendant, "Its own recording stopped.");
+  if (file.empty() && resident > kSmallProcess + descendant.kept.front().second.rows.front().reading.bytes)
+    start_writing(pid, descendant, "It did not record itself.");
+}
+
+void Outsiders::start_writing(pid_t pid, Descendant& descendant, const std::string& reason) {
+  record::ProcessInfo process = record::this_process();
+  process.pid = static_cast<uint32_t>(pid);
+  process.parent_pid =
+      static_cast<uint32_t>(keyed_number(read_file(strf("/proc/{}/status", pid)).value_or(""), "PPid:").value_or(0));
+  process.start_unix_ms -= static_cast<uint64_t>((Clock::now() - descendant.began) / 1ms);
+  process.command = proc::command_line(4096, pid);
+  descendant.writer = std::make_unique<record::Writer>(folder_, process, no_stacks_, record::Writer::kSizeLimit,
+                                                       record::Relay(), "outside");
+  descendant.kept.front().second.notices.push_back(reason + " Only its size was seen, from outside.");
+  for (const auto& [time, snapshot] : std::exchange(descendant.kept, {})) descendant.writer->append(time, snapshot);
+}
+
+}  // namespace tenure::cli

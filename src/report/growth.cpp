@@ -1,0 +1,231 @@
+// Growth that shows in the account, and in no single site's trend.
+#include "report/growth.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "report/holders.hpp"
+#include "report/owners.hpp"
+#include "report/wording.hpp"
+
+namespace tenure::report {
+namespace {
+
+using record::Reading;
+using record::Series;
+
+constexpr double kLeastRise = 24 * kMiB;
+constexpr double kLeastRiseOfSurvivors = 16 * kMiB;
+constexpr double kFewestNewRegions = 100;
+constexpr double kShortestSeconds = 2;
+constexpr size_t kMostSitesListed = 5;
+
+// A value at each of the history's wall samples.
+using Curve = std::vector<double>;
+
+struct Rise {
+  size_t from = 0;  // among the wall samples
+  double amount = 0;
+  double per_second = 0;
+  double level = 0;
+};
+
+Curve curve_of(const History& history, const Series* series, uint64_t Reading::* field = &Reading::bytes) {
+  Curve curve(history.wall_samples().size());
+  if (!series) return curve;
+  std::ranges::transform(series->at(history.wall_samples()), curve.begin(),
+                         [&](const Reading& reading) { return static_cast<double>(reading.*field); });
+  return curve;
+}
+
+void add_to(Curve& sum, const Curve& part, double factor = 1) {
+  for (size_t at = 0; at < sum.size(); ++at) sum[at] += factor * part[at];
+}
+
+std::optional<Rise> rise_of(const History& history, const Curve& curve, size_t start, double least) {
+  std::vector<Point> points;
+  for (size_t at = start; at < curve.size(); ++at) {
+    const double seconds = to_seconds(history.recording().times[history.wall_samples()[at]]);
+    points.push_back({seconds, seconds, curve[at]});
+  }
+  if (points.empty() || points.back().seconds - points.front().seconds < kShortestSeconds) return std::nullopt;
+  const Growth growth = judge_growth(points, curve.back(), least);
+  if (!growth.rising) return std::nullopt;
+  const double amount = curve.back() - points[growth.from].value;
+  return Rise{start + growth.from, amount, amount / (points.back().seconds - points[growth.from].seconds),
+              curve.back()};
+}
+
+class AccountGrowth {
+ public:
+  explicit AccountGrowth(Analysis& analysis)
+      : analysis_(analysis), history_(analysis.history), warm_up_(curve_of(history_, nullptr)) {
+    Curve loading = warm_up_;
+    for (const Series& series : history_.recording().series) {
+      if (!is_warm_up(history_.recording(), series.key)) continue;
+      const Curve curve = curve_of(history_, &series);
+      if (series.key.type == record::kMallocBlock.name) add_to(warm_up_, curve);
+      if (is_from_loading(history_.recording(), series.key.stack)) add_to(loading, curve);
+    }
+    while (start_ + 1 < loading.size() && loading[start_] < 0.9 * loading.back()) ++start_;
+    for (const Finding& finding : analysis.findings) {
+      if (!is_retention(finding) && finding.space == "host") explained_ += static_cast<double>(finding.live_bytes);
+    }
+  }
+
+  void find() {
+    const bool has_collector = history_.figure(record::kSurvivors);
+    Curve live = figure(record::kMallocLive);
+    add_to(live, warm_up_, -1);
+    Curve unexplained = figure(record::kSurveyedResident);
+    for (const char* part : {record::kMallocLive, record::kMallocFree, record::kPoolPages, record::kManagedHeap,
+                             record::kThreadStacks, record::kMappedFiles, record::kOtherMappings}) {
+      add_to(unexplained, figure(part), -1);
+    }
+    const auto grows = [&](const char* part, const Curve& curve) {
+      const std::optional<Rise> rise = rise_of(history_, curve, start_, std::max(kLeastRise, 2 * explained_));
+      if (rise) report(part, *rise);
+      return rise.has_value();
+    };
+    // A collector touches its heap bit by bit, and ZGC's is shared memory. Fewer steps show in a survey than in a
+    // sample.
+    const bool is_found = grows("malloc_live", live) || grows("other_mappings", figure(record::kOtherMappings)) ||
+                          grows("thread_stacks", figure(record::kThreadStacks)) ||
+                          grows("tenure_pool", figure(record::kPoolPages)) ||
+                          grows("written_file_pages", figure(record::kWrittenFilePages)) ||
+                          (!has_collector && grows("shared_memory", figure(record::kSharedMemory))) ||
+                          (!has_collector && grows("managed_heap", figure(record::kManagedHeap))) ||
+                          grows(kMallocFreePart, figure(record::kMallocFree)) || find_ended_threads() ||
+                          grows("unexplained", unexplained) ||
+                          (!has_collector && !has_runtime() && grows(nullptr, figure(record::kAnonymous)));
+    if (!is_found && has_collector) find_survivors();
+  }
+
+ private:
+  Curve figure(const char* type) const { return curve_of(history_, history_.figure(type)); }
+
+  // One that is too old or unknown to say what survives.
+  bool has_runtime() const {
+    return std::ranges::any_of(history_.recording().series, [&](const Series& series) {
+      return is_runtimes_own(history_.recording(), series.key.stack);
+    });
+  }
+
+  const char* part_that_rose_most(const Rise& rise) const {
+    constexpr std::pair<const char*, const char*> kParts[] = {
+        {record::kMallocLive, "malloc_live"},     {record::kMallocFree, kMallocFreePart},
+        {record::kManagedHeap, "managed_heap"},   {record::kOtherMappings, "other_mappings"},
+        {record::kThreadStacks, "thread_stacks"}, {record::kWrittenFilePages, "written_file_pages"}};
+    std::pair<double, const char*> most{rise.amount / 4, "unexplained"};
+    for (const auto& [type, part] : kParts) {
+      const Curve curve = figure(type);
+      if (curve.back() - curve[rise.from] > most.first) most = {curve.back() - curve[rise.from], part};
+    }
+    return most.second;
+  }
+
+  Finding& add(const std::string& part, const Rise& rise) {
+    Finding& finding = analysis_.add(kGrowing, {.type = part});
+    finding.live_bytes = whole(rise.level);
+    finding.bytes_per_second = rise.per_second;
+    return finding;
+  }
+
+  void report(const char* known_part, const Rise& rise) {
+    const std::string part = known_part ? known_part : part_that_rose_most(rise);
+    const bool is_mapped = part == "other_mappings";
+    if (part != "malloc_live" && !is_mapped) {
+      add(part, rise);
+      return;
+    }
+    // For mappings, the length. Their pages fill long after they were made.
+    std::vector<std::pair<double, const SiteGroup*>> sites;
+    for (const SiteGroup& group : analysis_.groups) {
+      const record::SeriesKey& key = key_of(group);
+      if (key.space != "host" || (key.type == record::kMapping.name) != is_mapped || (is_mapped && !key.scope.empty()))
+        continue;
+      Curve curve = curve_of(history_, nullptr);
+      for (const Member& member : group) add_to(curve, curve_of(history_, member.series));
+      if (const double more = curve.back() - (is_mapped ? 0 : curve[rise.from]); more > 0)
+        sites.emplace_back(more, &group);
+    }
+    std::ranges::stable_sort(sites, std::greater{}, [](const auto& site) { return site.first; });
+    if (!is_mapped && !sites.empty() && sites.front().first >= rise.amount * 0.6)
+      return blame(*sites.front().second, rise);
+    Finding& finding = add(part, rise);
+    if (!is_mapped && sites.size() > 1) finding.detail = strf("It is spread over {}.", plural(sites.size(), "site"));
+    for (const auto& [bytes, group] : std::span(sites).first(std::min(sites.size(), kMostSitesListed))) {
+      if (is_mapped && bytes < rise.amount / 4) break;
+      const record::SeriesKey& key = key_of(*group);
+      Provenance made = analysis_.sites.copy_of(key.stack);
+      const std::string library(file_name(library_in(history_.recording(), key.stack)));
+      finding.related.push_back({is_mapped ? "it may lie in" : "grew by", key.type, is_mapped ? library : "",
+                                 whole(bytes), std::move(made.site), std::move(made.stack)});
+    }
+  }
+
+  // A buffer that doubles makes too few steps for a trend, while its pages fill steadily.
+  void blame(const SiteGroup& group, const Rise& rise) {
+    const Trend trend = history_.trend_of(series_of(group));
+    std::vector<uint32_t> series = indices_of(history_.recording(), group);
+    if (trend.levels_off || trend.rose_until_idle || trend.climb.steps < 3 || analysis_.has_finding_on(series)) return;
+    Finding& finding = analysis_.add(kLeak, key_of(group));
+    finding.series = std::move(series);
+    finding.live_count = trend.held.count;
+    finding.live_bytes = trend.held.bytes;
+    finding.bytes_per_second = rise.per_second;
+    if (!weigh_leak(analysis_, finding)) analysis_.findings.pop_back();
+  }
+
+  bool find_ended_threads() {
+    const Curve regions = curve_of(history_, history_.figure(record::kUnknownRegions), &Reading::count);
+    const std::optional<Rise> rise = rise_of(history_, regions, start_, kFewestNewRegions);
+    if (!rise) return false;
+    const Curve resident = figure(record::kSurveyedResident);
+    const double more = std::max(0.0, resident.back() - resident[rise->from]);
+    add("unknown_regions", {.per_second = more / rise->amount * rise->per_second, .level = more}).live_count =
+        whole(rise->level);
+    return true;
+  }
+
+  // Only full collections tell what is alive, so it takes two.
+  void find_survivors() {
+    const record::ProcessRecording& recording = history_.recording();
+    const Series* survivors = history_.figure(record::kSurvivors);
+    const std::optional<Rise> rise = rise_of(history_, curve_of(history_, survivors), start_, kLeastRiseOfSurvivors);
+    if (!rise) return;
+    const std::vector<Sighting> collections =
+        sightings_of(recording, std::array{static_cast<uint32_t>(survivors - recording.series.data())});
+    if (collections.size() < 2) {
+      return analysis_.process.notices.push_back(
+          strf("What the last collections left in the managed heap rose to {}. That may be garbage in the old "
+               "generation; a full collection would tell.",
+               format_size(whole(rise->level))));
+    }
+    const Sighting& last = collections.back();
+    const Sighting& before = collections[collections.size() - 2];
+    const double pace = (last.weight() - before.weight()) / to_seconds(last.time - before.time);
+    if (last.weight() - collections.front().weight() >= kLeastRiseOfSurvivors && pace >= rise->per_second / 4)
+      add("managed_heap", {.per_second = pace, .level = last.weight()}).detail =
+          "That is what survived a full collection.";
+  }
+
+  Analysis& analysis_;
+  const History& history_;
+  Curve warm_up_;
+  size_t start_ = 0;  // loading has ended
+  double explained_ = 0;
+};
+
+}  // namespace
+
+bool survivors_rise(const History& history) {
+  return rise_of(history, curve_of(history, history.figure(record::kSurvivors)), 0, kLeastRiseOfSurvivors).has_value();
+}
+
+void find_growth(Analysis& analysis) {
+  if (analysis.process.duration >= kShortestJudgedRun && !analysis.history.wall_samples().empty())
+    AccountGrowth(analysis).find();
+}
+
+}  // namespace tenure::report
