@@ -54,6 +54,10 @@ dev_field() {
   export PYTHONPATH="$root/tests/e2e"
   need_apt build java python
   need_venv
+  if [[ ${1-} == shapes ]]; then
+    dev_build product shapes
+    exec python "$root/tests/field/shapes.py" "${@:2}"
+  fi
   needs=$(python "$runner" --needs "$@")
   # What is not a list of needs is the help.
   [[ $needs != usage:* ]] || exec python "$runner" --help

@@ -11,7 +11,7 @@ each() { printf '%s\n' "${lint_files[@]}" | { grep -E "$1" || true; } | xargs -r
 lint_java() {
   local jars="$TENURE_CACHE/jars"
   each '\.java$' javac -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror -proc:none -d build/lint \
-    -cp "$jars/onnxruntime/*:$jars/djl/*:$jars/junit/*:$jars/jmh/*" -Xlint:-path \
+    -cp "$jars/onnxruntime/*:$jars/djl/*:$jars/junit/*:$jars/jmh/*:$jars/caches/*" -Xlint:-path,-classfile \
     -sourcepath "bindings/java/src/main/java:$(git ls-files '*.java' ':!bindings/java/src/main' ':!tests/field' | xargs dirname | sort -u | paste -sd:)"
 }
 

@@ -28,6 +28,12 @@
       <version>0.36.0</version>
       <optional>true</optional>
     </dependency>
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter-api</artifactId>
+      <version>5.11.4</version>
+      <optional>true</optional>
+    </dependency>
   </dependencies>
 
   <build>

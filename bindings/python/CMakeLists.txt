@@ -30,4 +30,8 @@ else()
     cmake_path(GET target FILENAME name)
     file(CREATE_LINK "${target}" "${package}/${name}" SYMBOLIC)
   endforeach()
+  # pytest finds its plug-ins among installed distributions.
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/pytest_tenure" "${package}/../pytest_tenure" SYMBOLIC)
+  file(WRITE "${package}-${PROJECT_VERSION}.dist-info/METADATA" "Metadata-Version: 2.1\nName: tenure\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE "${package}-${PROJECT_VERSION}.dist-info/entry_points.txt" "[pytest11]\ntenure = pytest_tenure\n")
 endif()

@@ -68,6 +68,12 @@ class Window {
   size_t wanted_ = kLeast;
 };
 
+// A thread's heap stays readable when it shrinks. Its description has its size, after two pointers.
+bool is_end_of_threads_heap(uintptr_t first, uintptr_t address) {
+  const uintptr_t heap = first / kHeapSize * kHeapSize;
+  return first - heap < kLongestPreamble && address - heap == chunk_at(heap).value_or(Chunk{}).first_word;
+}
+
 struct Progress {
   uintptr_t address;
   uint64_t in_use = 0;
@@ -97,7 +103,9 @@ std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end, con
     const bool at_page_end = -now.address % cpu::kPageSize <= 2 * kSmallest;
     // The heap has shrunk, or is closed with a fence.
     if (chunk.size() < kSmallest && at_page_end && now.address + kMostGrowth > end && now.address != first) {
-      if (end - now.address <= 2 * kSmallest || !chunk_at(now.address + 2 * kSmallest)) return now.in_use;
+      if (end - now.address <= 2 * kSmallest || !chunk_at(now.address + 2 * kSmallest) ||
+          is_end_of_threads_heap(first, now.address))
+        return now.in_use;
     }
     const bool is_last = next >= end && next - end < kMostGrowth && next % cpu::kPageSize == 0;
     if (chunk.size() < kSmallest || chunk.size() % kAlignment || chunk.is_mapped() || next < now.address ||

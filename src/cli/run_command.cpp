@@ -46,6 +46,7 @@ struct RunOptions {
   std::optional<std::string> suppress;
   std::vector<std::string> fail_on;
   bool keys = false;
+  bool quiet = false;
   bool fail_on_leak = false;
   bool guard = false;
   bool pool = false;
@@ -200,6 +201,7 @@ std::optional<report::Report> print_report(const Folder& folder, const Outcome& 
     if (options.pools()) say_if_nothing_pooled(recording);
     report::Report result = report::merge_workers(report::analyse(recording, options.own));
     rules.apply(result);
+    if (options.quiet) return result;
     const std::string killed =
         outcome.signal ? strf("The program was ended by signal {} ({}).\n", outcome.signal, strsignal(outcome.signal))
                        : "";
@@ -286,6 +288,7 @@ Command run_command() {
                    &options->holders,
                    {"auto", "never"}},
                   keys_option(options->keys),
+                  {"--quiet", "", "Print no report when the program ends", &options->quiet},
                   own_option(options->own),
                   {"--fail-on-leak", "", "Exit with 23 if the program succeeds, but the verdict is leak or growing",
                    &options->fail_on_leak},

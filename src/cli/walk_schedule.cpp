@@ -43,7 +43,7 @@ bool WalkSchedule::is_due(std::vector<Suspicion> suspicions, Duration age, Durat
   seen_ = std::move(suspicions);
   const Duration since = walked_at_ ? age - *walked_at_ : Duration::max();
   const bool is_time_again = has_moving && since >= std::max(spacing_, walked_at_.value_or(age) / 2);
-  if (since < (walks_ < 3 ? 5 : kRestFactor) * pause || !((has_news && since >= spacing_) || is_time_again))
+  if (since < (walks_ < 4 ? 5 : kRestFactor) * pause || !((has_news && since >= spacing_) || is_time_again))
     return false;
 
   for (const Suspicion& one : seen_) {

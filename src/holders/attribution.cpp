@@ -30,7 +30,9 @@ PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, S
   PageVector<Claim> claims;
   std::ranges::copy_if(graph.claims(), std::back_inserter(claims),
                        [&](const Claim& claim) { return standing_of(graph.nodes()[claim.owner]) == standing; });
-  std::ranges::sort(claims, {}, [&](const Claim& claim) { return graph.nodes()[claim.owner].cost; });
+  std::ranges::sort(claims, {}, [&](const Claim& claim) {
+    return std::pair(graph.nodes()[claim.owner].is_number, graph.nodes()[claim.owner].cost);
+  });
   PageVector<Reach> reaches(surroundings.first.size() - 1);
   PageVector<BlockId> queue;
   const auto arrive = [&](BlockId block, Reach reach) {
@@ -84,6 +86,7 @@ class Evidence {
 
  private:
   static constexpr size_t kFewTargets = 20;
+  static constexpr uint32_t kMostHopsFromLocal = 2;
 
   uint64_t type_of(const Reach& reach) const { return graph_.nodes()[reach.owner].type; }
 
@@ -104,6 +107,8 @@ class Evidence {
     const Support& alike = by_type_[type_of(reach)];
     if (reach.hops == 0 && !graph_.nodes()[reach.owner].is_doubtful)
       return alike.targets > 1 || alike.is_share_of(all_, 10);
+    // The insides of an engine's objects are full of stale words, which lead from one to the next.
+    if (reach.family && reach.hops > kMostHopsFromLocal && graph_.nodes()[reach.owner].is_doubtful) return false;
     const Support& together = by_root_[root_of(reach.owner)];
     return alike.is_share_of(all_, 4) &&
            (together.targets > 1 || all_.targets < kFewTargets || together.is_share_of(all_, 4));
@@ -113,8 +118,7 @@ class Evidence {
   bool outweighs(const Reach& far, const Reach& nearest) {
     const bool are_many = owners_by_type_[type_of(far)].size() > 1 || all_.targets == 1;
     // C++ may keep the nearer one alive on behalf of the other, as a tensor does its storage.
-    if (are_many && standing_of(graph_.nodes()[nearest.owner]) == kUnseen &&
-        standing_of(graph_.nodes()[far.owner]) == kRooted)
+    if (are_many && graph_.nodes()[nearest.owner].is_cut && standing_of(graph_.nodes()[far.owner]) == kRooted)
       return is_credible(far);
     return by_root_[root_of(far.owner)].is_share_of(all_, 4) &&
            (type_of(far) == type_of(nearest) || !is_credible(nearest));

@@ -19,6 +19,7 @@ constexpr size_t kLongestText = 200;
 // In steps. A bounded container is seldom why memory grows.
 constexpr uint32_t kAnchorCosts[] = {0, 0, 6, 8, 30, 30, 1 << 24, 1 << 28};
 constexpr uint32_t kBoundCost = 8;
+constexpr uint32_t kNoRouteCost = 1 << 30;
 constexpr uint32_t kLittleCost = 30;
 
 uint32_t cost_of(Anchor anchor) { return kAnchorCosts[static_cast<size_t>(anchor)]; }
@@ -98,7 +99,8 @@ void Graph::find_routes(Anchor for_unreached) {
     Node& node = nodes_[id];
     const bool is_partial = node.is_cut || !node.is_complete;
     node.origin = node.anchor != Anchor::kNone ? node.anchor : is_partial ? Anchor::kOutside : for_unreached;
-    node.cost = cost_of(node.origin);
+    // Any route is better than none, even one from the collector.
+    node.cost = node.anchor == Anchor::kNone && !is_partial ? kNoRouteCost : cost_of(node.origin);
     node.edge.reset();
     pending.emplace(node.cost, id);
   }

@@ -47,6 +47,7 @@ struct Node {
   Role role = Role::kPlain;
   bool is_closed = false;
   bool is_doubtful = false;  // it may be a stale word, and no reference
+  bool is_number = false;    // a boxed address, as a library has them in a table of its objects
   bool is_cut = false;       // it has referrers that are not in the graph
   TextId type_name = 0;
   uint64_t size = 0;

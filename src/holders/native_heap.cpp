@@ -11,10 +11,13 @@ namespace {
 
 // Room for an allocator's header, or for the bases of a C++ object.
 constexpr uint16_t kFirmSize = 256;
+// A library may lay several arrays into one small block.
+constexpr uint32_t kLargestRecord = 4096;
 constexpr uint16_t kAllFirm = UINT16_MAX;
 // A block that was aligned to a page begins that far into its mapping.
 constexpr uint64_t kLongestPadding = 4096 + 64;
-constexpr size_t kMostNear = 200'000;
+// What a block near a target takes, in the search for owners.
+constexpr uint64_t kBytesForEachNear = 48;
 constexpr uint64_t kTopBit = uint64_t{1} << 63;
 
 uint32_t clamped(uint64_t size) { return static_cast<uint32_t>(std::min<uint64_t>(size, UINT32_MAX)); }
@@ -81,8 +84,9 @@ void NativeHeap::add_targets(std::span<const Target> targets) {
     }
     // Whoever carved it out of a larger block may find it again without a pointer.
     if (blocks_.size() == malloc_blocks_ || blocks_.back().key != key) {
-      blocks_.push_back(Block{key, clamped(std::max<uint64_t>(target.length, 1)), target.is_mapping ? kAllFirm : kFirmSize,
-                         around ? Reachability::kFirm : Reachability::kNone});
+      blocks_.push_back(Block{key, clamped(std::max<uint64_t>(target.length, 1)),
+                              target.is_mapping ? kAllFirm : kFirmSize,
+                              around ? Reachability::kFirm : Reachability::kNone});
     }
     target_blocks_[index] = static_cast<uint32_t>(blocks_.size() - 1);
   }
@@ -123,7 +127,7 @@ std::optional<NativeHeap::Pointer> NativeHeap::find_in(size_t begin, size_t end,
   const uint64_t offset = word + kTopBit - block.key;
   if (offset >= block.size) return std::nullopt;
   return Pointer{static_cast<uint32_t>(&block - blocks_.data()),
-                 offset <= block.firm_size || block.firm_size == kAllFirm};
+                 offset <= block.firm_size || block.firm_size == kAllFirm || block.size <= kLargestRecord};
 }
 
 std::optional<NativeHeap::Pointer> NativeHeap::find(uintptr_t word) const noexcept {
@@ -174,7 +178,8 @@ void NativeHeap::find_surroundings(unsigned most_hops) {
   std::ranges::for_each(target_blocks_, reach);
   for (size_t next = 0, hops = 0; hops < most_hops && next < near_.size(); ++hops) {
     for (const size_t end = near_.size(); next < end; ++next) {
-      for (uint32_t at = ends[near_[next]]; at < ends[near_[next] + 1] && near_.size() < kMostNear; ++at)
+      for (uint32_t at = ends[near_[next]];
+           at < ends[near_[next] + 1] && near_.size() < most_bytes_ / kBytesForEachNear; ++at)
         reach(referrers[at]);
     }
   }

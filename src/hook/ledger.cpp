@@ -40,7 +40,7 @@ Ledger::Site& Ledger::site_for(const Object& object) {
               object.type->containment(),
               is_model ? object.model : 0,
               std::string(is_model ? object.name : "")};
-  site.stamp = stamp_now();
+  site.stamp = std::max(stamp_now(), last_mark_);
   sites_by_hash_.emplace(hash, &site);
   return site;
 }
@@ -131,6 +131,21 @@ void Ledger::list(const Census& census) {
                                     Clock::time_point(std::chrono::milliseconds(entry.stamp))});
     }
   }
+}
+
+Clock::time_point Ledger::mark() {
+  const std::lock_guard list_lock(sites_mutex_);
+  last_mark_ = std::max(last_mark_ + 1, stamp_now());
+  for (Site& site : sites_) {
+    const std::lock_guard lock(site.mutex);
+    last_mark_ = std::max(last_mark_, site.stamp + 1);
+  }
+  for (Site& site : sites_) {
+    const std::lock_guard lock(site.mutex);
+    site.totals.young_count = site.totals.young_bytes = 0;
+    site.stamp = last_mark_;
+  }
+  return Clock::time_point(std::chrono::milliseconds(last_mark_));
 }
 
 void Ledger::contribute(record::Snapshot& snapshot) {

@@ -27,6 +27,8 @@ class Ledger final : public record::Source {
   std::vector<record::Party> largest(std::string_view space, size_t most);
 
   void list(const Census& census);
+  // Objects from now on are born at this time or later, and all others earlier.
+  Clock::time_point mark();
 
   void contribute(record::Snapshot& snapshot) override;
   void before_fork() override;
@@ -70,6 +72,7 @@ class Ledger final : public record::Source {
 
   record::Accuracy accuracy_;
   std::mutex sites_mutex_;
+  uint64_t last_mark_ = 0;
   std::unordered_set<uint64_t> models_;
   std::deque<Site> sites_;
   std::unordered_map<uint64_t, Site*> sites_by_hash_;

@@ -16,9 +16,9 @@ inline constexpr size_t kMaxRequestSize = 1 << 20;
 struct Suspect {
   enum class Kind : uint8_t {
     kObjects = 0,
-    kModels = 1,       // each object is a copy
-    kWeights = 2,      // of interest only if their contents show that they are several copies of one model
-    kManagedHeap = 3,  // the figure of its survivors. The answer is what a full collection leaves
+    kModels = 1,         // each object is a copy
+    kWeights = 2,        // of interest only if their contents show that they are several copies of one model
+    kCollectedHeap = 3,  // the figure of its survivors. The answer is what a full collection leaves
   };
 
   Kind kind = Kind::kObjects;

@@ -54,6 +54,9 @@ Report analyse(const record::Recording& recording, Detail detail, Symbolizer& sy
                               find_thread_growth, find_idle_caches, find_malloc_retention, find_incidents, find_peak}) {
       detect(analysis);
     }
+    for (const auto& [series, text] : analysis.remarks) {
+      if (!analysis.has_finding_on(series)) analysis.process.notices.push_back(text);
+    }
     if (detail == Detail::kStacks) analysis.process.profile = profile_of(analysis);
     for (Finding& finding : analysis.findings) finding.process = report.processes.size() - 1;
     std::ranges::move(analysis.findings, std::back_inserter(report.findings));

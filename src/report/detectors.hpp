@@ -13,6 +13,8 @@ struct Analysis {
   Sites& sites;
   ProcessReport& process;
   std::vector<Finding> findings;
+  // Of some series. Each becomes a notice, unless a finding turns out to be about those.
+  std::vector<std::pair<std::vector<uint32_t>, std::string>> remarks;
   const std::vector<SiteGroup> groups = group_by_site(history, sites);
 
   // A new finding about a series, with its site and stack filled in.

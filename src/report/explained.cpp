@@ -65,6 +65,27 @@ bool may_be_garbage(const Analysis& analysis, const Finding& leak) {
              [&](uint32_t series) { return is_direct_buffer(recording, recording.series[series].key.stack); });
 }
 
+// An allocator maps ever larger pieces and keeps them, also once the program needs no more pages.
+bool is_only_reserved(const Analysis& analysis, const Finding& leak) {
+  const record::Series* resident = analysis.history.figure(record::kResident);
+  const std::vector<size_t>& samples = analysis.history.wall_samples();
+  if (leak.type != record::kMapping.name || !leak.scope.empty() || !resident || samples.empty()) return false;
+  const std::vector<Duration>& times = analysis.history.recording().times;
+  const size_t late =
+      *std::ranges::find_if(samples, [&](size_t one) { return times[one] >= times[samples.back()] * 2 / 3; });
+  const std::vector<record::Reading> levels = resident->at(std::array{late, samples.back()});
+  const double mapped = leak.bytes_per_second * to_seconds(times[samples.back()] - times[late]);
+  return static_cast<double>(levels.back().bytes) < static_cast<double>(levels.front().bytes) + mapped / 8;
+}
+
+void say_if_mostly_untouched(const Analysis& analysis, Finding& leak) {
+  if (leak.containment.level != record::Level::kSystem || !leak.scope.empty() ||
+      leak.live_bytes <= analysis.process.peak_resident_bytes)
+    return;
+  leak.detail = strf("That is what was asked for. Not all was touched: the whole process peaked at {}.",
+                     format_size(analysis.process.peak_resident_bytes));
+}
+
 bool is_crumb_of(const Finding& crumb, const Finding& whole) {
   if (crumb.holders.empty() || whole.holders.empty() || crumb.live_bytes >= whole.live_bytes / 100) return false;
   const auto& [one, other] = std::tie(crumb.holders.front().path, whole.holders.front().path);
@@ -99,6 +120,7 @@ bool weigh_leak(Analysis& analysis, Finding& leak) {
     return true;
   }
   if (sightings.empty() || leak.holders.front().state == State::kUnknown) {
+    if (!sightings.empty() && is_only_reserved(analysis, leak)) return false;
     if (!may_be_garbage(analysis, leak)) return true;
     analysis.process.notices.push_back(
         strf("Direct buffers{} grew to about {}. Either something keeps them, or they wait for a collection. To tell, "
@@ -134,6 +156,7 @@ void weigh_holders(Analysis& analysis) {
   std::ranges::stable_sort(analysis.findings, std::greater{}, &Finding::live_bytes);
   for (Finding& leak : analysis.findings) {
     if (!weigh_leak(analysis, leak)) continue;
+    say_if_mostly_untouched(analysis, leak);
     // What one entry keeps may come from several lines, as a graph's tensors do.
     const auto whole = std::ranges::find_if(weighed, [&](const Finding& one) { return is_crumb_of(leak, one); });
     if (whole == weighed.end()) {

@@ -76,13 +76,16 @@ class AccountGrowth {
   void find() {
     const bool has_collector = history_.figure(record::kSurvivors);
     Curve live = figure(record::kMallocLive);
-    add_to(live, warm_up_, -1);
+    add_to(live, as_surveyed(warm_up_), -1);
     Curve unexplained = figure(record::kSurveyedResident);
     for (const char* part : {record::kMallocLive, record::kMallocFree, record::kPoolPages, record::kManagedHeap,
                              record::kThreadStacks, record::kMappedFiles, record::kOtherMappings}) {
       add_to(unexplained, figure(part), -1);
     }
+    // A survey may be seconds old, and the resident memory is not.
+    const bool is_rising = rise_of(history_, figure(record::kResident), start_, kLeastRise).has_value();
     const auto grows = [&](const char* part, const Curve& curve) {
+      if (!is_rising) return false;
       const std::optional<Rise> rise = rise_of(history_, curve, start_, std::max(kLeastRise, 2 * explained_));
       if (rise) report(part, *rise);
       return rise.has_value();
@@ -103,6 +106,15 @@ class AccountGrowth {
 
  private:
   Curve figure(const char* type) const { return curve_of(history_, history_.figure(type)); }
+
+  // Each value lasts until the next survey.
+  Curve as_surveyed(Curve curve) const {
+    const Curve surveys = figure(record::kSurveyedResident);
+    for (size_t at = 1; at < curve.size(); ++at) {
+      if (surveys[at] == surveys[at - 1]) curve[at] = curve[at - 1];
+    }
+    return curve;
+  }
 
   // One that is too old or unknown to say what survives.
   bool has_runtime() const {
@@ -168,7 +180,7 @@ class AccountGrowth {
   void blame(const SiteGroup& group, const Rise& rise) {
     const Trend trend = history_.trend_of(series_of(group));
     std::vector<uint32_t> series = indices_of(history_.recording(), group);
-    if (trend.levels_off || trend.rose_until_idle || trend.climb.steps < 3 || analysis_.has_finding_on(series)) return;
+    if (trend.climb.steps < 3 || analysis_.has_finding_on(series)) return;
     Finding& finding = analysis_.add(kLeak, key_of(group));
     finding.series = std::move(series);
     finding.live_count = trend.held.count;

@@ -3,62 +3,18 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "record/walk_wording.hpp"
 
 namespace tenure::report {
 namespace {
 
 using record::Holder;
 using record::PathStep;
+using record::short_type;
 using State = record::HolderState;
 using enum Language;
 
 constexpr size_t kMostShown = 6;
-
-std::string short_type(const std::string& type) {
-  const size_t dot = type.rfind('.', type.find_first_of("<[ "));
-  return type.substr(dot == std::string::npos ? 0 : dot + 1);
-}
-
-std::string describe_path(const Holder& holder, Language language) {
-  std::string text;
-  if (holder.root == record::Root::kLocal) text = "a local variable of ";
-  if (holder.root == record::Root::kGlobal && (language == kJava || language == kCSharp) && !holder.path.empty() &&
-      holder.path.front().name.find(' ') == std::string::npos) {
-    text = "static ";
-  }
-  // In a long path, the way through a framework to the first of the user's objects tells little.
-  const auto rest = holder.path.begin() + !holder.path.empty();
-  const auto own = std::ranges::find_if(rest, holder.path.end(), &PathStep::is_own);
-  const auto is_left_out = [&](const PathStep& step) {
-    return own != holder.path.end() && own - rest > 3 && &step >= &*rest && &step < &*own;
-  };
-  for (const PathStep& step : holder.path) {
-    if (is_left_out(step) && &step == &*rest) text += " -> ...";
-    if (is_left_out(step)) continue;
-    if (&step != holder.path.data()) text += " -> ";
-    text += step.key.empty() ? step.name : strf("[{}]", step.key);
-  }
-  if (!holder.path.empty() && !holder.path.back().type.empty())
-    text += strf(" ({})", short_type(holder.path.back().type));
-  return text;
-}
-
-std::string describe_fate(const Holder& holder, Language language) {
-  switch (holder.state) {
-    case State::kHeld:
-      break;
-    case State::kGarbage:
-      return "uncollected: nothing uses it, and a collection will free it";
-    case State::kLost:
-      return "lost: nothing refers to it, so it can never be freed";
-    case State::kUnknown:
-      return "holder unknown: " + holder.reason;
-  }
-  std::string text = (holder.is_closed ? "disposed, but held by " : "held by ") + describe_path(holder, language);
-  if (holder.bound.limit)
-    text += strf(", in a container at {} of {}", with_commas(holder.bound.size), with_commas(holder.bound.limit));
-  return text;
-}
 
 bool has_holder(const Finding& finding, auto is_wanted) { return std::ranges::any_of(finding.holders, is_wanted); }
 
@@ -112,7 +68,7 @@ std::vector<std::string> describe_holders(const Finding& finding) {
     const std::string part = holder.copy ? strf("copy {}, {}, {} old, ", holder.copy, size, format_time(holder.age))
                              : is_whole  ? ""
                                          : size + " ";
-    lines.push_back(part + describe_fate(holder, language_of(finding)));
+    lines.push_back(part + record::describe(holder, language_of(finding)));
   }
   if (shown == kMostShown && shown < finding.holders.size())
     lines.push_back(strf("and {} more; --format json has them all", finding.holders.size() - shown));

@@ -11,7 +11,7 @@ using enum record::HolderState;
 
 constexpr size_t kMostPathsFromRoot = 3;
 
-bool knows_nothing(const Sighting& sighting) { return sighting.weight_of(kUnknown) == sighting.weight(); }
+double unknown_share(const Sighting& sighting) { return sighting.weight_of(kUnknown) / sighting.weight(); }
 
 // What `main` held in its variables looks dead at the end, and a program may have cleaned up by then.
 void check_last_walk(std::vector<Sighting>& sightings) {
@@ -19,7 +19,8 @@ void check_last_walk(std::vector<Sighting>& sightings) {
   Sighting& last = sightings.back();
   if (sightings.size() > 1) {
     const Sighting& before = sightings[sightings.size() - 2];
-    if (last.weight_of(kHeld) < 0.9 * before.weight_of(kHeld) || last.weight() < 0.5 * before.weight())
+    const bool was_losing = before.weight_of(kLost) >= before.weight() / 4;
+    if ((last.weight_of(kHeld) < 0.9 * before.weight_of(kHeld) && !was_losing) || last.weight() < 0.5 * before.weight())
       sightings.pop_back();
     return;
   }
@@ -64,7 +65,12 @@ std::vector<Sighting> sightings_of(const record::ProcessRecording& recording, st
                          [&](const Holder& holder) { return std::ranges::binary_search(series, holder.series); });
     if (sighting.weight() > 0) sightings.push_back(std::move(sighting));
   }
-  if (!std::ranges::all_of(sightings, knows_nothing)) std::erase_if(sightings, knows_nothing);
+  double least_unknown = 1;
+  for (const Sighting& one : sightings) {
+    if (one.occasion != record::Occasion::kEnding || one.weight_of(kHeld) > 0)
+      least_unknown = std::min(least_unknown, unknown_share(one));
+  }
+  std::erase_if(sightings, [&](const Sighting& one) { return unknown_share(one) > least_unknown + 0.4; });
   check_last_walk(sightings);
   return sightings;
 }

@@ -140,17 +140,17 @@ bool is_load_of(Analysis& analysis, const GrowingSite& blocks, const GrowingSite
   return analysis.sites.site_of(lower.stack) == analysis.sites.site_of(upper.stack);
 }
 
-// A walk may yet show that it is lost, and then this is dropped.
 void note_growth(Analysis& analysis, const SiteGroup& members, const Trend& trend) {
   constexpr uint64_t kWorthNoting = 32 * kMiB;
   const record::SeriesKey& key = key_of(members);
   const bool is_sampled = key.accuracy == record::Accuracy::kSampled;
-  if ((is_sampled && trend.held.bytes < kWorthNoting) || lost_part(analysis, members)) return;
+  if (is_sampled && trend.held.bytes < kWorthNoting) return;
   const std::optional<Frame> site = analysis.sites.site_of(key.stack);
   const std::string what =
       strf("{}{}{} grew to {}", key.type, is_sampled ? "" : " objects", site ? " from " + describe(*site) : "",
            is_sampled ? "about " + format_size(trend.held.bytes) : with_commas(trend.held.count));
-  analysis.process.notices.push_back(
+  analysis.remarks.emplace_back(
+      indices_of(analysis.history.recording(), members),
       what + (trend.levels_off ? ", ever more slowly, as a cache does. A longer run would show where it ends."
                                : " while the process was busy, which was too brief to tell a leak from a cache or a "
                                  "load. Keep it working until the end to settle that."));

@@ -102,7 +102,7 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
       suspect(Kind::kObjects, indices_of(recording, *group), bytes_of(*group), false);
   }
   if (survivors_rise(history))
-    suspect(Kind::kManagedHeap, {static_cast<uint32_t>(history.figure(record::kSurvivors) - recording.series.data())},
+    suspect(Kind::kCollectedHeap, {static_cast<uint32_t>(history.figure(record::kSurvivors) - recording.series.data())},
             0, true);
   for (const SiteGroup* group : groups) {
     const bool is_managed = has_frame_in(recording, *group, [](Language one) { return one != Language::kNative; });

@@ -24,3 +24,6 @@ tenure_program(cuda_client SOURCES cuda_client.c LINK cuda_headers ${CMAKE_DL_LI
 
 tenure_program(torture SOURCES torture.c LINK Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(torture SYSTEM PRIVATE $<TARGET_PROPERTY:engine::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>)
+
+tenure_program(shapes SOURCES shapes.c LINK Threads::Threads)
+tenure_program(static_shapes SOURCES shapes.c LINK Threads::Threads -static)

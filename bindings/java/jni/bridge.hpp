@@ -160,5 +160,6 @@ void add_callbacks(Methods& methods);
 void add_sites(Methods& methods);
 void add_buffers(Methods& methods);
 void add_plans(Methods& methods);
+void add_checks(Methods& methods);
 
 }  // namespace tenure::java

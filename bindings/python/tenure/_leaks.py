@@ -3,10 +3,12 @@
 import functools
 import gc
 import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from . import _checks as _engine_checks
 from . import _native
 from ._objects import Owner, Scope
 from ._reports import Entry, Report, State
@@ -14,6 +16,7 @@ from ._reports import Entry, Report, State
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MOST_SHOWN = 20
+_ENGINES = {"onnxruntime", "torch", "llama_cpp"}
 _checks: list["assert_no_leaks"] = []
 
 
@@ -28,6 +31,12 @@ def on_abandoned(handle: int) -> None:
     warnings.warn(f"unclosed {found}", ResourceWarning, stacklevel=2)
 
 
+# No warning, which a test run may turn into an error.
+@functools.cache
+def _say_blind() -> None:
+    print(_engine_checks.BLIND, file=sys.stderr)
+
+
 def _everything() -> Report:
     gc.collect()
     _native.drain()
@@ -37,13 +46,15 @@ def _everything() -> Report:
 class assert_no_leaks:
     """Fails a `with` block or a decorated test that leaves something alive, or leaves it to the garbage collector.
 
-    It sees the whole process, so what other threads make meanwhile counts too.
+    It sees the whole process, so what other threads make meanwhile counts too. Under `tenure run`, it also sees the
+    engines' own objects.
     """
 
     def __enter__(self) -> None:
         self._before = _everything().entries
         self._abandoned: dict[int, Report] = {}
         _checks.append(self)
+        self._mark = _engine_checks.mark()
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
         __tracebackhide__ = True
@@ -53,6 +64,10 @@ class assert_no_leaks:
             _checks.remove(self)
         if failure is None and (leaks := self._leaks(after)):
             raise AssertionError("\n".join(["tenure objects were left alive:", *leaks]))
+        if failure is None and self._mark and (alive := _engine_checks.left_alive(self._mark)):
+            raise AssertionError(f"the engines' objects were left alive:\n{alive}")
+        if not self._mark and _ENGINES & sys.modules.keys():
+            _say_blind()
 
     def _leaks(self, after: tuple[Entry, ...]) -> list[str]:
         if self._before[0].count >= len(self._before):

@@ -94,9 +94,11 @@ class OneWalk {
                 std::clamp<size_t>(kMostTargets / (request.suspects.size() + 1), 128,
                                    walkers_.empty() ? kMostForOneNativeSuspect : kMostForOneSuspect)) {}
 
-  record::Walk run() {
+  record::Walk run(Clock::time_point born_since) {
     walk_ = {.ticket = request_.ticket, .time = hook::recorder()->age()};
-    for_each_live_object(sample_, [&](uint32_t series, const hook::LiveObject& one) { sample_.add(series, one); });
+    for_each_live_object(sample_, [&](uint32_t series, const hook::LiveObject& one) {
+      if (one.born >= born_since) sample_.add(series, one);
+    });
     targets_ = sample_.finish();
     fates_.resize(targets_.size());
     try {
@@ -149,8 +151,7 @@ class OneWalk {
     std::unique_ptr<NativeHeap> heap = std::move(search->heap);
     search.reset();
     find_the_lost(std::move(heap));
-    give_up(walkers_.empty() ? "Something may point at it, but no variable that can be named."
-                             : "Only native code may have a pointer to it, such as a C++ container or allocator.");
+    give_up(walkers_.empty() ? "Something may point at it, but no variable that can be named." : kOnlyNativeCode);
   }
 
   void walk_runtime(const std::shared_ptr<holders::Search>& search, void (*walk)(holders::Search&)) {
@@ -170,7 +171,7 @@ class OneWalk {
 
   void measure_managed_heap() try {
     const auto suspect =
-        std::ranges::find(request_.suspects, record::Suspect::Kind::kManagedHeap, &record::Suspect::kind);
+        std::ranges::find(request_.suspects, record::Suspect::Kind::kCollectedHeap, &record::Suspect::kind);
     if (suspect == request_.suspects.end() || suspect->series.empty() || walkers_.empty() || !walkers_.front()->collect)
       return;
     require_room();
@@ -290,8 +291,8 @@ class OneWalk {
 
 }  // namespace
 
-record::Walk walk_once(const record::Request& request, Clock::time_point deadline) {
-  return OneWalk(request, deadline).run();
+record::Walk walk_once(const record::Request& request, Clock::time_point deadline, Clock::time_point born_since) {
+  return OneWalk(request, deadline).run(born_since);
 }
 
 }  // namespace tenure::agent

@@ -180,6 +180,16 @@ def charging_the_caller(run_async: Any) -> Any:
     return call
 
 
+# An element keeps its vector alive in a way that no walk can see, so it is given its block itself.
+def sharing_each(iterate: Any) -> Any:
+    def shared(value: Any) -> Any:
+        with contextlib.suppress(Exception):
+            share(value, value)
+        return value
+
+    return functools.wraps(iterate)(lambda vector: map(shared, iterate(vector)))
+
+
 after(module.InferenceSession, "__init__", session_loaded_from, measured=True)
 after(module.InferenceSession, "initialize_session", session_initialized, measured=True)
 after(module.InferenceSession, "run", lambda outputs, _: watch_outputs(outputs))
@@ -200,5 +210,7 @@ for owner_name, method, watcher in (
 ):
     if hasattr(getattr(module, owner_name, None), method):
         after(getattr(module, owner_name), method, watcher)
+if hasattr(getattr(module, "OrtValueVector", None), "__iter__"):
+    module.OrtValueVector.__iter__ = sharing_each(module.OrtValueVector.__iter__)
 if hasattr(module.InferenceSession, "run_async"):
     module.InferenceSession.run_async = charging_the_caller(module.InferenceSession.run_async)

@@ -80,7 +80,9 @@ class HeapWalk {
   void look_at(uint64_t word, int64_t class_tag, int64_t* tag) noexcept {
     const std::optional<holders::Lead> lead = search_.heap->peek(word);
     if (!lead) return;
-    if (*tag < 0 || candidates_.size() == kMostCandidates) return search_.heap->mark_in_use(lead->block);
+    // A thread has the address of the JVM's own record of it.
+    if (*tag < 0 || classes_.is_thread(class_tag) || candidates_.size() == kMostCandidates)
+      return search_.heap->mark_in_use(lead->block);
     candidates_.push_back({*lead, *tag, class_tag});
     *tag = kFirstCandidateTag + std::ssize(candidates_) - 1;
   }

@@ -121,6 +121,23 @@ std::string Naming::name_of(const holders::Edge& edge) {
   return classes_.short_name(field.declarer) + "." + field.name;
 }
 
+// A library's map from addresses to its wrappers, as JNA has, owns nothing.
+void Naming::drop_keys_of_libraries() {
+  holders::Graph& graph = search_.graph;
+  std::vector<NodeId> keys;
+  for (const auto& [owner, block] : graph.claims()) {
+    const holders::Node& node = graph.nodes()[owner];
+    if (!node.is_number || node.origin != Anchor::kLibraryGlobal || !node.edge) continue;
+    const holders::Edge& edge = graph.edges()[*node.edge];
+    const std::vector<Field>& fields = classes_.fields(class_of(edge.from));
+    if (edge.slot >= fields.size() || fields[edge.slot].name != "key") continue;
+    keys.push_back(owner);
+    search_.heap->mark_in_use(block);
+  }
+  std::ranges::sort(keys);
+  graph.drop_claims_of(keys);
+}
+
 void Naming::weigh_locals() {
   std::map<uint64_t, bool> is_own;
   for (holders::Edge& edge : search_.graph.edges()) {
@@ -145,6 +162,7 @@ void Naming::describe() {
     if (is_new) role->second = classes_.role(class_of(id));
     node.role = role->second;
     node.type_name = graph.intern(type);
+    node.is_number = type == "java.lang.Long";
     const bool is_cache = type.find(".caffeine.cache.") != std::string::npos || type.ends_with(".cache.LocalCache");
     if (is_cache && node.role == Role::kCollection) caches.push_back(id);
   }
@@ -156,6 +174,7 @@ void Naming::describe() {
     if (graph.nodes()[edge->from].role == Role::kInside && graph.text(edge->name) == record::kElement)
       entries[edge->from] = edge;
   }
+  drop_keys_of_libraries();
   if (!search_.wants_keys) return;
   std::vector<NodeId> nodes;
   nodes.reserve(entries.size());

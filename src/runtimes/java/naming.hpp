@@ -28,6 +28,7 @@ class Naming {
   void weigh_locals();
 
  private:
+  void drop_keys_of_libraries();
   using Reader = std::function<void(holders::NodeId node, void* object)>;
 
   int64_t class_of(holders::NodeId node) const { return static_cast<int64_t>(search_.graph.nodes()[node].type); }

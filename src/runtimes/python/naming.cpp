@@ -36,6 +36,7 @@ class Naming {
   void describe(Node& node) {
     const Type& type = objects_.type_of(object_of(node));
     node.type_name = graph_.intern(type.name);
+    node.is_number = type.kind == Kind::kInteger;
     const bool is_collection = type.kind >= Kind::kDict && type.kind <= Kind::kFunctionCache;
     node.role = is_collection ? Role::kCollection : type.kind == Kind::kCell ? Role::kHidden : Role::kPlain;
     const auto [size, limit] = bound_of(object_of(node), type.kind);

@@ -49,6 +49,21 @@ class DjlTest extends Fixture {
   }
 
   @Test
+  void aScopedManagerCountsItsArrays() {
+    Scope request = new Scope(top, "request");
+    ScopedManager scoped = ScopedManager.create(request, manager("PyTorch"));
+    NDArray input = scoped.get().create(new float[10]);
+    scoped.get().newSubManager().ones(new Shape(100));
+    assertEquals(40, request.liveBytes());
+    scoped.measure();
+    assertEquals(440, request.liveBytes());
+    input.close();
+    assertEquals(400, top.liveBytes());
+    request.close();
+    assertEquals(0, top.liveBytes());
+  }
+
+  @Test
   void aSystemManagerIsRefused() {
     NDManager system = manager("PyTorch").getParentManager();
     assertThrows(IllegalArgumentException.class, () -> ScopedManager.adopt(top, system));

@@ -1,5 +1,8 @@
 package tenure;
 
+import java.util.Map;
+import java.util.function.Function;
+
 /** Someone else's object, such as an engine's model, that tenure destroys once it is closed and nothing holds it. */
 public non-sealed class Adopted<T> extends Resource {
   /** It may call tenure. It must not refer to the object's scope, or the collector could never close that. */
@@ -30,6 +33,14 @@ public non-sealed class Adopted<T> extends Resource {
   private Adopted(Owner owner, Adoption<T> adoption, String type, AdoptOptions options, long enginePointer) {
     super(adoption.enter(owner, type, options, enginePointer), owner);
     this.adoption = adoption;
+  }
+
+  /**
+   * For an object that grows by itself: before any figure or list is given, {@code measure} tells its bytes, which then
+   * count as a part of that type. It may run on any thread, also during a close, and must not refer to this wrapper.
+   */
+  protected final void measureWith(String partType, Function<? super T, Map<Space, Long>> measure) {
+    Measured.add(handle, adoption, partType, measure);
   }
 
   /** Calls {@code use} under a lease: a close on another thread then defers the destructor until it has returned. */

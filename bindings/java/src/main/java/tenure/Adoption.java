@@ -31,6 +31,7 @@ final class Adoption<T> {
   private final Executor executor;
   // Null once destroyed.
   private volatile T object;
+  private volatile Runnable whenDestroyed = () -> {};
 
   Adoption(T object, Adopted.Destructor<? super T> destructor, Executor executor) {
     this.object = Objects.requireNonNull(object);
@@ -40,6 +41,13 @@ final class Adoption<T> {
 
   T object() {
     return object;
+  }
+
+  void whenDestroyed(Runnable action) {
+    whenDestroyed = action;
+    if (object == null) {
+      action.run();
+    }
   }
 
   long enter(Owner owner, String type, AdoptOptions options, long enginePointer) {
@@ -59,6 +67,7 @@ final class Adoption<T> {
   private T leave() {
     T left = object;
     object = null;
+    whenDestroyed.run();
     if (left != null) {
       STAND_INS.computeIfPresent(
           new Identity(left), (key, known) -> known.users == 1 ? null : new StandIn(known.pointer, known.users - 1));

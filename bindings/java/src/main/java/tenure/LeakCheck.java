@@ -7,15 +7,20 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
  * Fails a test that leaves something alive. It sees all threads, so tests that use it must not run in parallel. With
  * JUnit 5.11 or later, one field checks each test of a class: {@code @AutoClose LeakCheck check = new LeakCheck();}
+ * Under {@code tenure run}, it includes an {@link EngineCheck}.
  */
 public final class LeakCheck implements AutoCloseable {
   private static final int MAX_NAMED = 10;
   private static final List<LeakCheck> ACTIVE = new CopyOnWriteArrayList<>();
 
+  private static final AtomicBoolean HAS_SAID_BLIND = new AtomicBoolean();
+
+  private final EngineCheck engines = new EngineCheck(Native.checkMark());
   private final Set<Long> earlier = new HashSet<>();
   private final long earlierCount;
   // The collector must not tidy up after the test, and so hide its leak.
@@ -50,6 +55,10 @@ public final class LeakCheck implements AutoCloseable {
     if (!leaks.isEmpty()) {
       throw new AssertionError("left alive:\n" + String.join("\n", leaks));
     }
+    if (engines.isBlind() && Native.hasEngine() && !HAS_SAID_BLIND.getAndSet(true)) {
+      System.err.println(EngineCheck.BLIND);
+    }
+    engines.close();
   }
 
   private List<String> findLeaks() {

@@ -54,6 +54,11 @@ final class Native {
   /** The user's line. It is fastest when the method that the user called calls it directly. */
   static native int site();
 
+  static native long checkMark();
+  static native long checkCount(long mark);
+  static native byte[] checkExplain(long mark);
+  static native boolean hasEngine();
+
   static native void captureSites(boolean enabled);
   static native byte[] version();
   static native int parseSpace(byte[] name);

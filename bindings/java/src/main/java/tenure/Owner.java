@@ -172,6 +172,7 @@ public abstract sealed class Owner implements AutoCloseable permits Scope, Resou
 
   /** Everything alive that this owns, directly or not, oldest first. */
   public final Report list() {
+    Measured.refreshAll();
     return Report.take(Native.list(this));
   }
 

@@ -82,6 +82,7 @@ public sealed class Scope extends Owner permits Workspace {
 
   /** It works on a closed scope until that is empty. */
   public final Usage usage(Space space) {
+    Measured.refreshAll();
     long[] fields = Native.usage(this, space.id);
     return new Usage(fields[0], fields[1], fields[2], limitOf(fields[3]));
   }

@@ -67,6 +67,7 @@ public final class Tenure {
 
   /** Adds a snapshot to the recording, and waits until it is written. */
   public static void snapshot() {
+    Measured.refreshAll();
     Native.snapshot();
   }
 

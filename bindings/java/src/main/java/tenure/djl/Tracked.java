@@ -2,14 +2,17 @@ package tenure.djl;
 
 import ai.djl.ndarray.NDArray;
 import ai.djl.ndarray.NDManager;
+import java.lang.ref.WeakReference;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.WeakHashMap;
 import tenure.AdoptOptions;
 import tenure.OutOfMemoryException;
 import tenure.Owner;
@@ -20,6 +23,7 @@ final class Tracked {
   private static final int WINDOW = 8;
   private static final int LEAST_RISES = 3;
   private static final int MAX_NAME = 200;
+  private static final Map<NDManager, WeakReference<Scope>> SCOPES = Collections.synchronizedMap(new WeakHashMap<>());
 
   /** The object is null if a budget refused it. */
   private record Shadow(long bytes, Owner object) {
@@ -49,6 +53,13 @@ final class Tracked {
     path = parent == null ? this.name : parent.path + "/" + this.name;
     depth = parent == null ? 0 : parent.depth + 1;
     scope = new Scope(owner, this.name);
+    SCOPES.put(manager, new WeakReference<>(scope));
+  }
+
+  static boolean isWatched(NDManager manager) {
+    WeakReference<Scope> known = SCOPES.get(manager);
+    Scope scope = known == null ? null : known.get();
+    return scope != null && scope.isOpen();
   }
 
   /** In the order of their names. */

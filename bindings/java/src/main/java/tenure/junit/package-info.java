@@ -1,0 +1,2 @@
+/** For JUnit 5, which is optional. */
+package tenure.junit;

@@ -1,0 +1,103 @@
+"""The verdict, on the shapes that memory draws and on what tenure could not see."""
+
+import json
+import sys
+
+import pytest
+import shapes
+from made_recordings import Recording, Series, figure, leak, service, steady
+from support import MIB, PROGRAMS, line_of, report, tenure
+from watching import SOURCES, watch
+
+DAY = 86_400
+
+
+def test_native_shapes(tmp_path):
+    """The bounds are those that docs/benchmarks.md states, as far as one run of these can show them."""
+    faults = shapes.truths()
+    reports = shapes.reports(list(faults), tmp_path)
+    wrong = {name: one["verdict"] for name, one in reports.items() if (one["verdict"] in shapes.ALARMS) != faults[name]}
+    assert len(faults) >= 40
+    assert sum(faults[name] for name in wrong) <= sum(faults.values()) / 20, wrong
+    assert [name for name in wrong if not faults[name]] == []
+    for name, fate in (("one_peak", "was freed again"), ("one_step", "has stayed")):
+        (peak,) = (finding for finding in reports[name]["findings"] if finding["kind"] == "peak")
+        assert peak["site"]["line"] == line_of(SOURCES / "shapes.c", f"// {name}") and fate in peak["detail"]
+
+
+@pytest.mark.parametrize("hours", [24, 3])
+def test_a_leak_that_starts_on_the_last_of_30_days(tmp_path, hours):
+    def late(seconds):
+        count = 40 + max(0, seconds - 30 * DAY + hours * 3600) // 300
+        return count, count * MIB
+
+    made = Recording().add(Series("OrtValue", late, leak().stack), steady()).run(30 * DAY, 8640)
+    assert [finding["kind"] for finding in report(made.save(tmp_path))["findings"]] == ["leak"]
+
+
+@pytest.mark.parametrize(("shape", "verdict"), [("held", "growing"), ("quick_load", "too-short")])
+@pytest.mark.parametrize("way", ["static", "cleared"])
+def test_a_child_without_the_agent_is_never_called_steady(tmp_path, way, shape, verdict):
+    child = f"{PROGRAMS}/static_shapes" if way == "static" else f"env -i {PROGRAMS}/shapes"
+    watched = watch(tmp_path, "sh", "-c", f"{child} {shape}; true")
+    assert watched.report["verdict"] == verdict, watched.stderr
+    assert "Only its size was seen" in " ".join(watched.stderr.split())
+
+
+def test_a_recording_that_stops_early_is_not_called_steady(tmp_path):
+    program = "import resource, time\ntime.sleep(2.4)\nresource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))\ntime.sleep(5)"
+    watched = watch(tmp_path, sys.executable, "-c", program)
+    assert (watched.status, watched.report["verdict"]) == (0, "too-short"), watched.stderr
+
+
+WORKERS = """
+import os, time
+shared = bytearray(b"1") * (120 << 20)
+for _ in range(%d):
+    if os.fork() == 0:
+        kept = []
+        for _ in range(%d):
+            kept.append(bytearray(b"1") * %d)
+            time.sleep(0.02)
+        os._exit(0)
+    %s
+"""
+
+
+def test_workers_that_live_briefly_leak_together(tmp_path):
+    watched = watch(tmp_path, sys.executable, "-c", WORKERS % (4, 65, MIB, "os.wait()"))
+    (found,) = watched.findings("leak")
+    assert found["site"]["line"] == 8 and len(found["processes"]) >= 3
+
+
+def test_pages_that_workers_share_count_once(tmp_path):
+    program = (
+        WORKERS.replace("os._exit(0)", "raise SystemExit") % (3, 170, MIB // 16, "") + "os.wait(); os.wait(); os.wait()"
+    )
+    whole = watch(tmp_path, sys.executable, "-c", program).report
+    assert sum(process["resident_bytes"] for process in whole["processes"]) > 450 * MIB
+    assert 130 * MIB < whole["proportional_bytes"] < 230 * MIB
+
+
+def resident(size):
+    return Recording().add(figure("resident", lambda _: size * MIB)).run()
+
+
+def with_idle_malloc(size):
+    parts = {"resident": size, "surveyed resident": size, "malloc free": size / 2}
+    return Recording().add(*(figure(name, lambda _, part=part: part * MIB) for name, part in parts.items())).run()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome"),
+    [
+        (lambda: service(leak()), lambda: resident(55), "fixed"),
+        (lambda: service(leak()), lambda: resident(150), "not-fixed"),
+        (lambda: resident(100), lambda: resident(110), "clean"),
+        (lambda: resident(100), lambda: resident(489), "more-memory"),
+        (lambda: resident(500), lambda: with_idle_malloc(185), "fixed"),
+    ],
+)
+def test_diff_weighs_the_memory(tmp_path, before, after, outcome):
+    result = tenure("diff", before().save(tmp_path / "before"), after().save(tmp_path / "after"), "--format", "json")
+    assert json.loads(result.stdout)["outcome"] == outcome
