@@ -74,6 +74,12 @@ bool is_end_of_threads_heap(uintptr_t first, uintptr_t address) {
   return first - heap < kLongestPreamble && address - heap == chunk_at(heap).value_or(Chunk{}).first_word;
 }
 
+// The heap may have grown since its end was read, and then the chain goes on.
+bool has_grown_to(uintptr_t address) {
+  const Chunk chunk = chunk_at(address).value_or(Chunk{});
+  return chunk.size() >= kSmallest && chunk.size() % kAlignment == 0 && chunk.size() < kHeapSize && !chunk.is_mapped();
+}
+
 struct Progress {
   uintptr_t address;
   uint64_t in_use = 0;
@@ -107,7 +113,8 @@ std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end, con
           is_end_of_threads_heap(first, now.address))
         return now.in_use;
     }
-    const bool is_last = next >= end && next - end < kMostGrowth && next % cpu::kPageSize == 0;
+    const bool is_last = next >= end && next - end < kMostGrowth &&
+                         (next % cpu::kPageSize == 0 || (now.address != first && has_grown_to(next)));
     if (chunk.size() < kSmallest || chunk.size() % kAlignment || chunk.is_mapped() || next < now.address ||
         (next >= end && !is_last)) {
       // A wrong start fails at once. Later, the program has merged chunks under us.

@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 // An agent that has seen no malloc yet has no file. That says nothing while the process is small.
 constexpr uint64_t kSmallProcess = 24 * kMiB;
 constexpr Duration kShortestLife = 1500ms;
+constexpr int kRestFactor = 400;
 constexpr size_t kMostKept = 256;
 
 record::Snapshot snapshot_of(const std::string& status) {
@@ -55,11 +56,15 @@ Outsiders::~Outsiders() {
 
 void Outsiders::sample() {
   if (Clock::now() < due_) return;
+  if (Clock::now() >= search_due_) {
+    const Duration cpu_before = thread_cpu_time();
+    for (const pid_t pid : proc::descendants()) descendants_.try_emplace(pid);
+    search_due_ = Clock::now() + kRestFactor * (thread_cpu_time() - cpu_before);
+  }
   const Duration cpu_before = thread_cpu_time();
-  for (auto& [pid, descendant] : descendants_) descendant.is_alive = false;
-  for (const pid_t pid : proc::descendants()) {
+  for (auto& [pid, descendant] : descendants_) {
     try {
-      sample(pid, descendants_[pid]);
+      sample(pid, descendant);
     } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the disk may have room again next time
     }
   }
@@ -68,7 +73,7 @@ void Outsiders::sample() {
     return !entry.second.is_alive;
   });
   due_ = Clock::now() + std::max<Duration>(std::clamp<Duration>((Clock::now() - began_) / 50, 180ms, 2s),
-                                           500 * (thread_cpu_time() - cpu_before));
+                                           kRestFactor * (thread_cpu_time() - cpu_before));
 }
 
 void Outsiders::sample(pid_t pid, Descendant& descendant) {

@@ -36,6 +36,7 @@ class Outsiders {
   const Duration interval_;
   const Clock::time_point began_ = Clock::now();
   Clock::time_point due_;
+  Clock::time_point search_due_;
   StackTable no_stacks_;
   std::map<pid_t, Descendant> descendants_;
 };

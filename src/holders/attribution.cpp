@@ -41,11 +41,17 @@ PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, S
     reaches[block] = {reach.owner, reach.hops, family ? family : reach.family};
     queue.push_back(block);
   };
-  for (const Claim& claim : claims) arrive(claim.block, {claim.owner, 0});
-  for (size_t next = 0; next < queue.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows
-    const BlockId block = queue[next];
-    for (uint32_t at = surroundings.first[block]; at < surroundings.first[block + 1]; ++at)
-      arrive(surroundings.pointers[at], {reaches[block].owner, reaches[block].hops + 1, reaches[block].family});
+  size_t next = 0;
+  // What may be a stale word gets only what nothing else leads to.
+  for (const bool is_doubtful : {false, true}) {
+    for (const Claim& claim : claims) {
+      if (graph.nodes()[claim.owner].is_doubtful == is_doubtful) arrive(claim.block, {claim.owner, 0});
+    }
+    for (; next < queue.size(); ++next) {
+      const BlockId block = queue[next];
+      for (uint32_t at = surroundings.first[block]; at < surroundings.first[block + 1]; ++at)
+        arrive(surroundings.pointers[at], {reaches[block].owner, reaches[block].hops + 1, reaches[block].family});
+    }
   }
   return reaches;
 }
@@ -63,7 +69,7 @@ struct Support {
 // The evidence among one suspect's targets.
 class Evidence {
  public:
-  explicit Evidence(const Graph& graph) : graph_(graph) {}
+  Evidence(const Graph& graph, unsigned sure_hops) : graph_(graph), sure_hops_(sure_hops) {}
 
   void add(const Target& target, const Reaches& reaches) {
     all_.add(target);
@@ -103,12 +109,19 @@ class Evidence {
     return known->second |= name;
   }
 
+  // A long way means ownership only where many wrappers each lead to a part.
+  bool is_along_a_list(const Reach& reach) {
+    const size_t owners = owners_by_type_[type_of(reach)].size();
+    return reach.hops > sure_hops_ && (reach.hops > kLongestWay || owners < std::max<size_t>(3, all_.targets / 16));
+  }
+
   bool is_credible(const Reach& reach) {
     const Support& alike = by_type_[type_of(reach)];
     if (reach.hops == 0 && !graph_.nodes()[reach.owner].is_doubtful)
       return alike.targets > 1 || alike.is_share_of(all_, 10);
     // The insides of an engine's objects are full of stale words, which lead from one to the next.
     if (reach.family && reach.hops > kMostHopsFromLocal && graph_.nodes()[reach.owner].is_doubtful) return false;
+    if (is_along_a_list(reach)) return false;
     const Support& together = by_root_[root_of(reach.owner)];
     return alike.is_share_of(all_, 4) &&
            (together.targets > 1 || all_.targets < kFewTargets || together.is_share_of(all_, 4));
@@ -120,11 +133,12 @@ class Evidence {
     // C++ may keep the nearer one alive on behalf of the other, as a tensor does its storage.
     if (are_many && graph_.nodes()[nearest.owner].is_cut && standing_of(graph_.nodes()[far.owner]) == kRooted)
       return is_credible(far);
-    return by_root_[root_of(far.owner)].is_share_of(all_, 4) &&
+    return !is_along_a_list(far) && by_root_[root_of(far.owner)].is_share_of(all_, 4) &&
            (type_of(far) == type_of(nearest) || !is_credible(nearest));
   }
 
   const Graph& graph_;
+  unsigned sure_hops_;
   Support all_;
   std::map<uint64_t, Support> by_type_;
   std::map<uint64_t, std::set<NodeId>> owners_by_type_;
@@ -135,7 +149,7 @@ class Evidence {
 }  // namespace
 
 std::vector<std::optional<NodeId>> find_owners(std::span<const Target> targets, const Surroundings& surroundings,
-                                               const Graph& graph) {
+                                               const Graph& graph, unsigned sure_hops) {
   std::vector<Reaches> reaches(targets.size());
   for (const Standing standing : {kRooted, kUnseen, kDead}) {
     const PageVector<Reach> by_block = spread(surroundings, graph, standing);
@@ -143,7 +157,7 @@ std::vector<std::optional<NodeId>> find_owners(std::span<const Target> targets, 
   }
   std::vector<std::optional<NodeId>> owners;
   while (owners.size() < targets.size()) {
-    Evidence evidence(graph);
+    Evidence evidence(graph, sure_hops);
     size_t end = owners.size();
     for (; end < targets.size() && targets[end].suspect == targets[owners.size()].suspect; ++end)
       evidence.add(targets[end], reaches[end]);

@@ -7,8 +7,11 @@
 
 namespace tenure::holders {
 
+// For an owner that is more than `sure_hops` pointers away.
+inline constexpr unsigned kLongestWay = 16;
+
 // For each target. The graph's routes must have been chosen.
 std::vector<std::optional<NodeId>> find_owners(std::span<const Target> targets, const Surroundings& surroundings,
-                                               const Graph& graph);
+                                               const Graph& graph, unsigned sure_hops);
 
 }  // namespace tenure::holders

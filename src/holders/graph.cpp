@@ -176,6 +176,21 @@ bool Graph::open_towards(PageVector<NodeId> pending, bool again) {
   return has_open;
 }
 
+std::map<uint64_t, uint32_t> Graph::dead_ends() const {
+  PageVector<uint32_t> referents(nodes_.size());
+  std::vector<bool> has_referrer(nodes_.size());
+  for (const Edge& edge : edges_) {
+    ++referents[edge.from];
+    has_referrer[edge.to] = true;
+  }
+  std::map<uint64_t, uint32_t> types;
+  for (NodeId id = 0; id < nodes_.size(); ++id) {
+    if (!has_referrer[id] && referents[id] && nodes_[id].anchor == Anchor::kNone)
+      types[nodes_[id].type] = std::max(types[nodes_[id].type], referents[id]);
+  }
+  return types;
+}
+
 std::optional<uint64_t> Graph::type_of_long_chain() const {
   std::map<uint64_t, size_t> ends;
   size_t open = 0;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -108,6 +109,8 @@ class Graph {
   // Where the program runs between passes, it may replace what was found, as a map does its table. If an owner is
   // unreached, the next pass looks again at all that leads to it. False if none is.
   bool reopen_dead_ends();
+  // Of the nodes that nothing is known to refer to: for each type, the most that one of them refers to.
+  std::map<uint64_t, uint32_t> dead_ends() const;
   // The type of a linked list that holds the search up, since each pass gets only one link further.
   std::optional<uint64_t> type_of_long_chain() const;
 

@@ -137,6 +137,9 @@ std::string advice_for(const Finding& finding) {
   HolderAdvice advice = holder_advice(finding);
   // For plain memory in Python, there is nothing to add to the holder.
   const bool is_plain = language_of(finding) == kPython && finding.containment.level == record::Level::kSystem;
+  if (is_plain && !finding.holders.empty() && finding.holders.front().state == record::HolderState::kLost)
+    return "Nothing refers to this any more. Call the function that frees what this line returns, in a `finally` "
+           "block.";
   if (advice.is_whole || (is_plain && !finding.keeper.empty())) return std::move(advice.text);
   return advice.text + (advice.text.empty() ? "" : " ") + advice_for_type(finding);
 }

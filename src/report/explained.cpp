@@ -80,7 +80,7 @@ bool is_only_reserved(const Analysis& analysis, const Finding& leak) {
 
 void say_if_mostly_untouched(const Analysis& analysis, Finding& leak) {
   if (leak.containment.level != record::Level::kSystem || !leak.scope.empty() ||
-      leak.live_bytes <= analysis.process.peak_resident_bytes)
+      leak.live_bytes <= analysis.process.peak_resident_bytes * 4 / 3)
     return;
   leak.detail = strf("That is what was asked for. Not all was touched: the whole process peaked at {}.",
                      format_size(analysis.process.peak_resident_bytes));

@@ -2,6 +2,7 @@
 #include "report/growth.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "report/holders.hpp"
@@ -44,9 +45,12 @@ void add_to(Curve& sum, const Curve& part, double factor = 1) {
 
 std::optional<Rise> rise_of(const History& history, const Curve& curve, size_t start, double least) {
   std::vector<Point> points;
+  double value = 0;
   for (size_t at = start; at < curve.size(); ++at) {
     const double seconds = to_seconds(history.recording().times[history.wall_samples()[at]]);
-    points.push_back({seconds, seconds, curve[at]});
+    // A few pages more are no step.
+    if (at == start || std::abs(curve[at] - value) >= least / 16) value = curve[at];
+    points.push_back({seconds, seconds, value});
   }
   if (points.empty() || points.back().seconds - points.front().seconds < kShortestSeconds) return std::nullopt;
   const Growth growth = judge_growth(points, curve.back(), least);

@@ -17,15 +17,13 @@ double unknown_share(const Sighting& sighting) { return sighting.weight_of(kUnkn
 void check_last_walk(std::vector<Sighting>& sightings) {
   if (sightings.empty() || sightings.back().occasion != record::Occasion::kEnding) return;
   Sighting& last = sightings.back();
-  if (sightings.size() > 1) {
-    const Sighting& before = sightings[sightings.size() - 2];
-    const bool was_losing = before.weight_of(kLost) >= before.weight() / 4;
-    if ((last.weight_of(kHeld) < 0.9 * before.weight_of(kHeld) && !was_losing) || last.weight() < 0.5 * before.weight())
-      sightings.pop_back();
-    return;
-  }
+  const Sighting before = sightings.size() > 1 ? sightings[sightings.size() - 2] : Sighting{};
+  const auto was_seen = [&](record::HolderState state) { return before.weight_of(state) > before.weight() / 8; };
+  if ((last.weight_of(kHeld) < 0.9 * before.weight_of(kHeld) && !was_seen(kLost)) ||
+      last.weight() < 0.5 * before.weight())
+    return sightings.pop_back();
   for (Holder& holder : last.holders) {
-    if (holder.state != kLost && holder.state != kGarbage) continue;
+    if ((holder.state != kLost && holder.state != kGarbage) || before.weight_of(holder.state) > 0) continue;
     holder.state = kUnknown;
     holder.reason = "Nothing referred to it when the program was ending, but `main` may have. Let it run for longer.";
   }

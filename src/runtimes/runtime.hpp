@@ -20,7 +20,7 @@ struct HeapWalker {
   void (*walk)(holders::Search& search);
   // How many native pointers may lie between a wrapper and its memory. Where a wrapper can be dropped without freeing
   // anything, a long way is likelier to be a library's list of all its objects than to mean ownership.
-  unsigned most_hops;
+  unsigned sure_hops;
   // Where garbage waits for a collector: makes a full collection, on the same thread as `walk`.
   void (*collect)(holders::Search& search) = nullptr;
   // What was left by the last collection of any kind, or zero. It takes no lock.

@@ -64,6 +64,7 @@ def test_java(tmp_path, java, launcher, collector):
     watched = watch(tmp_path, *java("faults", collector, java=launcher))
     wanted = {
         "static": ("leak", "held", "Holders.SESSIONS > [*] > Holders$Session.state"),
+        "copied": ("leak", "held", "Holders.COPIED > [*]"),
         "lambda": ("leak", "held", "Holders.LISTENERS > [*]"),
         "thread": ("leak", "held", "Thread.threadLocals"),
         "local": ("leak", "held", "Holders."),
@@ -91,7 +92,12 @@ def test_java_caches_and_garbage_are_no_leak(tmp_path, java):
     assert_will_reach(at(watched, JAVA, "guava"), 1000 * MIB / 4)
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+def test_a_python_whose_threads_cannot_be_stopped_gives_unknown(tmp_path):
+    watched = watch(tmp_path, python_of("313t"), PYTHON, "faults")
+    assert fate(at(watched, PYTHON, "global")) == ("leak", "unknown", "")
+
+
+@pytest.mark.parametrize("version", [version for version in VERSIONS if version != "313t"])
 def test_python(tmp_path, version):
     watched = watch(tmp_path, python_of(version), PYTHON, "faults")
     wanted = {
@@ -105,6 +111,9 @@ def test_python(tmp_path, version):
     # A kept traceback has the frames that called, and so their variables too.
     if fate(at(watched, PYTHON, "local"))[2].startswith("ERRORS"):
         del wanted["local"]
+    # Without the GIL, a bytearray is not from malloc.
+    if not version.endswith("t"):
+        wanted["view"] = ("leak", "held", "VIEWS > [*]")
     assert_fates(watched, PYTHON, wanted)
 
 
@@ -171,7 +180,9 @@ def test_a_blocked_interpreter_is_left_alone(tmp_path):
     )
     (leak,) = watched.findings("leak")
     assert watched.status == 0
-    assert {holder["state"] for holder in leak["holders"]} == {"unknown"} and "locked" in leak["holders"][0]["reason"]
+    assert {holder["state"] for holder in leak["holders"]} == {"unknown"} and "The runtime" in leak["holders"][0][
+        "reason"
+    ]
 
 
 def test_nothing_is_paused_without_a_reason_or_against_the_flag(tmp_path):

@@ -23,7 +23,9 @@ static void* touch(void* block, size_t bytes) {
   return passing = memset(block, 1, bytes);
 }
 
-#define MAKE(bytes) touch(malloc(bytes), bytes)
+static _Thread_local size_t wanted;
+
+#define MAKE(bytes) (wanted = (bytes), touch(malloc(wanted), wanted))
 #define MAP(bytes, flags, file) touch(mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, file, 0), bytes)
 
 static void keep(void* block) { kept[count++] = block; }
@@ -54,9 +56,8 @@ static void start_thread(void* (*work)(void*), int is_joined) {
 }
 
 static void* use_stack(void* unused) {
-  char frame[256 * KIB];
-  touch(frame, sizeof frame);
-  passing = NULL;
+  volatile char frame[256 * KIB];
+  for (size_t at = 0; at < sizeof frame; at += KIB) frame[at] = 1;
   return unused;
 }
 
@@ -297,9 +298,8 @@ static void three_loads(int tick) {
 
 static void largest_request_so_far(int tick) {
   static size_t size;
-  const size_t wanted = below(60 * MIB) + (size_t)tick;
-  if (wanted > size) replace(0, MAKE(wanted));
-  if (wanted > size) size = wanted;
+  const size_t request = below(60 * MIB) + (size_t)tick;
+  if (request > size) replace(0, MAKE(size = request));
   churn();
 }
 

@@ -137,10 +137,11 @@ class OneWalk {
     if (walkers_.empty() && std::ranges::count(anonymous_mappings(), Author::kRuntime, &Interval<Author>::value))
       throw GaveUp("The process has a managed heap that tenure cannot enter.");
     auto search = std::make_shared<holders::Search>(scan(), request_.own, request_.wants_keys);
-    search->heap->find_surroundings(walkers_.empty() ? UINT_MAX : walkers_.front()->most_hops);
+    const unsigned sure_hops = walkers_.empty() ? UINT_MAX : walkers_.front()->sure_hops;
+    search->heap->find_surroundings(std::max(sure_hops, holders::kLongestWay));
     walkers_.empty() ? find_native_roots(*search) : walk_runtime(search, walkers_.front()->walk);
     const holders::Graph& graph = search->graph;
-    const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph);
+    const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph, sure_hops);
     for (size_t at = 0; at < owners.size(); ++at) {
       if (owners[at]) fates_[at] = fate_of(graph, *owners[at]);
     }

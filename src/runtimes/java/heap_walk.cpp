@@ -13,6 +13,7 @@ using holders::GaveUp;
 using holders::NodeId;
 
 constexpr Duration kLongestPauses = 20s;
+constexpr size_t kMostOnArrival = 8000;
 constexpr size_t kMostCandidates = 200'000;
 constexpr int64_t kFirstCandidateTag = int64_t{1} << 40;
 constexpr int32_t kLong = 'J';
@@ -47,10 +48,6 @@ class HeapWalk {
       naming_.drop_closed_owners();
       if (!std::ranges::all_of(candidates_, &Candidate::is_taken)) find_the_dead();
     }
-    int second_looks = 2;
-    const auto goes_on = [&] {
-      return graph_.wants_another_pass() || (second_looks-- > 0 && graph_.reopen_dead_ends());
-    };
     while (goes_on() && search_.total_pause + search_.longest_pause < kLongestPauses) {
       chain_ = static_cast<int64_t>(graph_.type_of_long_chain().value_or(0));
       follow(on_strong_reference);
@@ -59,6 +56,25 @@ class HeapWalk {
   }
 
  private:
+  bool goes_on() {
+    replaced_.clear();
+    if (graph_.wants_another_pass()) return true;
+    if (second_looks_-- == 0 || !graph_.reopen_dead_ends()) return false;
+    const std::map<uint64_t, uint32_t> ends = graph_.dead_ends();
+    replaced_.assign(ends.begin(), ends.end());
+    spare_nodes_ = kMostOnArrival;
+    return true;
+  }
+
+  // A copy-on-write list has another array at each pass. Taken on arrival, that is seen with its referrer.
+  bool may_replace_dead_end(int64_t class_tag, int32_t length) noexcept {
+    const auto is_like = [&](const auto& end) {
+      return end.first == static_cast<uint64_t>(class_tag) &&
+             (length < 0 || static_cast<uint32_t>(length) >= end.second);
+    };
+    return spare_nodes_ > 0 && std::ranges::any_of(replaced_, is_like) && spare_nodes_-- > 0;
+  }
+
   // The program gets as long as the pause before, to catch up.
   template <class Pass>
   void pause(Pass pass) {
@@ -159,13 +175,13 @@ class HeapWalk {
   }
 
   static int32_t on_strong_reference(ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag,
-                                     int64_t referrer_class_tag, int64_t, int64_t* tag, int64_t* referrer_tag, int32_t,
-                                     void* context) {
+                                     int64_t referrer_class_tag, int64_t, int64_t* tag, int64_t* referrer_tag,
+                                     int32_t length, void* context) {
     auto& walk = *static_cast<HeapWalk*>(context);
     if (kind == kFieldReference && walk.classes_.strength_of(referrer_class_tag, info->index) != Strength::kStrong)
       return 0;
     const bool is_link = walk.chain_ && class_tag == walk.chain_ && referrer_class_tag == class_tag;
-    if (*tag >= kFirstCandidateTag || (is_link && *tag == 0)) {
+    if (*tag >= kFirstCandidateTag || (*tag == 0 && (is_link || walk.may_replace_dead_end(class_tag, length)))) {
       const auto node = *tag ? walk.make_owner(*tag) : walk.graph_.add(0, static_cast<uint64_t>(class_tag));
       *tag = node ? tag_of(*node) : 0;
     }
@@ -209,6 +225,9 @@ class HeapWalk {
   const std::optional<NodeId> handles_ = graph_.add(0, 0, Anchor::kHandle);
   PageVector<Candidate> candidates_;
   int64_t chain_ = 0;
+  int second_looks_ = 3;
+  std::vector<std::pair<uint64_t, uint32_t>> replaced_;
+  size_t spare_nodes_ = 0;
   Duration last_pause_{};
 };
 

@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.LinkedList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.IntSupplier;
 
 /** Native memory under each kind of holder, a line for each. */
@@ -19,6 +20,7 @@ public final class Holders {
   private static final int SIZE = 256 << 10;
   private static final Map<String, Session> SESSIONS = new HashMap<>();
   private static final List<IntSupplier> LISTENERS = new LinkedList<>();
+  private static final List<ByteBuffer> COPIED = new CopyOnWriteArrayList<>();
   private static final ThreadLocal<List<ByteBuffer>> SCRATCH = ThreadLocal.withInitial(ArrayList::new);
   private static final List<WeakReference<OnnxTensor>> WEAK = new ArrayList<>();
   private static final List<long[]> OBJECTS = new ArrayList<>();
@@ -41,6 +43,7 @@ public final class Holders {
     SESSIONS.put("user-" + step, new Session(OnnxTensor.createTensor(engine, values))); // static
     ByteBuffer captured = ByteBuffer.allocateDirect(SIZE); // lambda
     LISTENERS.add(captured::capacity);
+    COPIED.add(ByteBuffer.allocateDirect(SIZE)); // copied
     SCRATCH.get().add(ByteBuffer.allocateDirect(SIZE)); // thread
     local.add(ByteBuffer.allocateDirect(SIZE)); // local
     passing = OnnxTensor.createTensor(engine, values); // lost

@@ -9,11 +9,19 @@ import threading
 import time
 
 SIZE = 256 << 10
-SESSIONS, CALLBACKS, ERRORS, NUMBERS = {}, [], [], []
+SESSIONS, CALLBACKS, ERRORS, VIEWS = {}, [], [], []
 SCRATCH = threading.local()
 RECENT = collections.deque(maxlen=1000)
 libc = ctypes.CDLL(None)
 libc.malloc.restype = ctypes.c_void_p
+
+
+class Block:
+    def __init__(self, address):
+        self.address = address
+
+    def __del__(self, free=libc.free, pointer=ctypes.c_void_p):
+        free(pointer(self.address))
 
 
 class Session:
@@ -30,41 +38,41 @@ class Job:
 
 
 def listener():
-    captured = bytearray(SIZE)  # closure
-    return lambda: len(captured)
+    captured = Block(libc.malloc(SIZE))  # closure
+    return lambda: captured.address
 
 
 def fail():
-    body = bytearray(SIZE)  # traceback
-    raise ValueError(len(body))
+    body = Block(libc.malloc(SIZE))  # traceback
+    raise ValueError(body.address)
 
 
 @functools.lru_cache(maxsize=4000)
 def cached(step):
-    return bytearray(SIZE + step)  # lru_cache
+    return Block(libc.malloc(SIZE + step))  # lru_cache
 
 
 def faults(step, local):
-    SESSIONS[f"user-{step}"] = Session(memoryview(bytearray(SIZE))[:1])  # global
-    NUMBERS.append(id(SESSIONS[f"user-{step}"].state.obj))
+    SESSIONS[f"user-{step}"] = Session(Block(libc.malloc(SIZE)))  # global
+    VIEWS.append(memoryview(bytearray(SIZE))[:1])  # view
     CALLBACKS.append(listener())
     try:
         fail()
     except ValueError as error:
         ERRORS.append(error)
-    SCRATCH.buffers.append(bytearray(SIZE))  # thread
-    local.append(bytearray(SIZE))  # local
+    SCRATCH.buffers.append(Block(libc.malloc(SIZE)))  # thread
+    local.append(Block(libc.malloc(SIZE)))  # local
     ctypes.memset(libc.malloc(SIZE), 1, SIZE)  # lost
 
 
 def harmless(step, _):
     cached(step)
-    RECENT.append(bytearray(SIZE))  # deque
-    Job(bytearray(2 * SIZE))  # garbage
+    RECENT.append(Block(libc.malloc(SIZE)))  # deque
+    Job(Block(libc.malloc(2 * SIZE)))  # garbage
 
 
 def calm(*_):
-    bytearray(4 * SIZE)
+    Block(libc.malloc(4 * SIZE))
 
 
 def main():
