@@ -61,11 +61,15 @@ def memray(command: Command, folder: Path) -> tuple[float, str]:
     return ratio, blamed([(" ".join(frame[0] for frame in leak.stack_trace()), leak.size) for leak in leaks])
 
 
-def async_profiler(command: Command, folder: Path) -> tuple[float, str]:
-    (jar,), (converter,) = JARS.glob("async-profiler-*.jar"), JARS.glob("jfr-converter-*.jar")
+def with_async_profiler(command: Command, folder: Path) -> Command:
+    (jar,) = JARS.glob("async-profiler-*.jar")
     library = zipfile.ZipFile(jar).extract("linux-x64/libasyncProfiler.so", folder)
-    agent = f"-agentpath:{library}=start,nativemem,file={folder / 'data.jfr'}"
-    ratio = cost_over(command, [command[0], agent, *command[1:]])
+    return [command[0], f"-agentpath:{library}=start,nativemem,file={folder / 'data.jfr'}", *command[1:]]
+
+
+def async_profiler(command: Command, folder: Path) -> tuple[float, str]:
+    (converter,) = JARS.glob("jfr-converter-*.jar")
+    ratio = cost_over(command, with_async_profiler(command, folder))
     options = ["--nativemem", "--leak", "--total", "-o", "collapsed"]
     output_of("java", "-jar", converter, *options, folder / "data.jfr", folder / "stacks")
     return ratio, blamed(collapsed(folder / "stacks"))

@@ -28,7 +28,7 @@ class Benchmark:
 
     @cached_property
     def jvm(self) -> Command:
-        sources = [HERE / "RequestLoop.java", *(ROOT / "examples" / "embedding-service").glob("*.java")]
+        sources = [*HERE.glob("*.java"), *(ROOT / "examples" / "embedding-service").glob("*.java")]
         return ["java", "-cp", compile_java(self.scratch, *sources)]
 
     @cached_property
@@ -44,7 +44,7 @@ class Benchmark:
         show_ratios(label, pairs, target)
 
     def java(self) -> None:
-        self.compare("Java, MiniLM, leaking", self.java_service, 1.03)
+        self.compare("Java, MiniLM, leaking", self.java_service, 1.02)
 
     def loop(self) -> None:
         # The cost is per object, so the ratio depends on how short a request is.
@@ -53,19 +53,26 @@ class Benchmark:
             few, many = 2_000, 12_000
             short, long = cpu_seconds([*command, few], [*command, many])
             requests = int(LOOP_SECONDS * (many - few) / (long - short))
-            self.compare(f"Java, {requests:,} requests of {kib} KiB", [*command, requests], 1.10)
+            self.compare(f"Java, {requests:,} requests of {kib} KiB", [*command, requests], 1.07)
+
+    def churn(self) -> None:
+        command = ["java", "-XX:MaxDirectMemorySize=256m", *self.jvm[1:], "DirectChurn", 300_000]
+        self.compare("Java, direct buffers of 64 KiB", command, 1.05)
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        ratio = profilers.cost_over(command, profilers.with_async_profiler(command, folder))
+        print(f"{'the same, async-profiler':48} {ratio:.3f}x", flush=True)
 
     def python(self) -> None:
-        self.compare("Python, MiniLM, leaking", self.python_service, 1.03)
+        self.compare("Python, MiniLM, leaking", self.python_service, 1.02)
 
     def torch(self) -> None:
-        self.compare("Python, PyTorch encoder", [TORCH / "bin" / "python", HERE / "inference.py", "torch", 300], 1.03)
+        self.compare("Python, PyTorch encoder", [TORCH / "bin" / "python", HERE / "inference.py", "torch", 300], 1.02)
 
     def csharp(self) -> None:
         model = write_tiny_llama(self.scratch / "llama.gguf", layers=6, width=512)
         program = dotnet_support.build(SOURCES / "dotnet" / "Contexts.csproj")
         command = dotnet_support.command(program, model, "fixed", 12, runtime=dotnet_support.NEWEST)
-        self.compare("C#, llama.cpp", command, 1.03, {"LD_LIBRARY_PATH": str(CACHE / "conda" / "llama" / "lib")})
+        self.compare("C#, llama.cpp", command, 1.02, {"LD_LIBRARY_PATH": str(CACHE / "conda" / "llama" / "lib")})
 
     def malloc(self) -> None:
         for bits, pairs, live in ((8, 200_000_000, 0), (16, 20_000_000, 0), (16, 20_000_000, 4096)):
@@ -90,7 +97,7 @@ class Benchmark:
 
 
 def main() -> None:
-    parts = ["java", "loop", "python", "torch", "csharp", "malloc", "memory", "others"]
+    parts = ["java", "loop", "churn", "python", "torch", "csharp", "malloc", "memory", "others"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=5)
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)

@@ -54,12 +54,16 @@ public final class EmbeddingService {
       float score = similarity(query, meanOfTokens(result));
       if (fixed) {
         result.close();
+      } else {
+        AUDIT.put(AUDIT.size(), result);
       }
       return score;
     } finally {
       OnnxValue.close(inputs);
     }
   }
+
+  private static final Map<Integer, OrtSession.Result> AUDIT = new HashMap<>();
 
   private Map<String, OnnxTensor> encode(String text) throws OrtException {
     Map<String, OnnxTensor> inputs = new HashMap<>();

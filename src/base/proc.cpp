@@ -46,11 +46,18 @@ size_t path_of_descriptor(int descriptor, std::span<char> path) {
 }
 
 std::vector<std::string> command_line(size_t most_bytes, pid_t process) {
-  const std::string text = process ? read_file("/proc/" + std::to_string(process) + "/cmdline", most_bytes).value_or("")
-                                   : own_file("cmdline", most_bytes);
+  const std::string text = process ? file_of(process, "cmdline", most_bytes) : own_file("cmdline", most_bytes);
   std::vector<std::string> words;
   for (size_t at = 0; at < text.size(); at += words.back().size() + 1) words.emplace_back(text.c_str() + at);
   return words;
+}
+
+std::string path_of(pid_t process, std::string_view name) {
+  return "/proc/" + std::to_string(process) + "/" + std::string(name);
+}
+
+std::string file_of(pid_t process, std::string_view name, size_t most_bytes) {
+  return read_file(path_of(process, name), most_bytes).value_or("");
 }
 
 // Not every kernel lists a process's children.
@@ -59,7 +66,7 @@ std::vector<pid_t> descendants() {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc"), closedir);
   while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
     const auto pid = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
-    const std::string line = pid ? read_file("/proc/" + std::to_string(pid) + "/stat", 256).value_or("") : "";
+    const std::string line = pid ? file_of(pid, "stat", 256) : "";
     // The name, in brackets, is followed by a letter for the state, and then the parent.
     if (const size_t end = line.rfind(')'); end != std::string::npos && end + 4 < line.size())
       children.emplace(static_cast<pid_t>(std::strtol(&line[end + 4], nullptr, 10)), pid);

@@ -24,6 +24,9 @@ size_t path_of_descriptor(int descriptor, std::span<char> path);
 
 // Of this process, unless another is named.
 std::vector<std::string> command_line(size_t most_bytes, pid_t process = 0);
+// Of any process, such as its "status" or "maps".
+std::string path_of(pid_t process, std::string_view name);
+std::string file_of(pid_t process, std::string_view name, size_t most_bytes = 1 << 20);
 // This process's children, theirs, and so on.
 std::vector<pid_t> descendants();
 uint64_t resident_bytes();

@@ -30,9 +30,7 @@ record::Snapshot snapshot_of(const std::string& status) {
 }
 
 // By a signal or a debugger.
-bool is_stopped(pid_t pid) {
-  return lower_case(read_file(strf("/proc/{}/status", pid)).value_or("")).find("state:\tt") != std::string::npos;
-}
+bool is_stopped(pid_t pid) { return lower_case(proc::file_of(pid, "status")).find("state:\tt") != std::string::npos; }
 
 void finish(record::Writer* writer) try {
   if (writer) writer->finish();
@@ -78,7 +76,7 @@ void Outsiders::sample() {
 
 void Outsiders::sample(pid_t pid, Descendant& descendant) {
   const Clock::time_point now = Clock::now();
-  record::Snapshot snapshot = snapshot_of(read_file(strf("/proc/{}/status", pid)).value_or(""));
+  record::Snapshot snapshot = snapshot_of(proc::file_of(pid, "status"));
   const uint64_t resident = snapshot.rows.front().reading.bytes;
   descendant.is_alive = resident > 0;
   if (!descendant.is_alive) return;
@@ -96,7 +94,7 @@ void Outsiders::sample(pid_t pid, Descendant& descendant) {
   descendant.kept.emplace_back(now - descendant.began, std::move(snapshot));
   const Duration silence = now - descendant.wrote;
   if (silence < kShortestLife) return;
-  const std::string maps = read_file(strf("/proc/{}/maps", pid)).value_or("");
+  const std::string maps = proc::file_of(pid, "maps");
   if (maps.find("libtenure-agent") == std::string::npos) {
     return start_writing(
         pid, descendant,
@@ -114,8 +112,7 @@ void Outsiders::sample(pid_t pid, Descendant& descendant) {
 void Outsiders::start_writing(pid_t pid, Descendant& descendant, const std::string& reason) {
   record::ProcessInfo process = record::this_process();
   process.pid = static_cast<uint32_t>(pid);
-  process.parent_pid =
-      static_cast<uint32_t>(keyed_number(read_file(strf("/proc/{}/status", pid)).value_or(""), "PPid:").value_or(0));
+  process.parent_pid = static_cast<uint32_t>(keyed_number(proc::file_of(pid, "status"), "PPid:").value_or(0));
   process.start_unix_ms -= static_cast<uint64_t>((Clock::now() - descendant.began) / 1ms);
   process.command = proc::command_line(4096, pid);
   descendant.writer = std::make_unique<record::Writer>(folder_, process, no_stacks_, record::Writer::kSizeLimit,

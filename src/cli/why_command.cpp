@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "base/text.hpp"
 #include "cli/lookout.hpp"
 #include "cli/terminal.hpp"
@@ -48,18 +49,18 @@ pid_t parse_pid(const std::string& text) {
 // A server that sets its title overwrites its environment, so its ancestors are asked too.
 std::string recording_folder(pid_t pid) {
   const std::string key = '\0' + std::string(record::kFolderVariable) + "=";
-  for (uint64_t at = static_cast<uint64_t>(pid); at > 0;) {
-    const std::string environment = '\0' + read_file(strf("/proc/{}/environ", at)).value_or("");
+  for (pid_t at = pid; at > 0;) {
+    const std::string environment = '\0' + proc::file_of(at, "environ");
     if (const size_t found = environment.find(key); found != std::string::npos)
-      return fs::path(strf("/proc/{}/cwd", at)) / (environment.c_str() + found + key.size());
-    at = keyed_number(read_file(strf("/proc/{}/status", at)).value_or(""), "PPid:").value_or(0);
+      return fs::path(proc::path_of(at, "cwd")) / (environment.c_str() + found + key.size());
+    at = static_cast<pid_t>(keyed_number(proc::file_of(at, "status"), "PPid:").value_or(0));
   }
   return {};
 }
 
 std::string file_of(pid_t pid) {
   struct stat status{};
-  if (stat(strf("/proc/{}", pid).c_str(), &status) != 0) throw InputError(strf("there is no process {}", pid));
+  if (stat(proc::path_of(pid, "").c_str(), &status) != 0) throw InputError(strf("there is no process {}", pid));
   if (geteuid() != 0 && geteuid() != status.st_uid)
     throw InputError(strf("process {} belongs to another user; only that user or root may ask it", pid));
   const std::string folder = recording_folder(pid);

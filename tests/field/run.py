@@ -14,6 +14,7 @@ from typing import Any
 
 from pairs import HERE, MODELS, Pair, all_pairs, build, call, command, environment
 from score import COLUMNS, culprit, read_truth, score
+from stored import store
 from support import CACHE, MIB, TENURE
 
 TWINS = ("faulty", "healthy")
@@ -100,6 +101,7 @@ def main() -> int:
     parser.epilog = "With TENURE_COMMAND set, that command is scored and nothing of tenure is built."
     parser.add_argument("names", nargs="*", metavar="NAME", help="a pair, a language, or `quick`; by default all pairs")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the recordings and the programs' output in DIR")
+    parser.add_argument("--store", action="store_true", help="replace the recordings that `./dev test` replays")
     parser.add_argument("--bare", action="store_true", help="run without tenure, and print peak resident MiB")
     parser.add_argument("--needs", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -125,6 +127,8 @@ def main() -> int:
             try:
                 build(pair)
                 results[pair] = (weigh if options.bare else judge)(pair, folder)
+                for twin in TWINS if options.store and not pair.quick else ():
+                    store(folder / f"{pair.name}.{twin}")
             except (RuntimeError, subprocess.CalledProcessError) as error:
                 row(pair.name, [], "did not run")
                 print(error, file=sys.stderr)
