@@ -71,6 +71,10 @@ def service(runtime: str, objects: int, *options: str) -> Iterator[Service]:
         assert process.returncode == 0
 
 
+def judged(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"
+
+
 def measure(runtime: str, objects: int) -> None:
     with service(runtime, objects) as one:
         before = one.figure("VmRSS")
@@ -84,10 +88,10 @@ def measure(runtime: str, objects: int) -> None:
         )
         heap, allowed = process["parts"]["managed_heap"], SECONDS_PER_MILLION[runtime] * objects / 1e6
         print(
-            f"{runtime:7}{objects:>11,} objects: longest pause {longest:.2f} s ({'met' if longest <= allowed else 'MISSED'}),"
-            f" in all {total:.2f} s; {extra / MIB:.1f} MiB more for a heap of {heap / MIB:.0f}"
-            f" ({'met' if extra < heap / 10 else 'MISSED'}); holder {'named' if 'sessions' in paths.lower() else 'MISSED'};"
-            f" dump {one.dump_seconds():.2f} s",
+            f"{runtime:7}{objects:>11,} objects: longest pause {longest:.2f} s ({judged(longest <= allowed)}),",
+            f"in all {total:.2f} s; {extra / MIB:.1f} MiB more for a heap of {heap / MIB:.0f}",
+            f"({judged(extra < heap / 10)}); holder {judged('sessions' in paths.lower())};",
+            f"dump {one.dump_seconds():.2f} s",
             flush=True,
         )
 

@@ -35,6 +35,9 @@ bool should_relay(const siginfo_t& signal, pid_t child) {
 
 int wait_and_relay(pid_t child, const sigset_t& signals, RelayServer& relay, Lookout& lookout) {
   const Descriptor pending(signalfd(-1, &signals, SFD_CLOEXEC));
+  const auto serve_briefly = [&] {
+    if (pollfd request{relay.descriptor(), POLLIN, 0}; poll(&request, 1, 10) > 0) relay.serve();
+  };
   for (;;) {
     pollfd events[] = {{pending.get(), POLLIN, 0}, {relay.descriptor(), POLLIN, 0}};
     if (pending && poll(events, std::size(events), -1) > 0 && events[1].revents) relay.serve();
@@ -42,7 +45,7 @@ int wait_and_relay(pid_t child, const sigset_t& signals, RelayServer& relay, Loo
     const timespec no_wait{};
     if (sigtimedwait(&signals, &signal, pending ? &no_wait : nullptr) < 0) continue;
     if (signal.si_signo != SIGCHLD && should_relay(signal, child)) {
-      if (signal.si_signo == SIGTERM || signal.si_signo == SIGINT) lookout.walk_now();
+      if (signal.si_signo == SIGTERM || signal.si_signo == SIGINT) lookout.walk_now(serve_briefly);
       kill(child, signal.si_signo);
     }
     // As a container's first process we also inherit orphans, which someone has to reap.

@@ -19,6 +19,8 @@ constexpr Duration kLongestDelayOfSignal = 2s;
 // Looking gets 1 part in this many of a core.
 constexpr int kRestFactor = 100;
 
+bool pauses(const record::Suspect& one) { return one.kind != record::Suspect::Kind::kWeights; }
+
 bool has_answered(const record::ProcessRecording& recording, uint64_t ticket) {
   return std::ranges::count(recording.walks, ticket, &record::Walk::ticket) > 0;
 }
@@ -55,11 +57,15 @@ void Lookout::start() try {
   say("no thread could be started to ask for holders, so the report will have none");
 }
 
-void Lookout::walk_now() {
+void Lookout::walk_now(const std::function<void()>& meanwhile) {
   if (!needs_last_walk_.exchange(false)) return;
   std::unique_lock lock(mutex_);
   wants_walk_ = true;
-  changed_.wait_for(lock, kLongestDelayOfSignal, [&] { return !wants_walk_; });
+  for (const auto deadline = Clock::now() + kLongestDelayOfSignal; wants_walk_ && Clock::now() < deadline;) {
+    lock.unlock();
+    meanwhile();
+    lock.lock();
+  }
 }
 
 void Lookout::look_around() {
@@ -94,11 +100,15 @@ void Lookout::look_at(const std::string& file, Watched& watched) {
 
   record::Request request{.is_standing = true, .wants_keys = settings_.wants_keys, .own = std::move(found.own_homes)};
   const Duration pause = recording.walks.empty() ? Duration{} : recording.walks.back().total_pause;
-  const bool is_due = watched.schedule.is_due(std::move(found.list), age, pause);
+  // A walk that finds nothing leaves no answer, so the wait for one grows with the run, and ends.
+  const bool is_walking = watched.expects_answer && !has_answered(recording, watched.last_ticket) &&
+                          Clock::now() - watched.asked_at < std::min<Duration>(age / 2, 90s);
+  const bool is_due = watched.schedule.is_due(std::move(found.list), age, is_walking ? age : pause);
   request.suspects = watched.schedule.suspects();
   if (!is_due && request.suspects == watched.request.suspects) return;
   if (is_due) {
-    request.ticket = new_ticket();
+    watched.last_ticket = request.ticket = new_ticket();
+    watched.expects_answer = std::ranges::any_of(request.suspects, pauses);
     watched.asked_at = Clock::now();
   } else if (!has_answered(recording, watched.request.ticket) && Clock::now() - watched.asked_at < 3s) {
     request.ticket = watched.request.ticket;
@@ -112,6 +122,9 @@ void Lookout::walk_all_and_wait() {
   for (auto& [file, watched] : watched_) {
     if (!watched.needs_last_walk()) continue;
     watched.request.ticket = ticket;
+    std::erase_if(watched.request.suspects,
+                  [](const auto& one) { return one.kind == record::Suspect::Kind::kCollectedHeap; });
+    if (!std::ranges::any_of(watched.request.suspects, pauses)) continue;
     if (record::leave_request(file, watched.request)) waiting.push_back(file);
   }
   for (const auto deadline = Clock::now() + kLongestDelayOfSignal; !waiting.empty() && Clock::now() < deadline;) {
@@ -125,7 +138,6 @@ void Lookout::walk_all_and_wait() {
 }
 
 bool Lookout::Watched::needs_last_walk() const {
-  const auto pauses = [](const record::Suspect& one) { return one.kind != record::Suspect::Kind::kWeights; };
   // A process that was killed leaves no mark, but its file no longer grows.
   return !has_ended && Clock::now() - grew_at < 2min && std::ranges::any_of(request.suspects, pauses);
 }

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <map>
 #include <thread>
 
@@ -33,7 +34,8 @@ class Lookout {
   // Looks from now on, on a thread that has the caller's signal mask.
   void start();
   // For a program that is about to be told to end, and may not run its exit handlers. It returns within 2 seconds.
-  void walk_now();
+  // `meanwhile` is called over and over, and should wait a little.
+  void walk_now(const std::function<void()>& meanwhile);
 
  private:
   struct Watched {
@@ -42,6 +44,8 @@ class Lookout {
     Clock::time_point due;
     Clock::time_point asked_at;
     Clock::time_point grew_at;
+    uint64_t last_ticket = 0;
+    bool expects_answer = false;
     uintmax_t size = 0;
     bool has_ended = false;
 

@@ -13,12 +13,14 @@
 namespace tenure::cli {
 namespace {
 
+namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-// An agent that has seen no malloc yet has no file. That says nothing while the process is small.
-constexpr uint64_t kSmallProcess = 24 * kMiB;
+// An agent rests until it sees a malloc, also after a fork. That says nothing while the process stays as it is.
+constexpr uint64_t kLeastUnseenGrowth = 24 * kMiB;
 constexpr Duration kShortestLife = 1500ms;
 constexpr int kRestFactor = 400;
+constexpr size_t kLongestMap = 16 * kMiB;
 constexpr size_t kMostKept = 256;
 
 record::Snapshot snapshot_of(const std::string& status) {
@@ -28,9 +30,6 @@ record::Snapshot snapshot_of(const std::string& status) {
            {{.type = record::kSharedMemory}, figure("RssShmem:")},
            {{.type = record::kSeenFromOutside}, {.count = 1}}}};
 }
-
-// By a signal or a debugger.
-bool is_stopped(pid_t pid) { return lower_case(proc::file_of(pid, "status")).find("state:\tt") != std::string::npos; }
 
 void finish(record::Writer* writer) try {
   if (writer) writer->finish();
@@ -84,29 +83,34 @@ void Outsiders::sample(pid_t pid, Descendant& descendant) {
 
   const std::string file = newest_file(folder_, pid);
   std::error_code absent;
-  if (const uintmax_t size = file.empty() ? 0 : std::filesystem::file_size(file, absent); size != descendant.size) {
+  if (const uintmax_t size = file.empty() ? 0 : fs::file_size(file, absent); size != descendant.size) {
+    descendant.has_recorded = true;
     descendant.size = size;
     descendant.wrote = now;
     descendant.kept.clear();
   }
-  if (descendant.kept.size() == kMostKept) descendant.kept.clear();
+  if (descendant.kept.size() == kMostKept) descendant.kept.erase(descendant.kept.begin() + 1);
   if (descendant.kept.empty()) descendant.began = now;
   descendant.kept.emplace_back(now - descendant.began, std::move(snapshot));
   const Duration silence = now - descendant.wrote;
   if (silence < kShortestLife) return;
-  const std::string maps = proc::file_of(pid, "maps");
-  if (maps.find("libtenure-agent") == std::string::npos) {
+  // Its map may not be ours to read.
+  const std::string maps = proc::file_of(pid, "maps", kLongestMap);
+  const bool has_agent = maps.find("libtenure-agent") != std::string::npos;
+  if (!has_agent && !maps.empty() && maps.size() < kLongestMap) {
     return start_writing(
         pid, descendant,
         "The agent is not in it, as in a static program or one that was started with a cleared environment.");
   }
+  const bool is_writable = (fs::status(file, absent).permissions() & fs::perms::owner_write) != fs::perms::none;
+  if (descendant.has_recorded && (file.empty() || !is_writable))
+    return start_writing(pid, descendant, "Its own recording stopped.");
   // A sample may take 10 s to come, if they are dear.
   const Duration patience =
       std::max<Duration>(3 * interval_, std::clamp<Duration>((now - descendant.seen) / 4, 3s, 30s));
-  if (!file.empty() && silence >= patience && !is_stopped(pid))
-    start_writing(pid, descendant, "Its own recording stopped.");
-  if (file.empty() && resident > kSmallProcess + descendant.kept.front().second.rows.front().reading.bytes)
-    start_writing(pid, descendant, "It did not record itself.");
+  const uint64_t resident_before = descendant.kept.front().second.rows.front().reading.bytes;
+  if ((file.empty() || silence >= patience) && resident > resident_before + kLeastUnseenGrowth)
+    start_writing(pid, descendant, "It grew without recording that.");
 }
 
 void Outsiders::start_writing(pid_t pid, Descendant& descendant, const std::string& reason) {

@@ -26,6 +26,7 @@ class Outsiders {
     std::vector<std::pair<Duration, record::Snapshot>> kept;  // since then, until it is known that they are needed
     std::unique_ptr<record::Writer> writer;
     Clock::time_point began;  // of what is kept or written
+    bool has_recorded = false;
     bool is_alive = true;
   };
 

@@ -18,6 +18,7 @@ struct Search {
 
   Graph graph;          // with its routes chosen and named
   std::string failure;  // for the user
+  std::string why_no_collection;
   Duration longest_pause{};
   Duration total_pause{};
   std::atomic<bool> has_entered = false;  // it no longer waits for the runtime to let it in

@@ -200,6 +200,7 @@ void Recorder::sample_until_finished(Session& session) {
   } catch (const std::exception& error) {
     fail(error.what());
   }
+  if (settings_->failed.test() && session.writer) session.writer->give_up();
   session.running = false;
   State sampling = State::kSampling;
   state_.compare_exchange_strong(sampling, State::kDormant);

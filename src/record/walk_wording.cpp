@@ -45,7 +45,8 @@ std::string describe(const Holder& holder, Language language) {
     case HolderState::kHeld:
       break;
     case HolderState::kGarbage:
-      return "uncollected: nothing uses it, and a collection will free it";
+      return "uncollected: nothing uses it, and a collection will free it" +
+             (holder.reason.empty() ? "" : ". " + holder.reason);
     case HolderState::kLost:
       return "lost: nothing refers to it, so it can never be freed";
     case HolderState::kUnknown:

@@ -97,6 +97,8 @@ void Writer::finish() {
   append_bytes(end);
 }
 
+void Writer::give_up() const noexcept { chmod(path_.c_str(), 0400); }
+
 std::optional<Descriptor> Writer::act(FileAction action, const std::string& path) const {
   std::optional<Descriptor> file = act_on_file(action, path);
   const int own_error = errno;

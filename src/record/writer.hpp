@@ -24,6 +24,9 @@ class Writer {
   // Marks the recording as whole: the process is exiting.
   void finish();
 
+  // Makes the file read-only, by which `tenure run` tells a recording that has failed from one that rests.
+  void give_up() const noexcept;
+
   // What the command has left beside the file, if anything.
   std::optional<Request> read_request() const;
   std::optional<uint32_t> index_of(const SeriesKey& key) const { return encoder_.index_of(key); }

@@ -13,6 +13,7 @@ struct Analysis {
   Sites& sites;
   ProcessReport& process;
   std::vector<Finding> findings;
+  uint64_t excused_bytes = 0;  // they grew, and are no finding
   // Of some series. Each becomes a notice, unless a finding turns out to be about those.
   std::vector<std::pair<std::vector<uint32_t>, std::string>> remarks;
   const std::vector<SiteGroup> groups = group_by_site(history, sites);

@@ -86,15 +86,18 @@ bool is_clearly_more(uint64_t bytes, uint64_t other) { return bytes >= other + s
 // A change can hide a finding and keep its memory, as one does that moves it from a cache into malloc.
 bool memory_has_stayed(const Diff& diff) {
   uint64_t gone = 0;
+  uint64_t after = diff.after.resident_bytes;
+  const bool had_fault =
+      std::ranges::any_of(diff.changes, [](const Change& one) { return one.before && !is_harmless(*one.before); });
   for (const Change& change : diff.changes) {
+    if (had_fault && change.after && is_retention(*change.after)) after -= std::min(after, change.after->live_bytes);
     const Finding* before = change.status == Status::kGone ? change.before : nullptr;
     // A peak is not in the total, and a mapping or a borrowed block need not be.
     if (before && before->space == "host" && before->kind != kPeak && before->type != record::kMapping.name)
       gone += before->live_bytes - before->borrowed_bytes;
   }
   gone = std::min(gone, diff.before.resident_bytes);
-  return gone >= std::max(32 * kMiB, diff.before.resident_bytes / 5) &&
-         diff.after.resident_bytes + gone / 5 > diff.before.resident_bytes;
+  return gone >= std::max(32 * kMiB, diff.before.resident_bytes / 5) && after + gone / 5 > diff.before.resident_bytes;
 }
 
 // What a fix frees often stays in a cache, so idle memory decides only where there is no fault.
@@ -113,6 +116,7 @@ Outcome outcome_of(const Diff& diff) {
   if (any(Status::kRemains)) return any(Status::kGone) ? Outcome::kPartlyFixed : Outcome::kNotFixed;
   if (!is_judged) return Outcome::kUnknown;
   if (!diff.changes.empty() && memory_has_stayed(diff)) return Outcome::kNotFixed;
+  if (faults) return Outcome::kFixed;
   if (is_clearly_more(diff.after.resident_bytes, diff.before.resident_bytes)) return Outcome::kMoreMemory;
   return diff.changes.empty() ? Outcome::kClean : Outcome::kFixed;
 }

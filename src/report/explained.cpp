@@ -14,7 +14,7 @@ namespace {
 using record::Holder;
 using State = record::HolderState;
 
-constexpr uint64_t kLeastGarbage = 16 * kMiB;
+constexpr uint64_t kLeastGarbage = 24 * kMiB;
 
 double kept_in(const Sighting& sighting) { return sighting.weight() - sighting.weight_of(State::kGarbage); }
 
@@ -80,7 +80,7 @@ bool is_only_reserved(const Analysis& analysis, const Finding& leak) {
 
 void say_if_mostly_untouched(const Analysis& analysis, Finding& leak) {
   if (leak.containment.level != record::Level::kSystem || !leak.scope.empty() ||
-      leak.live_bytes <= analysis.process.peak_resident_bytes * 4 / 3)
+      analysis.process.peak_resident_bytes == 0 || leak.live_bytes <= analysis.process.peak_resident_bytes * 4 / 3)
     return;
   leak.detail = strf("That is what was asked for. Not all was touched: the whole process peaked at {}.",
                      format_size(analysis.process.peak_resident_bytes));
@@ -129,6 +129,7 @@ bool weigh_leak(Analysis& analysis, Finding& leak) {
     return false;
   }
   if (is_garbage(sightings)) {
+    if (leak.live_bytes < kLeastGarbage) return false;
     leak.kind = kUncollected;
     const auto garbage = [](const Sighting& one) { return one.weight_of(State::kGarbage); };
     attach(analysis, leak, std::ranges::max(sightings, {}, garbage));
@@ -155,7 +156,10 @@ void weigh_holders(Analysis& analysis) {
   std::vector<Finding> weighed;
   std::ranges::stable_sort(analysis.findings, std::greater{}, &Finding::live_bytes);
   for (Finding& leak : analysis.findings) {
-    if (!weigh_leak(analysis, leak)) continue;
+    if (!weigh_leak(analysis, leak)) {
+      analysis.excused_bytes += leak.live_bytes;
+      continue;
+    }
     say_if_mostly_untouched(analysis, leak);
     // What one entry keeps may come from several lines, as a graph's tensors do.
     const auto whole = std::ranges::find_if(weighed, [&](const Finding& one) { return is_crumb_of(leak, one); });

@@ -17,6 +17,8 @@ using record::Series;
 
 constexpr double kLeastRise = 24 * kMiB;
 constexpr double kLeastRiseOfSurvivors = 16 * kMiB;
+// malloc takes a while to settle on what it keeps.
+constexpr double kLeastRiseOfFreeMemory = 96 * kMiB;
 constexpr double kFewestNewRegions = 100;
 constexpr double kShortestSeconds = 2;
 constexpr size_t kMostSitesListed = 5;
@@ -60,6 +62,10 @@ std::optional<Rise> rise_of(const History& history, const Curve& curve, size_t s
               curve.back()};
 }
 
+std::vector<Sighting> collections_of(const record::ProcessRecording& recording, const Series& survivors) {
+  return sightings_of(recording, std::array{static_cast<uint32_t>(&survivors - recording.series.data())});
+}
+
 class AccountGrowth {
  public:
   explicit AccountGrowth(Analysis& analysis)
@@ -73,7 +79,8 @@ class AccountGrowth {
     }
     while (start_ + 1 < loading.size() && loading[start_] < 0.9 * loading.back()) ++start_;
     for (const Finding& finding : analysis.findings) {
-      if (!is_retention(finding) && finding.space == "host") explained_ += static_cast<double>(finding.live_bytes);
+      const bool grew = finding.kind == kLeak || finding.kind == kUncollected || finding.kind == kFilling;
+      if (grew && finding.space == "host") explained_ += static_cast<double>(finding.live_bytes);
     }
   }
 
@@ -88,9 +95,9 @@ class AccountGrowth {
     }
     // A survey may be seconds old, and the resident memory is not.
     const bool is_rising = rise_of(history_, figure(record::kResident), start_, kLeastRise).has_value();
-    const auto grows = [&](const char* part, const Curve& curve) {
+    const auto grows = [&](const char* part, const Curve& curve, double least = kLeastRise) {
       if (!is_rising) return false;
-      const std::optional<Rise> rise = rise_of(history_, curve, start_, std::max(kLeastRise, 2 * explained_));
+      const std::optional<Rise> rise = rise_of(history_, curve, start_, std::max(least, 2 * explained_));
       if (rise) report(part, *rise);
       return rise.has_value();
     };
@@ -102,8 +109,8 @@ class AccountGrowth {
                           grows("written_file_pages", figure(record::kWrittenFilePages)) ||
                           (!has_collector && grows("shared_memory", figure(record::kSharedMemory))) ||
                           (!has_collector && grows("managed_heap", figure(record::kManagedHeap))) ||
-                          grows(kMallocFreePart, figure(record::kMallocFree)) || find_ended_threads() ||
-                          grows("unexplained", unexplained) ||
+                          grows(kMallocFreePart, figure(record::kMallocFree), kLeastRiseOfFreeMemory) ||
+                          find_ended_threads() || grows("unexplained", unexplained) ||
                           (!has_collector && !has_runtime() && grows(nullptr, figure(record::kAnonymous)));
     if (!is_found && has_collector) find_survivors();
   }
@@ -166,6 +173,7 @@ class AccountGrowth {
         sites.emplace_back(more, &group);
     }
     std::ranges::stable_sort(sites, std::greater{}, [](const auto& site) { return site.first; });
+    if (!sites.empty() && is_under_a_leak(key_of(*sites.front().second))) return;
     if (!is_mapped && !sites.empty() && sites.front().first >= rise.amount * 0.6)
       return blame(*sites.front().second, rise);
     Finding& finding = add(part, rise);
@@ -178,6 +186,15 @@ class AccountGrowth {
       finding.related.push_back({is_mapped ? "it may lie in" : "grew by", key.type, is_mapped ? library : "",
                                  whole(bytes), std::move(made.site), std::move(made.stack)});
     }
+  }
+
+  // An engine's objects may take far more from malloc than they are measured as.
+  bool is_under_a_leak(const record::SeriesKey& blocks) const {
+    const std::optional<Frame> site = analysis_.sites.site_of(blocks.stack);
+    return std::ranges::any_of(analysis_.findings, [&](const Finding& one) {
+      return !is_retention(one) &&
+             ((site && one.site == site) || one.containment.involves(engine_in(history_.recording(), blocks.stack)));
+    });
   }
 
   // A buffer that doubles makes too few steps for a trend, while its pages fill steadily.
@@ -210,8 +227,7 @@ class AccountGrowth {
     const Series* survivors = history_.figure(record::kSurvivors);
     const std::optional<Rise> rise = rise_of(history_, curve_of(history_, survivors), start_, kLeastRiseOfSurvivors);
     if (!rise) return;
-    const std::vector<Sighting> collections =
-        sightings_of(recording, std::array{static_cast<uint32_t>(survivors - recording.series.data())});
+    const std::vector<Sighting> collections = collections_of(recording, *survivors);
     if (collections.size() < 2) {
       return analysis_.process.notices.push_back(
           strf("What the last collections left in the managed heap rose to {}. That may be garbage in the old "
@@ -230,13 +246,21 @@ class AccountGrowth {
   const History& history_;
   Curve warm_up_;
   size_t start_ = 0;  // loading has ended
-  double explained_ = 0;
+  double explained_ = static_cast<double>(analysis_.excused_bytes);
 };
 
 }  // namespace
 
 bool survivors_rise(const History& history) {
-  return rise_of(history, curve_of(history, history.figure(record::kSurvivors)), 0, kLeastRiseOfSurvivors).has_value();
+  constexpr double kLargestCollected = 1 * kGiB;
+  const record::ProcessRecording& recording = history.recording();
+  const Series* survivors = history.figure(record::kSurvivors);
+  const std::optional<Rise> rise = rise_of(history, curve_of(history, survivors), 0, kLeastRiseOfSurvivors);
+  if (!rise || rise->amount < rise->level / 4 || rise->level > kLargestCollected) return false;
+  const std::vector<Sighting> collections = collections_of(recording, *survivors);
+  const bool was_garbage =
+      collections.size() > 1 && collections.back().weight() < 1.1 * collections[collections.size() - 2].weight();
+  return !was_garbage || recording.duration() > 8 * collections.back().time;
 }
 
 void find_growth(Analysis& analysis) {

@@ -4,7 +4,7 @@
 
 namespace tenure::report {
 
-// Whether what collections leave keeps rising. That may be old garbage, which only a full collection settles.
+// Whether what collections leave keeps rising, enough to be worth a full one. Only that tells it from old garbage.
 bool survivors_rise(const History& history);
 
 }  // namespace tenure::report

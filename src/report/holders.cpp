@@ -83,7 +83,10 @@ std::optional<record::Reading> lost_part(const Analysis& analysis, const SiteGro
   for (const Holder& holder : sightings.back().holders) {
     if (holder.state == kLost) lost += {holder.count, holder.bytes};
   }
-  const record::Reading held = analysis.history.trend_of(series_of(group)).held;
+  const Trend trend = analysis.history.trend_of(series_of(group));
+  const record::Reading& held = trend.held;
+  // What was lost once, in warm-up, does not grow.
+  if (!trend.climb.is_recent) return std::nullopt;
   const bool is_sampled = key_of(group).accuracy == record::Accuracy::kSampled;
   // If it was freed later, something knew of it after all.
   if (lost.count < kFewestLost || (is_sampled && lost.bytes < kLeastSampled) || held.count < lost.count * 9 / 10)

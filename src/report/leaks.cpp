@@ -65,7 +65,10 @@ std::map<std::string, SiteGroup> group_by_caller(Sites& sites, const SiteGroup& 
 
 // Once a JIT compiler has inlined or dropped a frame, the same calls have another stack. The new one then goes on where
 // the old one stopped, and at its pace.
-bool hands_over(const History& history, const SiteGroup& before, const SiteGroup& after) {
+bool hands_over(Analysis& analysis, const SiteGroup& before, const SiteGroup& after) {
+  const std::optional<Frame> caller = analysis.sites.caller_of(key_of(after).stack);
+  if (caller && std::ranges::count(analysis.sites.frames_of(key_of(before).stack), *caller) == 0) return false;
+  const History& history = analysis.history;
   const std::vector<uint64_t> old_course = history.course_of(series_of(before));
   const std::vector<uint64_t> new_course = history.course_of(series_of(after));
   const auto reaches = [](const std::vector<uint64_t>& course, double share) {
@@ -95,7 +98,7 @@ void leave_out_innocent_callers(Analysis& analysis, SiteGroup& members) {
   if (guilty.empty() || trend_where(analysis.history, others, everyone).leaking) return;
   const SiteGroup latest = guilty;
   for (const auto& [name, calls] : callers) {
-    if (!trend_where(analysis.history, calls, everyone).leaking && hands_over(analysis.history, calls, latest))
+    if (!trend_where(analysis.history, calls, everyone).leaking && hands_over(analysis, calls, latest))
       std::ranges::copy(calls, std::back_inserter(guilty));
   }
   members = std::move(guilty);

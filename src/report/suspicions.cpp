@@ -45,7 +45,7 @@ bool has_climbed(const History& history, const SiteGroup& group) {
   const bool is_sampled = key_of(group).accuracy == record::Accuracy::kSampled;
   if (is_sampled && bytes_of(group) < kLeastBytes) return false;
   const Trend trend = history.trend_of(series_of(group));
-  return trend.climb.steps >= 3 && trend.climb.seconds >= 1.2 &&
+  return trend.climb.is_recent && trend.climb.steps >= 3 && trend.climb.seconds >= 1.2 &&
          (trend.held.bytes >= kLeastBytes || trend.held.count >= kFewestObjects);
 }
 

@@ -163,7 +163,9 @@ Growth judge_growth(std::span<const Point> points, double kept, double least_ris
 Climb climb_of(std::span<const Point> points, double kept) {
   if (points.empty()) return {};
   const std::vector<size_t> steps = Trend(points, kept).steps_after(0);
-  return steps.empty() ? Climb{} : Climb{steps.size(), points[steps.back()].seconds - points[steps.front()].seconds};
+  return steps.empty() ? Climb{}
+                       : Climb{steps.size(), points[steps.back()].seconds - points[steps.front()].seconds,
+                               points[steps.back()].busy_seconds >= points.back().busy_seconds / 2};
 }
 
 }  // namespace tenure::report

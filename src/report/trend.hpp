@@ -26,6 +26,7 @@ Growth judge_growth(std::span<const Point> points, double kept, double least_ris
 struct Climb {
   size_t steps = 0;
   double seconds = 0;
+  bool is_recent = false;  // the last step is in the second half of the busy time
 };
 
 Climb climb_of(std::span<const Point> points, double kept);

@@ -15,7 +15,11 @@ using record::ProcessRecording;
 constexpr Duration kShortestWorker = std::chrono::milliseconds(700);
 constexpr ptrdiff_t kFewestWorkers = 3;
 
-Duration start_of(const ProcessRecording& process) { return std::chrono::milliseconds(process.process.start_unix_ms); }
+Duration start_of(const ProcessRecording& process) {
+  // A damaged one must not overflow.
+  constexpr uint64_t kLatest = uint64_t{1} << 42;
+  return std::chrono::milliseconds(std::min(process.process.start_unix_ms, kLatest));
+}
 
 // The last moment at which the most processes ran together, and none of them had begun to exit.
 Duration busiest_moment(const record::Recording& recording) {

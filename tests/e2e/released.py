@@ -20,7 +20,7 @@ from typing import Any
 
 import dotnet_support
 from djl_support import DJL_JARS
-from support import BUILD, ROOT, report, tenure
+from support import BUILD, CACHE, ROOT, report, tenure
 from tiny_llama import write_tiny_llama
 
 RELEASED = ROOT / "tests" / "released"
@@ -125,7 +125,7 @@ def output(*command: object) -> list[str]:
 
 def java_facts(jar: Path = JAR) -> list[str]:
     lister = RELEASED / "tools" / "ListSurface.java"
-    return output("java", "-XX:TieredStopAtLevel=1", "-cp", f"{jar}:{DJL_JARS}", lister, jar)
+    return output("java", "-XX:TieredStopAtLevel=1", "-cp", f"{jar}:{DJL_JARS}:{CACHE}/jars/junit/*", lister, jar)
 
 
 def dotnet_command(*arguments: str) -> list[str]:

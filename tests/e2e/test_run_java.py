@@ -91,7 +91,9 @@ def test_unclosed_sessions_have_the_bytes_that_loading_them_kept(run, onnx_model
 @pytest.mark.parametrize("scenario", ["fixed", "threads-fixed", "cache", "session-fixed", "heap"])
 def test_fixed_twins_are_steady(run, scenario):
     watched = run(scenario, options=("--fail-on-leak",))
-    assert (watched.report["verdict"], watched.report["findings"], watched.status) == ("steady", [], 0), watched.stderr
+    # Each request drops a direct buffer.
+    findings = [one for one in watched.report["findings"] if one["kind"] != "uncollected"]
+    assert (watched.report["verdict"], findings, watched.status) == ("steady", [], 0), watched.stderr
     watched.assert_explained()
     assert scenario != "heap" or watched.report["processes"][0]["parts"]["managed_heap"] > 40 * MIB
 
@@ -122,7 +124,8 @@ def test_one_huge_request_is_an_engine_cache(run):
 
 def test_following_that_advice_ends_the_finding(run):
     watched = run("huge-shrunk")
-    assert (watched.status, watched.report["verdict"], watched.report["findings"]) == (0, "steady", [])
+    assert (watched.status, watched.report["verdict"]) == (0, "steady")
+    assert all(one["kind"] == "peak" and "freed again" in one["detail"] for one in watched.report["findings"])
 
 
 @pytest.mark.parametrize("model", ["minilm", "built-in"])

@@ -43,7 +43,8 @@ def test_glibc_holding_free_pages(tmp_path):
 
 def test_growth_that_follows_the_number_of_threads(tmp_path):
     watched = watch(tmp_path, PROGRAM, "threads")
-    watched.assert_no_leak()
+    assert [(one["kind"], one["type"]) for one in watched.report["findings"]] == [("growing", "thread_stacks")]
+    watched.assert_explained()
     (process,) = watched.report["processes"]
     assert process["bytes_per_thread"] == pytest.approx(MIB / 2, rel=0.25)
     assert process["parts"]["thread_stacks"] > 20 * MIB

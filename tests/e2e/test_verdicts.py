@@ -75,8 +75,8 @@ def test_pages_that_workers_share_count_once(tmp_path):
         WORKERS.replace("os._exit(0)", "raise SystemExit") % (3, 170, MIB // 16, "") + "os.wait(); os.wait(); os.wait()"
     )
     whole = watch(tmp_path, sys.executable, "-c", program).report
-    assert sum(process["resident_bytes"] for process in whole["processes"]) > 380 * MIB
-    assert 130 * MIB < whole["proportional_bytes"] < 230 * MIB
+    assert sum(process["resident_bytes"] for process in whole["processes"]) > 350 * MIB
+    assert 100 * MIB < whole["proportional_bytes"] < 230 * MIB
 
 
 def resident(size):

@@ -29,6 +29,8 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
         return None
     if _RESTARTED in os.environ or list(config.invocation_params.args) != sys.argv[1:]:
         raise pytest.UsageError(_checks.BLIND)
+    if capture := config.pluginmanager.get_plugin("capturemanager"):  # it has taken standard input
+        capture.stop_global_capturing()
     with tempfile.TemporaryDirectory(prefix="tenure-") as folder:
         watch = [os.path.join(_library.FOLDER, "bin", "tenure"), "run", "--quiet", "--holders", "never", "-o", folder]
         with subprocess.Popen(

@@ -52,9 +52,11 @@ record::SeriesKey FileSeries::key_of(const MappedFile& file) {
   auto& known = known_[file.stack];
   if (known.size() < kMostNames) known.insert(what);
   const bool is_known = known.contains(what);
+  // A file that is written is another model each time.
+  const bool has_name = std::ranges::any_of(known, [&](const auto& one) { return one.first == what.first; });
   return {.subject = record::Subject::kObjects,
           .type = record::kMapping.name,
-          .scope = is_known ? what.first : "(other files)",
+          .scope = has_name ? what.first : "(other files)",
           .stack = file.stack,
           .accuracy = record::Accuracy::kSampled,
           .containment = record::kMapping.containment(),

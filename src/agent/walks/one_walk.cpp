@@ -144,6 +144,7 @@ class OneWalk {
     const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph, sure_hops);
     for (size_t at = 0; at < owners.size(); ++at) {
       if (owners[at]) fates_[at] = fate_of(graph, *owners[at]);
+      if (owners[at] && fates_[at]->state == HolderState::kGarbage) fates_[at]->reason = search->why_no_collection;
     }
     if (std::ranges::all_of(fates_, [](const auto& fate) { return fate.has_value(); })) return;
     if (graph.has_overflowed()) throw GaveUp("Too many objects have pointers that lead there.");
@@ -162,6 +163,8 @@ class OneWalk {
       const bool is_blocked = !search->has_entered && Clock::now() - began > kLongestWaitToEnter;
       if (!is_blocked && !is_cancelled_()) continue;
       search->is_cancelled = true;
+      // It may have been a pause throughout.
+      if (!is_blocked) walk_.total_pause += Clock::now() - began;
       throw GaveUp(is_blocked ? "The runtime was blocked, as by a native call that keeps Python's lock."
                               : "The walk of the heap was interrupted, or ran out of time.");
     }
@@ -175,6 +178,7 @@ class OneWalk {
         std::ranges::find(request_.suspects, record::Suspect::Kind::kCollectedHeap, &record::Suspect::kind);
     if (suspect == request_.suspects.end() || suspect->series.empty() || walkers_.empty() || !walkers_.front()->collect)
       return;
+    if (request_.ticket == 0) return;
     require_room();
     const auto search = std::make_shared<holders::Search>();
     walk_runtime(search, walkers_.front()->collect);

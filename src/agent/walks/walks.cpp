@@ -65,7 +65,8 @@ class Walks final : public record::Source {
   static std::optional<record::Walk> walk(const record::Request& request, Occasion occasion, Duration patience) {
     std::optional<record::Walk> result = walk_once(request, Clock::now() + patience);
     result->occasion = occasion;
-    return result->holders.empty() && occasion != Occasion::kAsked ? std::nullopt : result;
+    return result->holders.empty() && result->total_pause == Duration{} && occasion != Occasion::kAsked ? std::nullopt
+                                                                                                        : result;
   }
 
   void stand_by(const record::Request& request) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/system.hpp"
 #include "base/text.hpp"
 #include "base/utf16.hpp"
 
@@ -13,7 +14,7 @@ using holders::Edge;
 using holders::Node;
 using holders::Role;
 
-constexpr uint8_t kBoolean = 0x02, kGeneric = 0x15;
+constexpr uint8_t kBoolean = 0x02, kTypeParameter = 0x13, kGeneric = 0x15;
 constexpr std::string_view kElementFields[] = {"_value", "val", "item", "Item", "_key", "key", "_target"};
 
 template <class Value>
@@ -87,15 +88,23 @@ class Naming {
 
   void name_key(Edge& edge, const Type& entry, uintptr_t address) {
     const Field* field = entry.field("key") ? entry.field("key") : entry.field("_key");
-    if (!search_.wants_keys || !field || entry.arguments.empty()) return;
+    if (!search_.wants_keys || !field || field->element_type != kTypeParameter || entry.arguments.empty()) return;
     const std::string& type = types_[entry.arguments.front()].name;
     address += field->offset;
     if (type == "System.Int32") edge.key = graph_.intern(std::to_string(read<int32_t>(address)));
     if (type == "System.Int64") edge.key = graph_.intern(std::to_string(read<int64_t>(address)));
-    if (const Id text = type == "System.String" ? read<Id>(address) : 0) {
-      const size_t length = std::min<size_t>(read<uint32_t>(text + 8), holders::kLongestKey);
-      edge.key = graph_.intern(strf("\"{}\"", to_utf8({reinterpret_cast<const char16_t*>(text + 12), length})));
-    }
+    // Through the kernel, since the key may be of another of the entry's type parameters.
+    const Id text = type == "System.String" ? read<Id>(address) : 0;
+    struct {
+      Id type = 0;
+      uint32_t length = 0;
+      char16_t letters[holders::kLongestKey];
+    } copy;
+    if (!text || system::read_memory(text, &copy, sizeof copy) != sizeof copy ||
+        (copy.type & ~Id{7}) != entry.arguments.front())
+      return;
+    edge.key =
+        graph_.intern(strf("\"{}\"", to_utf8({copy.letters, std::min<size_t>(copy.length, holders::kLongestKey)})));
   }
 
   Types& types_;

@@ -12,6 +12,7 @@ using holders::Anchor;
 using holders::GaveUp;
 using holders::NodeId;
 
+constexpr Duration kLongestPause = 5s;
 constexpr Duration kLongestPauses = 20s;
 constexpr size_t kMostOnArrival = 8000;
 constexpr size_t kMostCandidates = 200'000;
@@ -52,6 +53,9 @@ class HeapWalk {
       chain_ = static_cast<int64_t>(graph_.type_of_long_chain().value_or(0));
       follow(on_strong_reference);
     }
+    // An owner may have been replaced since the first pass, as an array of handles is when it is copied.
+    is_second_search_ = !std::ranges::all_of(candidates_, &Candidate::is_taken);
+    if (is_second_search_) pause([&] { return kIterateThroughHeap(tools_, 0, nullptr, &owners, this); });
     naming_.describe();
   }
 
@@ -80,8 +84,10 @@ class HeapWalk {
   void pause(Pass pass) {
     std::this_thread::sleep_for(std::min<Duration>(last_pause_, 500ms));
     const Clock::time_point began = Clock::now();
+    deadline_ = began + kLongestPause;
     const int error = search_.is_cancelled ? 0 : pass();
     search_.note_pause(last_pause_ = Clock::now() - began);
+    if (is_too_long_) throw GaveUp("The Java heap is too large to walk within the budget of time.");
     if (error || search_.is_cancelled) throw GaveUp("The JVM broke off the walk of its heap.");
   }
 
@@ -91,11 +97,18 @@ class HeapWalk {
     naming_.weigh_locals();
   }
 
+  // What a callback returns.
+  int32_t unless_late(int32_t answer) noexcept {
+    if (++calls_ % 8192 == 0) is_too_long_ = Clock::now() > deadline_;
+    return is_too_long_ || search_.is_cancelled.load(std::memory_order_relaxed) ? kAbortVisit : answer;
+  }
+
   Candidate& candidate(int64_t tag) { return candidates_[static_cast<size_t>(tag - kFirstCandidateTag)]; }
 
   void look_at(uint64_t word, int64_t class_tag, int64_t* tag) noexcept {
     const std::optional<holders::Lead> lead = search_.heap->peek(word);
     if (!lead) return;
+    if (is_second_search_) return *tag == 0 ? search_.heap->mark_in_use(lead->block) : void();
     // A thread has the address of the JVM's own record of it.
     if (*tag < 0 || classes_.is_thread(class_tag) || candidates_.size() == kMostCandidates)
       return search_.heap->mark_in_use(lead->block);
@@ -116,9 +129,10 @@ class HeapWalk {
   static int32_t on_field(ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag, int64_t* tag,
                           uint64_t value, int32_t type, void* context) {
     auto& walk = *static_cast<HeapWalk*>(context);
-    if (type == kLong && kind == kStaticReference) walk.look_at_static(value, std::min<int64_t>(*tag, 0), info->index);
+    if (type == kLong && kind == kStaticReference && !walk.is_second_search_)
+      walk.look_at_static(value, std::min<int64_t>(*tag, 0), info->index);
     if (type == kLong && kind == kFieldReference) walk.look_at(value, class_tag, tag);
-    return 0;
+    return walk.unless_late(0);
   }
 
   static int32_t on_array(int64_t class_tag, int64_t, int64_t* tag, int32_t length, int32_t type, const void* elements,
@@ -187,7 +201,7 @@ class HeapWalk {
     }
     if (*tag > 0 && walk.graph_.is_open(static_cast<NodeId>(*tag - 1)))
       walk.link(static_cast<NodeId>(*tag - 1), kind, info, referrer_class_tag, referrer_tag);
-    return walk.search_.is_cancelled.load(std::memory_order_relaxed) ? kAbortVisit : kVisitObjects;
+    return walk.unless_late(kVisitObjects);
   }
 
   static int32_t on_any_reference(ReferenceKind kind, const ReferenceInfo* info, int64_t, int64_t referrer_class_tag,
@@ -199,7 +213,7 @@ class HeapWalk {
       walk.candidate(*tag).is_awaited |= strength == Strength::kPhantom;
       walk.candidate(*tag).is_kept_by_collector |= strength <= Strength::kCollector;
     }
-    return strength <= Strength::kCollector ? kVisitObjects : 0;
+    return walk.unless_late(strength <= Strength::kCollector ? kVisitObjects : 0);
   }
 
   // A dead wrapper's memory is freed only if a cleaner or finalizer has its address. And one that its own cleaner
@@ -224,6 +238,10 @@ class HeapWalk {
   const std::optional<NodeId> locals_ = graph_.add(0, 0, Anchor::kLocal);
   const std::optional<NodeId> handles_ = graph_.add(0, 0, Anchor::kHandle);
   PageVector<Candidate> candidates_;
+  Clock::time_point deadline_;
+  uint64_t calls_ = 0;
+  bool is_too_long_ = false;
+  bool is_second_search_ = false;
   int64_t chain_ = 0;
   int second_looks_ = 3;
   std::vector<std::pair<uint64_t, uint32_t>> replaced_;

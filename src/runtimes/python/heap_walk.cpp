@@ -265,11 +265,14 @@ class Pause {
   Pause(const Calls& calls, holders::Search& search)
       : calls_(calls), search_(search), state_(tenure_call_or_stay(calls.PyGILState_Ensure)) {
     search.has_entered = true;
+    if (!was_collecting_)
+      search.why_no_collection = "The program has turned automatic collection off, so only gc.collect() will.";
   }
   Pause(const Pause&) = delete;
   ~Pause() {
     search_.note_pause(Clock::now() - began_);
     calls_.PyErr_Clear();
+    if (was_collecting_) calls_.PyGC_Enable();
     calls_.PyGILState_Release(state_);
   }
 
@@ -279,6 +282,8 @@ class Pause {
   const Calls& calls_;
   holders::Search& search_;
   int state_;
+  // A collection would run the program's finalizers on this thread.
+  bool was_collecting_ = calls_.PyGC_Disable();
   Clock::time_point began_ = Clock::now();
 };
 

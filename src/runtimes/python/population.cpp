@@ -5,11 +5,10 @@
 
 namespace tenure::runtimes::python {
 
-Population::Population(Objects& objects) : objects_(objects), was_collecting_(objects.calls.PyGC_Disable()) {
+Population::Population(Objects& objects) : objects_(objects) {
   objects.layout.free_threaded ? stop_the_world() : find_heads();
   if (list_ || !heads_.empty()) return;
   objects.calls.PyErr_Clear();
-  if (was_collecting_) objects.calls.PyGC_Enable();
   throw holders::GaveUp("This build of Python does not let its objects be listed.");
 }
 
@@ -17,7 +16,6 @@ Population::~Population() {
   const Calls& calls = objects_.calls;
   if (list_) calls.start_the_world(calls.PyInterpreterState_Get());
   calls.Py_DecRef(list_);
-  if (was_collecting_) calls.PyGC_Enable();
 }
 
 // A new object comes last in the youngest generation, so its link leads to that head. The two older ones follow, and

@@ -49,7 +49,6 @@ class Population {
   void stop_the_world();
 
   Objects& objects_;
-  bool was_collecting_;
   std::vector<const Link*> heads_;  // the youngest first
   Reference list_ = nullptr;
 };

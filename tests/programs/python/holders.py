@@ -44,7 +44,7 @@ def listener():
 
 def fail():
     body = Block(libc.malloc(SIZE))  # traceback
-    raise ValueError(body.address)
+    raise ValueError(bool(body))
 
 
 @functools.lru_cache(maxsize=4000)
