@@ -44,7 +44,8 @@ class Benchmark:
         show_ratios(label, pairs, target)
 
     def java(self) -> None:
-        self.compare("Java, MiniLM, leaking", self.java_service, 1.02)
+        self.compare("Java, MiniLM", [*self.java_service, "--fixed"], 1.02)
+        self.compare("Java, MiniLM, leaking, with walks", self.java_service, 1.02)
 
     def loop(self) -> None:
         # The cost is per object, so the ratio depends on how short a request is.

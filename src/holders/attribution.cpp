@@ -92,7 +92,7 @@ class Evidence {
 
  private:
   static constexpr size_t kFewTargets = 20;
-  static constexpr uint32_t kMostHopsFromLocal = 2;
+  static constexpr uint32_t kMostHopsFromDoubt = 3;
 
   uint64_t type_of(const Reach& reach) const { return graph_.nodes()[reach.owner].type; }
 
@@ -120,7 +120,7 @@ class Evidence {
     if (reach.hops == 0 && !graph_.nodes()[reach.owner].is_doubtful)
       return alike.targets > 1 || alike.is_share_of(all_, 10);
     // The insides of an engine's objects are full of stale words, which lead from one to the next.
-    if (reach.family && reach.hops > kMostHopsFromLocal && graph_.nodes()[reach.owner].is_doubtful) return false;
+    if (reach.family && reach.hops > kMostHopsFromDoubt && graph_.nodes()[reach.owner].is_doubtful) return false;
     if (is_along_a_list(reach)) return false;
     const Support& together = by_root_[root_of(reach.owner)];
     return alike.is_share_of(all_, 4) &&

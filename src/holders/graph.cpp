@@ -128,7 +128,8 @@ bool Graph::is_settled(Node& owner) {
                        : owner.origin <= Anchor::kThread                    ? 3
                        : owner.cost < cost_of(Anchor::kLocal) + kLittleCost ? 6
                                                                             : 10;
-  return owner.passes_held > patience || ++owner.passes_held > patience;
+  owner.passes_held += owner.passes_held <= patience;
+  return owner.passes_held > patience;
 }
 
 bool Graph::wants_another_pass() {

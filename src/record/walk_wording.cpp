@@ -12,6 +12,7 @@ using enum Language;
 std::string describe_path(const Holder& holder, Language language) {
   std::string text;
   if (holder.root == Root::kLocal) text = "a local variable of ";
+  if (holder.root == Root::kThread) text = "a thread, through ";
   if (holder.root == Root::kGlobal && (language == kJava || language == kCSharp) && !holder.path.empty() &&
       holder.path.front().name.find(' ') == std::string::npos) {
     text = "static ";

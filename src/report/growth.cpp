@@ -54,6 +54,12 @@ std::optional<Rise> rise_of(const History& history, const Curve& curve, size_t s
     if (at == start || std::abs(curve[at] - value) >= least / 16) value = curve[at];
     points.push_back({seconds, seconds, value});
   }
+  // A program takes a moment to shut down.
+  const double end = points.empty() ? 0 : points.back().seconds;
+  const double shutdown = history.recording().ending == record::Ending::kExited ? std::min(1.5, end / 8) : 0;
+  while (points.size() > 1 && points.back().value == points[points.size() - 2].value &&
+         end - points.back().seconds < shutdown)
+    points.pop_back();
   if (points.empty() || points.back().seconds - points.front().seconds < kShortestSeconds) return std::nullopt;
   const Growth growth = judge_growth(points, curve.back(), least);
   if (!growth.rising) return std::nullopt;

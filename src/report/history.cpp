@@ -185,7 +185,8 @@ Trend History::trend_of(std::span<const Series* const> series) const {
     }
     const Growth growth =
         judge_growth(points, static_cast<double>(kept), least_rise, is_sampled(key) ? kSamplingGrain : 0);
-    if (trend.climb.steps == 0) trend.climb = climb_of(points, static_cast<double>(kept));
+    if (const Climb climb = climb_of(points, static_cast<double>(kept)); climb.steps > trend.climb.steps)
+      trend.climb = climb;
     trend.levels_off = growth.levels_off;
     if (!growth.rising) return growth.levels_off;
     const Point& last = points.back();

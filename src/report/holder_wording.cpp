@@ -47,6 +47,13 @@ HolderAdvice leak_advice(const Finding& finding) {
     return {"The program drops these without releasing them."};
   if (largest.state != State::kHeld) return {};
   if (std::string manager = manager_on(largest.path); !manager.empty()) return {std::move(manager)};
+  const bool is_one_object = std::ranges::count(largest.path, record::kElement, &PathStep::name) == 0;
+  if (is_one_object && language_of(finding) == kPython && finding.containment.level == record::Level::kSystem) {
+    return {
+        "The object at the end of that path keeps all that this line adds to it. Empty or replace it now and then, "
+        "or add only what is new.",
+        true};
+  }
   if (finding.keeper.empty()) return {};
   return {strf("Remove them from {} when they are no longer needed, or give it a limit.", finding.keeper)};
 }

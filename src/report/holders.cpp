@@ -14,19 +14,38 @@ constexpr size_t kMostPathsFromRoot = 3;
 double unknown_share(const Sighting& sighting) { return sighting.weight_of(kUnknown) / sighting.weight(); }
 
 // What `main` held in its variables looks dead at the end, and a program may have cleaned up by then.
-void check_last_walk(std::vector<Sighting>& sightings) {
-  if (sightings.empty() || sightings.back().occasion != record::Occasion::kEnding) return;
-  Sighting& last = sightings.back();
-  const Sighting before = sightings.size() > 1 ? sightings[sightings.size() - 2] : Sighting{};
-  const auto was_seen = [&](record::HolderState state) { return before.weight_of(state) > before.weight() / 8; };
-  if ((last.weight_of(kHeld) < 0.9 * before.weight_of(kHeld) && !was_seen(kLost)) ||
-      last.weight() < 0.5 * before.weight())
-    return sightings.pop_back();
-  for (Holder& holder : last.holders) {
-    if ((holder.state != kLost && holder.state != kGarbage) || before.weight_of(holder.state) > 0) continue;
-    holder.state = kUnknown;
-    holder.reason = "Nothing referred to it when the program was ending, but `main` may have. Let it run for longer.";
+void check_last_walks(std::vector<Sighting>& sightings, Duration shutdown) {
+  const auto is_late = [&](const Sighting& one) {
+    return one.occasion == record::Occasion::kEnding || one.time > shutdown;
+  };
+  const auto first_late = std::ranges::find_if(sightings, is_late);
+  const Sighting before = first_late == sightings.begin() ? Sighting{} : *(first_late - 1);
+  const bool was_losing = before.weight_of(kLost) > before.weight() / 8;
+  std::erase_if(sightings, [&](const Sighting& one) {
+    return is_late(one) && ((one.weight_of(kHeld) < 0.9 * before.weight_of(kHeld) && !was_losing) ||
+                            one.weight() < before.weight() / 2);
+  });
+  for (Sighting& sighting : sightings) {
+    // Without an earlier one, a walk that was not asked for by the end itself is all that there is.
+    if (!is_late(sighting) || (before.holders.empty() && sighting.occasion != record::Occasion::kEnding)) continue;
+    for (Holder& holder : sighting.holders) {
+      const auto has_seen_it = [&](const Sighting& one) {
+        return one.occasion != record::Occasion::kEnding && one.weight_of(holder.state) > 0;
+      };
+      const bool is_confirmed =
+          before.holders.empty() ? std::ranges::any_of(sightings, has_seen_it) : has_seen_it(before);
+      if ((holder.state != kLost && holder.state != kGarbage) || is_confirmed) continue;
+      holder.state = kUnknown;
+      holder.reason = "Nothing referred to it when the program was ending, but `main` may have. Let it run for longer.";
+    }
   }
+}
+
+Duration shutdown_of(const record::ProcessRecording& recording) {
+  if (recording.ending != record::Ending::kExited) return Duration::max();
+  const bool has_last_walk = !recording.walks.empty() && recording.walks.back().occasion == record::Occasion::kEnding;
+  const Duration end = has_last_walk ? recording.walks.back().time : recording.duration();
+  return end - std::min<Duration>(end / 4, std::chrono::milliseconds(2500));
 }
 
 // A step is the user's if the object before it is of one of the user's classes.
@@ -69,7 +88,7 @@ std::vector<Sighting> sightings_of(const record::ProcessRecording& recording, st
       least_unknown = std::min(least_unknown, unknown_share(one));
   }
   std::erase_if(sightings, [&](const Sighting& one) { return unknown_share(one) > least_unknown + 0.4; });
-  check_last_walk(sightings);
+  check_last_walks(sightings, shutdown_of(recording));
   return sightings;
 }
 

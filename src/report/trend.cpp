@@ -150,8 +150,10 @@ Growth judge_growth(std::span<const Point> points, double kept, double least_ris
   // A leak may begin late. So does the last tooth of a saw, which the whole run's noise gives away.
   const double noise = trend.noise_after(0);
   const double shortest = std::max(2.0, kShortestLateFactor * std::sqrt(trend.seconds_after(0)));
-  for (double share = 1.0 / 3; trend.seconds_after(trend.point_at(1 - share)) >= shortest && share > 1e-4; share /= 2) {
+  for (int parts = 3; parts < 10'000; parts *= 2) {
+    const double share = 1.0 / parts;
     const size_t from = trend.point_at(1 - share);
+    if (trend.seconds_after(from) < shortest) break;
     const double late_rise = trend.rise(from, trend.last());
     if (late_rise >= least_rise && late_rise > 2 * noise &&
         trend.keeps_rising(from, trend.point_at(1 - share / 2), 0.5))

@@ -66,7 +66,7 @@ def test_java(tmp_path, java, launcher, collector):
         "static": ("leak", "held", "Holders.SESSIONS > [*] > Holders$Session.state"),
         "copied": ("leak", "held", "Holders.COPIED > [*]"),
         "lambda": ("leak", "held", "Holders.LISTENERS > [*]"),
-        "thread": ("leak", "held", "Thread.threadLocals"),
+        "thread": ("leak", "held", "Thread.threadLocals > Holders.SCRATCH > [*]"),
         "local": ("leak", "held", "Holders."),
         "lost": ("leak", "lost", ""),
         "weak": ("leak", "lost", ""),

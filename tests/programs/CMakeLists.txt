@@ -27,3 +27,6 @@ target_include_directories(torture SYSTEM PRIVATE $<TARGET_PROPERTY:engine::onnx
 
 tenure_program(shapes SOURCES shapes.c LINK Threads::Threads)
 tenure_program(static_shapes SOURCES shapes.c LINK Threads::Threads -static)
+
+# Its test builds it; this gives the linter its flags.
+add_library(native_blocks MODULE EXCLUDE_FROM_ALL native_memory/blocks.c)

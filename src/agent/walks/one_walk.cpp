@@ -197,7 +197,9 @@ class OneWalk {
       const bool is_global = kind == Area::kGlobals;
       const std::optional<holders::NodeId> word = kind == Area::kOther ? std::nullopt : graph.add(~address, is_global);
       if (!word || !graph.claim(*word, block)) return;
-      graph.nodes()[*word].is_doubtful = !is_global;
+      // A library may keep the address of what it freed long ago.
+      const char* module = is_global ? module_name_at(reinterpret_cast<const void*>(address)) : nullptr;
+      graph.nodes()[*word].is_doubtful = !module || *module;
       graph.link(is_global ? globals : locals, *word, 0);
     });
     for (holders::Edge* edge : graph.choose_routes(Anchor::kOutside))

@@ -18,7 +18,9 @@ bool lacks_only_some(std::span<const uint64_t> shorter, std::span<const uint64_t
                                                shorter,
                                                [&](uint64_t frame) {
                                                  next = std::find(next, longer.end(), frame);
-                                                 return next != longer.end() && *next++ == frame;
+                                                 if (next == longer.end()) return false;
+                                                 ++next;
+                                                 return true;
                                                });
 }
 

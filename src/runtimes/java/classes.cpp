@@ -83,6 +83,7 @@ std::string Classes::short_name(int64_t tag) const { return name(tag).substr(nam
 
 Role Classes::role(int64_t tag) const {
   const std::string& type = name(tag);
+  if (type.starts_with("java.lang.ThreadLocal$ThreadLocalMap$")) return Role::kHidden;
   if (type.ends_with("[]")) return Role::kArray;
   if (extends(tag, collection_) || extends(tag, map_)) return Role::kCollection;
   if (std::ranges::none_of(kCollectionPackages, [&](std::string_view package) { return type.starts_with(package); }))

@@ -33,6 +33,9 @@ class Classes {
     return static_cast<size_t>(field) < strengths.size() ? strengths[static_cast<size_t>(field)] : Strength::kStrong;
   }
   const std::string& name(int64_t tag) const { return at(tag).name; }
+  // Tags run from -1 down to this.
+  int64_t last_tag() const { return 1 - std::ssize(classes_); }
+  void* reference(int64_t tag) const { return at(tag).reference; }
   int64_t tag_of_long() const { return long_; }
 
   // Without its package.

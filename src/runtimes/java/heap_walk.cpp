@@ -76,7 +76,9 @@ class HeapWalk {
       return end.first == static_cast<uint64_t>(class_tag) &&
              (length < 0 || static_cast<uint32_t>(length) >= end.second);
     };
-    return spare_nodes_ > 0 && std::ranges::any_of(replaced_, is_like) && spare_nodes_-- > 0;
+    const bool may = spare_nodes_ > 0 && std::ranges::any_of(replaced_, is_like);
+    spare_nodes_ -= may;
+    return may;
   }
 
   // The program gets as long as the pause before, to catch up.

@@ -138,6 +138,34 @@ void Naming::drop_keys_of_libraries() {
   graph.drop_claims_of(keys);
 }
 
+// A thread's table has its ThreadLocals weakly, so their fields are on no path. The user's are looked for by identity.
+void Naming::name_thread_locals(std::span<holders::Edge* const> routes) {
+  std::map<NodeId, holders::Edge*> values;
+  for (holders::Edge* edge : routes) {
+    if (classes_.name(class_of(edge->from)) == "java.lang.ThreadLocal$ThreadLocalMap$Entry") values[edge->from] = edge;
+  }
+  std::vector<Field> variables;
+  for (int64_t tag = -1; !values.empty() && tag >= classes_.last_tag(); --tag) {
+    const bool is_array = classes_.name(tag).ends_with("[]");
+    if (is_array || search_.anchor_for(classes_.name(tag)) != Anchor::kOwnGlobal) continue;
+    std::ranges::copy_if(classes_.fields(tag), std::back_inserter(variables), [&](const Field& field) {
+      return field.is_static && field.declarer == tag && field.signature.ends_with("ThreadLocal;");
+    });
+  }
+  std::vector<NodeId> entries;
+  for (const auto& [entry, edge] : values) entries.push_back(entry);
+  with_objects(entries, [&](NodeId entry, void* object) {
+    const Field* referent = classes_.instance_field(class_of(entry), "referent", "L");
+    void* key = referent ? kGetObjectField(jni_, object, referent->id) : nullptr;
+    for (const Field& variable : variables) {
+      void* value = kGetStaticObjectField(jni_, classes_.reference(variable.declarer), variable.id);
+      if (key && kIsSameObject(jni_, key, value))
+        values[entry]->name = search_.graph.intern(classes_.short_name(variable.declarer) + "." + variable.name);
+      kDeleteLocalRef(jni_, value);
+    }
+  });
+}
+
 void Naming::weigh_locals() {
   std::map<uint64_t, bool> is_own;
   for (holders::Edge& edge : search_.graph.edges()) {
@@ -169,11 +197,13 @@ void Naming::describe() {
   with_objects(caches, [&](NodeId node, void* cache) { read_bound(graph.nodes()[node], cache); });
 
   std::map<NodeId, holders::Edge*> entries;
-  for (holders::Edge* edge : graph.choose_routes(Anchor::kOutside)) {
+  const std::vector<holders::Edge*> routes = graph.choose_routes(Anchor::kOutside);
+  for (holders::Edge* edge : routes) {
     edge->name = graph.intern(name_of(*edge));
     if (graph.nodes()[edge->from].role == Role::kInside && graph.text(edge->name) == record::kElement)
       entries[edge->from] = edge;
   }
+  name_thread_locals(routes);
   drop_keys_of_libraries();
   if (!search_.wants_keys) return;
   std::vector<NodeId> nodes;

@@ -29,6 +29,7 @@ class Naming {
 
  private:
   void drop_keys_of_libraries();
+  void name_thread_locals(std::span<holders::Edge* const> routes);
   using Reader = std::function<void(holders::NodeId node, void* object)>;
 
   int64_t class_of(holders::NodeId node) const { return static_cast<int64_t>(search_.graph.nodes()[node].type); }

@@ -61,6 +61,7 @@ inline constexpr size_t kFirstCopy = 8;
 template <class Value>
 Value field(const char* object, size_t offset) {
   Value value;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): it may be a pointer
   std::memcpy(static_cast<void*>(&value), object + offset, sizeof value);
   return value;
 }

@@ -138,6 +138,8 @@ TEST(Declarations, JvmSlotsMatchTheJdk) {
   CHECK_FUNCTION(JNIInvokeInterface_, DetachCurrentThread);
   CHECK_FUNCTION(JNIInvokeInterface_, AttachCurrentThreadAsDaemon);
   CHECK_FUNCTION(JNINativeInterface_, GetSuperclass);
+  CHECK_FUNCTION(JNINativeInterface_, IsSameObject);
+  CHECK_FUNCTION(JNINativeInterface_, GetStaticObjectField);
   CHECK_FUNCTION(JNINativeInterface_, IsAssignableFrom);
   CHECK_FUNCTION(JNINativeInterface_, GetObjectClass);
   CHECK_FUNCTION(JNINativeInterface_, GetBooleanField);
