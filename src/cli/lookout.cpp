@@ -17,9 +17,22 @@ using namespace std::chrono_literals;
 constexpr Duration kTick = 100ms;
 constexpr Duration kLongestDelayOfSignal = 2s;
 // Looking gets 1 part in this many of a core.
-constexpr int kRestFactor = 100;
+constexpr int kRestFactor = 300;
 
 bool pauses(const record::Suspect& one) { return one.kind != record::Suspect::Kind::kWeights; }
+
+// Another walk would only give larger figures, as the one before the end will.
+bool is_conclusive(const record::ProcessRecording& recording) {
+  if (recording.walks.empty()) return false;
+  uint64_t settled = 0;
+  uint64_t all = 0;
+  for (const record::Holder& holder : recording.walks.back().holders) {
+    const bool is_kept = holder.root == record::Root::kGlobal && !holder.bound.limit && !holder.path.empty();
+    settled += is_kept || holder.state == record::HolderState::kLost ? holder.bytes + holder.count : 0;
+    all += holder.bytes + holder.count;
+  }
+  return settled > all - all / 10;
+}
 
 bool has_answered(const record::ProcessRecording& recording, uint64_t ticket) {
   return std::ranges::count(recording.walks, ticket, &record::Walk::ticket) > 0;
@@ -96,14 +109,16 @@ void Lookout::look_at(const std::string& file, Watched& watched) {
   const Duration age = recording.duration();
   const Duration rest =
       std::max<Duration>(std::min<Duration>(age / 16, 1min), kRestFactor * (thread_cpu_time() - cpu_before));
-  watched.due = Clock::now() + std::max<Duration>(400ms, std::min(rest, age / 4 + 1s));
+  watched.due = Clock::now() + (found.list.empty() ? std::max<Duration>(800ms, std::min(rest, age / 3))
+                                                   : std::max<Duration>(400ms, std::min(rest, age / 6)));
 
   record::Request request{.is_standing = true, .wants_keys = settings_.wants_keys, .own = std::move(found.own_homes)};
   const Duration pause = recording.walks.empty() ? Duration{} : recording.walks.back().total_pause;
   // A walk that finds nothing leaves no answer, so the wait for one grows with the run, and ends.
   const bool is_walking = watched.expects_answer && !has_answered(recording, watched.last_ticket) &&
                           Clock::now() - watched.asked_at < std::min<Duration>(age / 2, 90s);
-  const bool is_due = watched.schedule.is_due(std::move(found.list), age, is_walking ? age : pause);
+  const bool is_due =
+      watched.schedule.is_due(std::move(found.list), age, is_walking ? age : pause, is_conclusive(recording));
   request.suspects = watched.schedule.suspects();
   if (!is_due && request.suspects == watched.request.suspects) return;
   if (is_due) {

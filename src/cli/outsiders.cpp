@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 // An agent rests until it sees a malloc, also after a fork. That says nothing while the process stays as it is.
 constexpr uint64_t kLeastUnseenGrowth = 24 * kMiB;
 constexpr Duration kShortestLife = 1500ms;
-constexpr int kRestFactor = 400;
+constexpr int kRestFactor = 600;
 constexpr size_t kLongestMap = 16 * kMiB;
 constexpr size_t kMostKept = 256;
 

@@ -25,7 +25,7 @@ bool is_about(uint64_t bytes, uint64_t other) { return std::max(bytes, other) - 
 
 }  // namespace
 
-bool WalkSchedule::is_due(std::vector<Suspicion> suspicions, Duration age, Duration pause) {
+bool WalkSchedule::is_due(std::vector<Suspicion> suspicions, Duration age, Duration pause, bool was_conclusive) {
   bool has_news = false;
   bool has_moving = false;
   bool may_pause = false;
@@ -42,7 +42,8 @@ bool WalkSchedule::is_due(std::vector<Suspicion> suspicions, Duration age, Durat
   }
   seen_ = std::move(suspicions);
   const Duration since = walked_at_ ? age - *walked_at_ : Duration::max();
-  const bool is_time_again = has_moving && since >= std::max(spacing_, walked_at_.value_or(age) / 2);
+  const bool is_time_again = has_moving && since >= std::max(spacing_, was_conclusive ? 4 * walked_at_.value_or(age)
+                                                                                      : walked_at_.value_or(age) / 2);
   if (since < (walks_ < 4 ? 5 : kRestFactor) * pause || !((has_news && since >= spacing_) || is_time_again))
     return false;
 

@@ -10,7 +10,7 @@ namespace tenure::cli {
 class WalkSchedule {
  public:
   // Call it after each look at the recording. `age` is the process's, and `pause` what the last walk cost it.
-  bool is_due(std::vector<report::Suspicion> suspicions, Duration age, Duration pause);
+  bool is_due(std::vector<report::Suspicion> suspicions, Duration age, Duration pause, bool was_conclusive);
 
   // What the next walk, or the one before the end, looks for.
   std::vector<record::Suspect> suspects() const;

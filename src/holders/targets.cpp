@@ -36,17 +36,20 @@ std::vector<Target> copies_among(const std::vector<Target>& tensors) {
   std::vector<Target> found;
   std::set<double> sizes;
   Clock::time_point first_ended;
+  Clock::time_point first_began = Clock::time_point::max();
   Clock::time_point last_began = Clock::time_point::max();
   for (auto& [contents, twins] : by_contents) {
     if (twins.size() != copies) continue;
     number_copies(twins);
     sizes.insert(twins.front().bytes);
     first_ended = std::max(first_ended, twins.front().born);
+    first_began = std::min(first_began, twins.front().born);
     last_began = std::min(last_began, twins.back().born);
     found.insert(found.end(), twins.begin(), twins.end());
   }
-  // A time of birth is that of the last snapshot.
-  const bool are_apart = first_ended - std::chrono::seconds(1) <= last_began;
+  // A time of birth is that of the last snapshot. Layers that were copied from one are made all at once.
+  const bool are_apart = !found.empty() && first_ended - std::chrono::seconds(1) <= last_began &&
+                         last_began - first_began >= std::chrono::milliseconds(180);
   return bytes >= kSmallestModel && sizes.size() > 1 && are_apart ? found : std::vector<Target>();
 }
 

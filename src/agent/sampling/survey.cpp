@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 // A survey gets 1 part in this many of the time.
 constexpr int kRestFactor = 300;
 // And this, while the resident memory is far from what the last one found.
-constexpr int kRestFactorWhenStale = 100;
+constexpr int kRestFactorWhenStale = 150;
 
 bool is_cancelled() { return !hook::recorder()->may_go_on(); }
 

@@ -120,9 +120,12 @@ class OneWalk {
     }
   }
 
-  static uint64_t require_room() {
+  // The JVM and .NET take memory of their own for a walk: a word or more for each element of the longest array.
+  uint64_t require_room() const {
+    const bool has_collector = !walkers_.empty() && walkers_.front()->collect;
     const uint64_t room = available_memory().value_or(UINT64_MAX);
-    if (room < std::max(kLeastRoom, proc::resident_bytes() / 16))
+    if (room < std::max(kLeastRoom,
+                        proc::resident_bytes() / 16 + (has_collector ? walkers_.front()->surviving_bytes() / 3 : 0)))
       throw GaveUp(
           strf("The walk was skipped, since the process is within {} of its memory limit.", format_size(room)));
     return room;
