@@ -41,7 +41,7 @@ def test_the_jvms_own_checks_find_no_fault(tmp_path, classes, java):
 
 @JVMS
 def test_a_stack_in_every_malloc(tmp_path, classes, java):
-    seconds = int(os.environ.get("TENURE_STORM", "3"))
+    seconds = int(os.environ.get("TENURE_STORM", "8"))
     command = [java, "-Xmx256m", "-XX:MaxMetaspaceSize=256m", "-cp", classes, "MallocStorm", seconds]
     watched = watch(tmp_path, *command, env=os.environ | {"TENURE_SAMPLING_GAP": "1"}, timeout=seconds + 120)
     print("rounds of each kind:", watched.stdout)

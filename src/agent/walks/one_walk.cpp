@@ -162,7 +162,8 @@ class OneWalk {
   void walk_runtime(const std::shared_ptr<holders::Search>& search, void (*walk)(holders::Search&)) {
     if (!runtimes::start_walk(walk, search))
       throw GaveUp("The runtime has not yet let an earlier walk in, or no thread could be started.");
-    for (const Clock::time_point began = Clock::now(); !search->has_ended; usleep(2000)) {
+    const Clock::time_point began = Clock::now();
+    for (; !search->has_ended; usleep(2000)) {
       const bool is_blocked = !search->has_entered && Clock::now() - began > kLongestWaitToEnter;
       if (!is_blocked && !is_cancelled_()) continue;
       search->is_cancelled = true;
@@ -173,6 +174,8 @@ class OneWalk {
     }
     walk_.longest_pause = std::max(walk_.longest_pause, search->longest_pause);
     walk_.total_pause += search->total_pause;
+    // A runtime may let us in seconds later, even after `main` has returned, and the answer is of that moment.
+    walk_.time += std::max<Duration>(Clock::now() - began - search->total_pause, Duration::zero());
     if (!search->failure.empty()) throw GaveUp(search->failure);
   }
 

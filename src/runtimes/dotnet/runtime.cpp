@@ -66,7 +66,7 @@ std::optional<StackId> capture_in_malloc(StackTable& table) {
 }
 
 void discover(const std::vector<std::string>& libraries) {
-  if (walker || !has_library(libraries, "libcoreclr")) return;
+  if (places || !has_library(libraries, "libcoreclr")) return;
   hook::notice(
       "tenure's .NET start-up hook did not run, so stacks show no C# lines. Either the program turns start-up hooks "
       "off, or tenure was built without a .NET SDK.");

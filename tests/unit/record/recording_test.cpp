@@ -106,11 +106,11 @@ TEST_F(RecordingTest, NonsenseWithValidChecksumsIsDamageAndUnknownRecordsAreSkip
     std::string payload(random() % 12, '\0');
     for (char& byte : payload) byte = static_cast<char>(random() % 4 ? random() % 48 : random());
     std::string bytes = whole;
-    append_record(bytes, static_cast<RecordType>(2 + round % 9), payload);
+    append_record(bytes, static_cast<RecordType>(round % 10 == 9 ? 200 : 2 + round % 10), payload);
     replace(path, bytes);
     const ProcessRecording got = read(path);
     EXPECT_GE(got.times.size(), 3U);
-    EXPECT_TRUE(round % 9 != 8 || got.ending == Ending::kExited);
+    EXPECT_TRUE(round % 10 != 9 || got.ending == Ending::kExited);
   }
 }
 
