@@ -39,4 +39,4 @@ def test_live(tmp_path):
     for name in LIVE:
         build(PAIRS[name])
         reports = [run.watch(PAIRS[name], twin, tmp_path) for twin in run.TWINS]
-        assert misses(name, *reports) <= {"few"}, (tmp_path / f"{name}.faulty.txt").read_text()[-3000:]
+        assert not misses(name, *reports), (tmp_path / f"{name}.faulty.txt").read_text()[-3000:]
