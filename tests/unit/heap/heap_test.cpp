@@ -22,8 +22,8 @@ class Credit : public HeapTest, public testing::WithParamInterface<uint64_t> {
 };
 INSTANTIATE_TEST_SUITE_P(Sizes, Credit, testing::Values(700, 100'000));
 
+#ifndef __SANITIZE_ADDRESS__  // with red zones, each block goes through the registry
 TEST_P(Credit, PaysForTheNextBlock) {
-  if (instrumented()) GTEST_SKIP() << "each block goes through the registry";
   EXPECT_EQ(heap_.try_allocate(bytes_), nullptr);
   leave_credit();
   void* block = heap_.try_allocate(bytes_);
@@ -32,6 +32,7 @@ TEST_P(Credit, PaysForTheNextBlock) {
   give(block);
   EXPECT_EQ(heap_.try_allocate(UINT64_MAX), nullptr);
 }
+#endif
 
 TEST_P(Credit, IsInNoReading) {
   void* kept = take(heap_, bytes_);

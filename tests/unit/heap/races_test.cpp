@@ -133,8 +133,9 @@ TEST_F(HeapTest, ASleepingThreadKeepsNeitherCreditNorMemory) {
   }
 }
 
+#ifndef __SANITIZE_ADDRESS__  // with red zones, there is one arena
 TEST_F(HeapTest, ThreadsThatCollidePartAndLargeBlocksStayTogether) {
-  if (instrumented() || std::thread::hardware_concurrency() < 2) GTEST_SKIP() << "there is one arena";
+  if (std::thread::hardware_concurrency() < 2) GTEST_SKIP() << "threads collide only on two processors";
   pool::Arenas& arenas = pool::host_arenas();
   const auto arena_of = [&](uint64_t bytes) {
     void* block = take(heap_, bytes);
@@ -157,7 +158,6 @@ TEST_F(HeapTest, ThreadsThatCollidePartAndLargeBlocksStayTogether) {
 }
 
 TEST_F(HeapTest, AThreadReturnsToTheMainArenaBeforeItsOwnGrowsInPeace) {
-  if (instrumented()) GTEST_SKIP() << "there is one arena";
   pool::Arenas& arenas = pool::host_arenas();
   std::jthread([&] {
     arenas.move_on();
@@ -168,11 +168,11 @@ TEST_F(HeapTest, AThreadReturnsToTheMainArenaBeforeItsOwnGrowsInPeace) {
     EXPECT_EQ(&arenas.own(), &arenas.main());
   }).join();
 }
-
-TEST_F(HeapTest, AForkedChildAllocatesFreesAndCloses) {
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-  GTEST_SKIP() << "the sanitizers' own locks are not safe across fork";
 #endif
+
+// The sanitizers' own locks are not safe across fork.
+#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+TEST_F(HeapTest, AForkedChildAllocatesFreesAndCloses) {
   const Handle quiet = scope_in(top_);
   void* inherited = take(Heap::of(kType, quiet), 64 * kKiB);
   const std::atomic<Heap*> current = &heap_;
@@ -192,6 +192,7 @@ TEST_F(HeapTest, AForkedChildAllocatesFreesAndCloses) {
   }
   give(inherited);
 }
+#endif
 
 }  // namespace
 }  // namespace tenure::heap

@@ -45,7 +45,6 @@ inline bool fits(Heap& heap, uint64_t bytes) {
 
 // What a block is charged, which is more under a memory tool.
 inline uint64_t cost(uint64_t bytes) { return pool::host_arenas().main().rounded(bytes); }
-inline bool instrumented() { return pool::host_arenas().main().instrumented(); }
 
 class HeapTest : public testing::Test {
  protected:
