@@ -29,7 +29,7 @@ bool is_seen_again(const Finding& lower, const Finding& upper) {
   const Level level = lower.containment.level;
   const bool same_site = lower.site && lower.site == upper.site;
   // A binding may adopt an engine's object under a pointer of its own.
-  if (lower.origin == record::Origin::kLibrary) {
+  if (lower.origin == record::Origin::kLibrary && level != Level::kPoolBlocks) {
     return lower.accuracy == Accuracy::kDeclared && !upper.containment.engine.empty() &&
            upper.origin == record::Origin::kAgent &&
            (lower.site ? same_site : level == Level::kWrapper && lower.space == upper.space);

@@ -1,5 +1,6 @@
 // Memory that rose well above its usual level, whether it fell again, stayed, or ended the process.
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.hpp"
 #include "report/detectors.hpp"
@@ -89,7 +90,10 @@ void find_peak(Analysis& analysis) {
     lines.push_back(analysis.sites.site_of(key_of(*one.group).stack));
     return lines.back() && std::ranges::count(lines, lines.back()) > 1;
   });
-  if (sites.empty()) return;
+  // The rest may be the managed heap's, and then these lines are bystanders.
+  const uint64_t named = std::transform_reduce(sites.begin(), sites.end(), uint64_t{0}, std::plus{},
+                                               [](const Contribution& one) { return one.excess.bytes; });
+  if (named < (peak - usual) / 3) return;
 
   Finding& finding = analysis.add(kPeak, key_of(*sites.front().group));
   finding.live_count = sites.front().excess.count;

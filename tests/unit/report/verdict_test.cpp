@@ -159,6 +159,28 @@ TEST(Verdict, TheRecordingSaysWhatContainsWhatAndANameDoesNot) {
   EXPECT_EQ(leaking_types({tensors, blocks}), std::vector<std::string>{"new_tensor"});
 }
 
+TEST(Verdict, LeakedObjectsAndThePoolBlocksUnderThemAreOneLeak) {
+  SeriesKey values{Subject::kObjects, "value", "host"};
+  values.containment = {Level::kObject, "an engine"};
+  SeriesKey blocks{.subject = Subject::kObjects, .type = "blocks", .origin = Origin::kLibrary};
+  blocks.containment = {Level::kPoolBlocks, "an engine"};
+  EXPECT_EQ(leaking_types({values, blocks}), std::vector<std::string>{"value"});
+}
+
+TEST(Peak, ASiteIsNamedOnlyIfSitesExplainMuchOfIt) {
+  const auto findings_with = [](uint64_t site_bytes) {
+    ProcessRecording process{.process = {.pid = 1}, .ending = Ending::kExited, .stacks = {{}}};
+    for (int sample = 0; sample <= 100; ++sample) process.times.emplace_back(std::chrono::milliseconds(sample * 100));
+    process.series = {Series({.type = kResident}), Series({Subject::kObjects, "T"})};
+    process.series[0].add_change(0, {.bytes = 100 * kMiB});
+    process.series[0].add_change(60, {.bytes = 100 * kMiB});
+    process.series[1].add_change(60, {1, site_bytes});
+    return analyse({{process}, {}}).findings.size();
+  };
+  EXPECT_EQ(findings_with(80 * kMiB), 1U);
+  EXPECT_EQ(findings_with(20 * kMiB), 0U);
+}
+
 TEST(Verdict, UnderTwoSecondsIsTooShort) {
   EXPECT_EQ(judge({[](double t) { return 100 * t; }, 1.9}).verdict, Verdict::kTooShort);
 }
