@@ -44,8 +44,9 @@ std::string unescaped(std::string_view field) {
   return text;
 }
 
-std::optional<Hierarchy> find_hierarchy(const std::string& root) {
-  const std::string memberships = read_file(root + "/proc/self/cgroup").value_or("");
+std::optional<Hierarchy> find_hierarchy(const std::string& root, pid_t process) {
+  const std::string memberships =
+      read_file(root + (process ? proc::path_of(process, "cgroup") : "/proc/self/cgroup")).value_or("");
   int version = 0;
   std::string path;
   for (const std::string_view line : split(memberships, '\n')) {
@@ -97,8 +98,8 @@ ContainerMemory read_level(int version, const std::string& folder) {
 
 }  // namespace
 
-std::optional<ContainerMemory> container_memory(const std::string& root) {
-  const std::optional<Hierarchy> hierarchy = find_hierarchy(root);
+std::optional<ContainerMemory> container_memory(const std::string& root, pid_t process) {
+  const std::optional<Hierarchy> hierarchy = find_hierarchy(root, process);
   if (!hierarchy) return std::nullopt;
   const uint64_t machine = proc::machine_figure("MemTotal:", root).value_or(kNoLimit);
   uint64_t available = proc::machine_figure("MemAvailable:", root).value_or(kNoLimit);

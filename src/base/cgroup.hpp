@@ -1,6 +1,8 @@
 // The memory limit of the container that this process runs in, from cgroup v1 or v2.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,8 +16,8 @@ struct ContainerMemory {
   uint64_t available_bytes = 0;  // the least room under any of the limits, and at most what the machine has free
 };
 
-// Nothing if no limit is below the machine's memory. `root` stands in for "/".
-std::optional<ContainerMemory> container_memory(const std::string& root = "");
+// Nothing if no limit is below the machine's memory. `root` stands in for "/". Zero means this process.
+std::optional<ContainerMemory> container_memory(const std::string& root = "", pid_t process = 0);
 
 // What this process could still take: the container's room, or else the machine's. Nothing if /proc is unreadable.
 std::optional<uint64_t> available_memory(const std::string& root = "");
