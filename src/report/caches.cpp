@@ -75,6 +75,20 @@ void find_unmeasured_arena(Analysis& analysis, const engines::Descriptor& engine
       "runs, beyond its live objects; the line is where it took most.";
 }
 
+// Of those that lay in malloc's heaps. A large one has a mapping of its own.
+uint64_t collected_buffers(const Analysis& analysis) {
+  constexpr uint64_t kLargestInHeap = kMiB;
+  uint64_t bytes = 0;
+  for (const SiteGroup& group : analysis.groups) {
+    if (!is_direct_buffer(analysis.history.recording(), key_of(group).stack)) continue;
+    const Trend trend = analysis.history.trend_of(series_of(group));
+    const bool is_still_at_work = trend.held.count > 0 && trend.held.bytes / trend.held.count < kLargestInHeap;
+    if (is_still_at_work)
+      bytes += trend.peak_bytes - std::min(trend.peak_bytes, analysis.history.course_of(series_of(group)).back());
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void find_idle_caches(Analysis& analysis) {
@@ -120,7 +134,7 @@ void find_malloc_retention(Analysis& analysis) {
     return (one.kind == kUncollected && one.live_bytes >= free / 8) ||
            (one.kind == kGrowing && one.type == kMallocFreePart);
   };
-  if (std::ranges::any_of(analysis.findings, explains)) return;
+  if (std::ranges::any_of(analysis.findings, explains) || collected_buffers(analysis) >= free / 2) return;
   Finding& finding = analysis.add(kMallocRetention, {.type = "malloc"});
   finding.live_bytes = free;
   finding.detail = "The program has freed it, but malloc has not given the pages back to the system.";

@@ -42,6 +42,16 @@ uint64_t bytes_when_full(const Sighting& sighting) {
   return whole(bytes);
 }
 
+// An early estimate is rough: it rests on few samples, and the container fills further while it is walked.
+bool do_entries_grow(const Sighting& first, const Sighting& last) {
+  const auto entries = [](const Sighting& one) {
+    return static_cast<double>(std::ranges::max(one.holders, {}, &Holder::bytes).bound.size);
+  };
+  const auto at_first = static_cast<double>(bytes_when_full(first));
+  const double tolerance = std::max(1.5, entries(last) / std::max(1.0, entries(first)));
+  return at_first > 0 && static_cast<double>(bytes_when_full(last)) > at_first * tolerance;
+}
+
 void leave_out_garbage(Finding& leak, const Sighting& sighting) {
   const double kept = kept_in(sighting) / sighting.weight();
   if (kept > 0.9) return;
@@ -139,8 +149,7 @@ bool weigh_leak(Analysis& analysis, Finding& leak) {
   // A container's bound is no limit on entries that grow, as a few lists in a cache may.
   const uint64_t full = bytes_when_full(sightings.back());
   if (!full || leak.live_bytes > full + full / 4) return true;
-  const uint64_t full_at_first = bytes_when_full(sightings.front());
-  if (full_at_first && full > full_at_first + full_at_first / 2) return true;
+  if (do_entries_grow(sightings.front(), sightings.back())) return true;
   const record::Bound& bound = leak.holders.front().bound;
   if (bound.limit && bound.size >= bound.limit) {
     analysis.process.notices.push_back(

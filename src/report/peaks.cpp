@@ -93,7 +93,7 @@ void find_peak(Analysis& analysis) {
   // The rest may be the managed heap's, and then these lines are bystanders.
   const uint64_t named = std::transform_reduce(sites.begin(), sites.end(), uint64_t{0}, std::plus{},
                                                [](const Contribution& one) { return one.excess.bytes; });
-  if (named < (peak - usual) / 3) return;
+  if (named < std::max((peak - usual) / 3, kLeastExcess / 2)) return;
 
   Finding& finding = analysis.add(kPeak, key_of(*sites.front().group));
   finding.live_count = sites.front().excess.count;

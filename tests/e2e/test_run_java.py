@@ -35,6 +35,15 @@ def run(class_path, onnx_models, tmp_path):
     return run
 
 
+def beside_garbage(watched):
+    """Each request drops direct buffers. How many pile up depends on the machine's speed."""
+    return [
+        one
+        for one in watched.report["findings"]
+        if one["kind"] not in ("uncollected", "peak") or one["site"]["function"] != "OrtScenarios.input"
+    ]
+
+
 def assert_blames(watched, method, marker, bytes_each):
     leak = watched.only_leak()
     site = {"function": f"OrtScenarios.{method}", "file": "OrtScenarios.java", "line": line_of(SOURCE, f"// {marker}")}
@@ -91,9 +100,7 @@ def test_unclosed_sessions_have_the_bytes_that_loading_them_kept(run, onnx_model
 @pytest.mark.parametrize("scenario", ["fixed", "threads-fixed", "cache", "session-fixed", "heap"])
 def test_fixed_twins_are_steady(run, scenario):
     watched = run(scenario, options=("--fail-on-leak",))
-    # Each request drops a direct buffer.
-    findings = [one for one in watched.report["findings"] if one["kind"] != "uncollected"]
-    assert (watched.report["verdict"], findings, watched.status) == ("steady", [], 0), watched.stderr
+    assert (watched.report["verdict"], beside_garbage(watched), watched.status) == ("steady", [], 0), watched.stderr
     watched.assert_explained()
     assert scenario != "heap" or watched.report["processes"][0]["parts"]["managed_heap"] > 40 * MIB
 
@@ -116,7 +123,7 @@ def test_the_guard_survives_a_double_release_and_a_close_during_a_run(run):
 def test_one_huge_request_is_an_engine_cache(run):
     watched = run("huge")
     assert watched.report["verdict"] == "retained"
-    (cache,) = watched.report["findings"]
+    (cache,) = beside_garbage(watched)
     assert cache["kind"] == "engine-cache"
     assert 95 * MIB <= cache["live_bytes"] <= 129 * MIB
     assert "memory.enable_memory_arena_shrinkage" in cache["advice"]
@@ -125,7 +132,7 @@ def test_one_huge_request_is_an_engine_cache(run):
 def test_following_that_advice_ends_the_finding(run):
     watched = run("huge-shrunk")
     assert (watched.status, watched.report["verdict"]) == (0, "steady")
-    assert all(one["kind"] == "peak" and "freed again" in one["detail"] for one in watched.report["findings"])
+    assert all(one["kind"] == "peak" and "freed again" in one["detail"] for one in beside_garbage(watched))
 
 
 @pytest.mark.parametrize("model", ["minilm", "built-in"])

@@ -28,6 +28,8 @@ class Walks final : public record::Source {
     if (request && request->is_standing) stand_by(*request);
     if (last_ == Last::kWanted) {
       if (has_standing_) result_ = walk(standing_, Occasion::kEnding, kLongestLastWalk);
+      // The wait for an earlier walk is no rest of the program's.
+      if (has_standing_ && result_) result_->time = ended_at_;
       last_ = Last::kDone;
     }
     if (last_ == Last::kDone || !request || !request->ticket || request->ticket == served_) return;
@@ -44,6 +46,7 @@ class Walks final : public record::Source {
 
   void walk_before_ending() {
     Last not_yet = Last::kNotYet;
+    if (last_ == not_yet) ended_at_ = hook::recorder()->age();
     if (!has_standing_ || is_slow_ || process_ != getpid() || !last_.compare_exchange_strong(not_yet, Last::kWanted))
       return;
     const Uncancellable uncancellable;
@@ -86,6 +89,7 @@ class Walks final : public record::Source {
   bool has_exit_handler_ = false;
   std::atomic<bool> has_standing_ = false;
   std::atomic<bool> is_slow_ = false;
+  std::atomic<Duration> ended_at_{};
   std::atomic<Last> last_ = Last::kNotYet;
 };
 

@@ -13,15 +13,11 @@ constexpr size_t kMostRemembered = 8192;
 constexpr size_t kMostCompared = 1024;
 
 bool lacks_only_some(std::span<const uint64_t> shorter, std::span<const uint64_t> longer) {
-  auto next = longer.begin();
-  return shorter.size() < longer.size() && std::ranges::all_of(
-                                               shorter,
-                                               [&](uint64_t frame) {
-                                                 next = std::find(next, longer.end(), frame);
-                                                 if (next == longer.end()) return false;
-                                                 ++next;
-                                                 return true;
-                                               });
+  size_t matched = 0;
+  for (const uint64_t frame : longer) {
+    if (matched < shorter.size() && shorter[matched] == frame) ++matched;
+  }
+  return shorter.size() < longer.size() && matched == shorter.size();
 }
 
 }  // namespace

@@ -153,6 +153,7 @@ void Naming::name_thread_locals(std::span<holders::Edge* const> routes) {
     });
   }
   std::vector<NodeId> entries;
+  entries.reserve(values.size());
   for (const auto& [entry, edge] : values) entries.push_back(entry);
   with_objects(entries, [&](NodeId entry, void* object) {
     const Field* referent = classes_.instance_field(class_of(entry), "referent", "L");
