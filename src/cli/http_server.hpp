@@ -1,9 +1,10 @@
-// A read-only HTTP server, on libevent. It has one thread, and a slow client holds up no other.
+// A read-only HTTP server, on libevent. Neither a slow client nor a slow route holds up another.
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "base/files.hpp"
 
@@ -13,19 +14,27 @@ struct Response {
   int status = 200;
   const char* type = "text/plain; charset=utf-8";
   std::string body;
+  std::string etag;  // a client that already has this one gets 304
 };
+
+using SharedResponse = std::shared_ptr<const Response>;
+
+struct Route {
+  std::string path;
+  // Runs beside the other routes', but never beside itself: all who ask meanwhile share the result. If it throws, they
+  // get status 503 and the message.
+  std::function<SharedResponse()> respond;
+};
+
+bool is_loopback(const std::string& host);
 
 class HttpServer {
  public:
-  // If it throws, the client gets status 503 and the message.
-  using Handler = std::function<Response(std::string_view path)>;
-
   // Port 0 takes any that is free. Throws InputError if it cannot listen there.
   HttpServer(const std::string& address, uint16_t port);
 
   const std::string& url() const { return url_; }
-  bool on_loopback() const { return on_loopback_; }
-  [[noreturn]] void serve(const Handler& handler) const;
+  [[noreturn]] void serve(const std::vector<Route>& routes) const;
 
  private:
   Descriptor socket_;

@@ -8,13 +8,15 @@
 
 namespace tenure::cli {
 
-const report::Report& LiveReport::current() {
+std::shared_ptr<const report::Report> LiveReport::current() {
+  const std::scoped_lock lock(mutex_);
   const Clock::time_point start = Clock::now();
   if (start < stale_at_) return report_;
   record::Recording recording = record::read_recording(path_);
   report::keep_current(recording,
                        std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count());
-  report_ = report::merge_workers(report::analyse(recording, report::Detail::kStacks, symbolizer_, own_));
+  report_ = std::make_shared<report::Report>(
+      report::merge_workers(report::analyse(recording, report::Detail::kStacks, symbolizer_, own_)));
   // It runs beside the program that it watches, so a large recording is read less often.
   constexpr int kRestPerWork = 4;
   const Clock::time_point end = Clock::now();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/text.hpp"
 #include "cli/plan_buffers_output.hpp"
@@ -71,7 +72,9 @@ std::string plan_as_html(const std::string& file, const plan::Problem& problem, 
   Json spaces = Json::array();
   for (const uint32_t space : order) spaces.push_back(space_data(problem, plan, space, kMostRectangles / order.size()));
   const bool impossible = std::ranges::count(plan.spaces, plan::Fit::kImpossible, &plan::SpacePlan::fit) != 0;
-  Json json = {{"verdict", plan.fits() ? "fits" : impossible ? "too-large" : "unknown"}};
+  const auto unlimited = std::ranges::count_if(problem.spaces(), [](const auto& space) { return !space.capacity; });
+  const char* success = std::cmp_equal(unlimited, plan.spaces.size()) ? "packed" : "fits";
+  Json json = {{"verdict", plan.fits() ? success : impossible ? "too-large" : "unknown"}, {"unlimited", unlimited}};
   json["spaces"]["rows"] = std::move(spaces);
   json["spaces"]["more"] = plan.spaces.size() - order.size();
   return page(file, std::move(json));

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <filesystem>
 #include <memory>
 
 #include "base/error.hpp"
@@ -53,11 +52,7 @@ int print_report(const ReportOptions& options) {
   if (options.format == "pprof" && !options.output && isatty(STDOUT_FILENO)) {
     throw InputError("a pprof profile is not text: add -o FILE");
   }
-  for (const std::string& folder : options.source_folders) {
-    if (std::error_code absent; !std::filesystem::is_directory(folder, absent)) {
-      throw InputError(strf("--source: {} is not a folder", printable(folder)));
-    }
-  }
+  report::check_source_folders(options.source_folders);
   const report::Suppressions rules =
       options.suppress ? report::Suppressions(*options.suppress) : report::Suppressions();
   report::Report result = read_report(options);

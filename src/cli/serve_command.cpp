@@ -9,6 +9,7 @@
 #include "cli/live_report.hpp"
 #include "cli/terminal.hpp"
 #include "report/formats.hpp"
+#include "report/html_page.hpp"
 
 namespace tenure::cli {
 namespace {
@@ -18,6 +19,8 @@ struct ServeOptions {
   std::optional<std::string> address;
   std::optional<std::string> port;
   std::vector<std::string> own;
+  std::vector<std::string> source_folders;
+  bool no_source = false;
 };
 
 uint16_t parse_port(const std::string& text) {
@@ -29,27 +32,46 @@ uint16_t parse_port(const std::string& text) {
   return port;
 }
 
-Response answer(std::string_view path, LiveReport& live, const report::Sources& sources) {
-  if (path == "/") return {.type = "text/html; charset=utf-8", .body = report::render_html(live.current(), sources)};
-  if (path == "/metrics") {
-    return {.type = "text/plain; version=0.0.4; charset=utf-8", .body = report::render_prometheus(live.current())};
+report::Sources sources_for(const ServeOptions& options, const std::string& address) {
+  report::check_source_folders(options.source_folders);
+  if (!options.source_folders.empty() && !options.no_source && !is_loopback(address)) {
+    throw InputError(strf("--source: anyone who reaches {} could read the code. Leave out --bind, and use a tunnel",
+                          printable(address)));
   }
-  if (path == "/debug/pprof/heap") {
-    return {.type = "application/octet-stream", .body = report::render_pprof(live.current())};
-  }
-  return {.status = 404, .body = "There are only /, /metrics and /debug/pprof/heap.\n"};
+  return {.wanted = !options.no_source && is_loopback(address), .folders = options.source_folders};
+}
+
+// Renders once for each reading of the recording, however many ask.
+Route route(const char* path, const char* type, LiveReport& live,
+            std::function<std::string(const report::Report&)> render) {
+  return {path, [type, &live, render = std::move(render), rendered = std::weak_ptr<const report::Report>(),
+                 response = SharedResponse()]() mutable {
+            const std::shared_ptr<const report::Report> current = live.current();
+            if (current == rendered.lock()) return response;
+            std::string body = render(*current);
+            std::string etag = strf("\"{:x}\"", std::hash<std::string>{}(body));
+            response = std::make_shared<Response>(Response{.type = type, .body = std::move(body), .etag = std::move(etag)});
+            rendered = current;
+            return response;
+          }};
 }
 
 [[noreturn]] void serve(const ServeOptions& options) {
   const uint16_t port = parse_port(options.port.value_or("7368"));
+  const std::string address = options.address.value_or("127.0.0.1");
+  const report::Sources sources = sources_for(options, address);
   LiveReport live(*options.recording, std::chrono::milliseconds(500), options.own);
   live.current();
-  const HttpServer server(options.address.value_or("127.0.0.1"), port);
+  const HttpServer server(address, port);
   write_result(server.url() + "\n");
   say(strf("serving the report, /metrics and /debug/pprof/heap{}; Ctrl-C stops",
-           server.on_loopback() ? "" : " to anyone who can reach this address, without source lines"));
-  const report::Sources sources{.wanted = server.on_loopback()};
-  server.serve([&](std::string_view path) { return answer(path, live, sources); });
+           is_loopback(address) ? "" : " to anyone who can reach this address, without source lines"));
+  const auto data = [&](const report::Report& now) { return report::render_page_data(now, sources); };
+  const auto page = [&](const report::Report& now) { return html_page(report::PageKind::kLiveReport, data(now)); };
+  server.serve({route("/", "text/html; charset=utf-8", live, page),
+                route("/page.json", "application/json", live, data),
+                route("/metrics", "text/plain; version=0.0.4; charset=utf-8", live, report::render_prometheus),
+                route("/debug/pprof/heap", "application/octet-stream", live, report::render_pprof)});
 }
 
 }  // namespace
@@ -57,12 +79,14 @@ Response answer(std::string_view path, LiveReport& live, const report::Sources& 
 Command serve_command() {
   const auto options = std::make_shared<ServeOptions>();
   return {.name = "serve",
-          .summary = "Offer a recording over HTTP: the page, Prometheus metrics and a pprof profile",
+          .summary = "Offer a recording over HTTP: a live page, Prometheus metrics and a pprof profile",
           .examples = "  tenure serve recording\n  tenure serve recording --bind 0.0.0.0 --port 9000",
           .options = {{"RECORDING", "", "The folder that tenure run is writing, or has written", &options->recording},
                       {"--bind", "ADDRESS", "The IP address to listen on (default 127.0.0.1)", &options->address},
                       {"--port", "N", "The default is 7368; 0 takes any free port", &options->port},
-                      own_option(options->own)},
+                      own_option(options->own),
+                      {"--source", "FOLDER", "Look here for source files", &options->source_folders},
+                      {"--no-source", "", "Quote no source code", &options->no_source}},
           .run = [options]() -> int { serve(*options); }};
 }
 

@@ -13,6 +13,7 @@ std::string render_prometheus(const Report& report);
 
 // These need Detail::kStacks.
 std::string render_html(const Report& report, const Sources& sources);
+std::string render_page_data(const Report& report, const Sources& sources);  // the JSON that the page draws
 std::string render_pprof(const Report& report);
 
 struct Screen {

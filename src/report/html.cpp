@@ -223,18 +223,38 @@ Json scope_data(const ScopeUse& scope) {
           {"growing", scope.growing}};
 }
 
+bool has_exited(const ProcessReport& process) { return process.ending == record::Ending::kExited; }
+
+double newest_sample_unix_ms(const Report& report) {
+  double newest = 0;
+  for (const ProcessReport& process : report.processes) {
+    newest = std::max(newest, static_cast<double>(process.process.start_unix_ms) + 1000 * to_seconds(process.duration));
+  }
+  return newest;
+}
+
+bool has_finding(const Report& report, size_t process, std::string_view kind) {
+  return std::ranges::any_of(report.findings, [&](const Finding& finding) {
+    return finding.kind == kind &&
+           (finding.process == process || std::ranges::count(finding.shares, process, &Share::process) != 0);
+  });
+}
+
 Json process_data(const Report& report, size_t index, const Sources& sources, Budget budget) {
   const ProcessReport& process = report.processes[index];
   std::vector<double> seconds;
   seconds.reserve(process.timeline.size());
   for (const Moment& moment : process.timeline) seconds.push_back(to_seconds(moment.time));
   Json json = {{"index", index},
+               {"pid", process.process.pid},
                {"name", shown(process_name(process, report), 100)},
                {"command", shown(short_command(process.process.command))},
                {"host", shown(process.process.host, 100)},
                {"started", process.process.start_unix_ms},
                {"duration", to_seconds(process.duration)},
-               {"exited", process.ending == record::Ending::kExited},
+               {"exited", has_exited(process)},
+               {"leaks", has_finding(report, index, kLeak)},
+               {"grows", has_finding(report, index, kGrowing)},
                {"resident", process.resident_bytes},
                {"peak", process.peak_resident_bytes},
                {"settled", process.profile.settled_moment},
@@ -269,7 +289,7 @@ std::vector<size_t> processes_to_show(const Report& report) {
 
 }  // namespace
 
-std::string render_html(const Report& report, const Sources& sources) {
+std::string render_page_data(const Report& report, const Sources& sources) {
   const std::vector<size_t> order = processes_to_show(report);
   Json processes = Json::array();
   for (const size_t index : order) {
@@ -287,7 +307,13 @@ std::string render_html(const Report& report, const Sources& sources) {
   json["resident"] = total_bytes(report);
   json["processes"]["rows"] = std::move(processes);
   json["processes"]["more"] = report.processes.size() - order.size();
-  return html_page(PageKind::kReport, json.dump());
+  json["sampled"] = newest_sample_unix_ms(report);
+  json["exited"] = std::ranges::all_of(report.processes, has_exited);
+  return json.dump();
+}
+
+std::string render_html(const Report& report, const Sources& sources) {
+  return html_page(PageKind::kReport, render_page_data(report, sources));
 }
 
 }  // namespace tenure::report

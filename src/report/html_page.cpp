@@ -2,8 +2,8 @@
 
 #include "base/text.hpp"
 
-extern "C" const char tenure_page_style[], tenure_page_common[], tenure_page_timeline[], tenure_page_flame[],
-    tenure_page_report[], tenure_page_plan[];
+extern "C" const char tenure_page_style[], tenure_page_dom[], tenure_page_common[], tenure_page_timeline[],
+    tenure_page_stacks[], tenure_page_flame[], tenure_page_report[], tenure_page_live[], tenure_page_plan[];
 
 namespace tenure::report {
 namespace {
@@ -14,7 +14,7 @@ constexpr std::string_view kPage = R"(<!doctype html>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"
-      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'{}">
 <link rel="icon" href="data:,">
 <title>tenure</title>
 <style>
@@ -24,10 +24,17 @@ constexpr std::string_view kPage = R"(<!doctype html>
 <noscript>This page draws itself with JavaScript. For the same as text, leave out --format html.</noscript>
 <script type="application/json" id="data">{}</script>
 <script type="module">
-{}{}</script>
+{}</script>
 </body>
 </html>
 )";
+
+std::string script_of(PageKind kind) {
+  const std::string common = std::string(tenure_page_dom) + tenure_page_common;
+  if (kind == PageKind::kPlan) return common + tenure_page_plan;
+  return common + tenure_page_timeline + tenure_page_stacks + tenure_page_flame + tenure_page_report +
+         (kind == PageKind::kLiveReport ? tenure_page_live : "");
+}
 
 }  // namespace
 
@@ -35,10 +42,8 @@ std::string html_page(PageKind kind, std::string_view json) {
   // With no "<" in it, nothing in the data can end its element.
   std::string data;
   for (const char letter : json) data += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
-  const std::string script = kind == PageKind::kPlan
-                                 ? std::string(tenure_page_plan)
-                                 : std::string(tenure_page_timeline) + tenure_page_flame + tenure_page_report;
-  return strf(kPage, +tenure_page_style, data, +tenure_page_common, script);
+  const std::string_view connections = kind == PageKind::kLiveReport ? "; connect-src 'self'" : "";
+  return strf(kPage, connections, +tenure_page_style, data, script_of(kind));
 }
 
 std::string shown(std::string_view text, size_t longest) {

@@ -6,7 +6,8 @@
 
 namespace tenure::report {
 
-enum class PageKind { kReport, kPlan };
+// A live report keeps asking the server that it came from for newer data.
+enum class PageKind { kReport, kLiveReport, kPlan };
 
 std::string html_page(PageKind kind, std::string_view json);
 

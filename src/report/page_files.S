@@ -9,10 +9,13 @@
 
 .section .rodata
 embed tenure_page_style, style.css
+embed tenure_page_dom, dom.js
 embed tenure_page_common, common.js
 embed tenure_page_timeline, timeline.js
+embed tenure_page_stacks, stacks.js
 embed tenure_page_flame, flame.js
 embed tenure_page_report, report.js
+embed tenure_page_live, live.js
 embed tenure_page_plan, plan.js
 
 .section .note.GNU-stack, "", @progbits

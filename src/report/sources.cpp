@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -77,6 +78,14 @@ std::optional<Excerpt> excerpt_of(const fs::path& path, uint32_t line) {
 }
 
 }  // namespace
+
+void check_source_folders(const std::vector<std::string>& folders) {
+  for (const std::string& folder : folders) {
+    if (std::error_code absent; !fs::is_directory(folder, absent)) {
+      throw InputError(strf("--source: {} is not a folder", printable(folder)));
+    }
+  }
+}
 
 std::optional<Excerpt> find_excerpt(const Frame& frame, const Sources& sources) {
   if (!sources.wanted || !frame.line || !is_source(frame.file)) return std::nullopt;

@@ -20,6 +20,9 @@ struct Excerpt {
   uint64_t modified_unix_ms = 0;
 };
 
+// Throws InputError for one that is no folder.
+void check_source_folders(const std::vector<std::string>& folders);
+
 // A recording can name any path, so only files that are named like source code are read.
 std::optional<Excerpt> find_excerpt(const Frame& frame, const Sources& sources);
 

@@ -1,35 +1,10 @@
-const data = JSON.parse(document.getElementById("data").textContent);
-
-// Strings become text nodes, so nothing in the data is ever read as markup.
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (value !== false) node.setAttribute(name, value);
-  }
-  for (const child of children.flat(Infinity)) if (child) node.append(child);
-  return node;
-}
-
-// html("p.faint", {title: "..."}, children...); the attributes may be left out.
-function html(selector, ...children) {
-  const [tag, ...classes] = selector.split(".");
-  const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  const node = document.createElement(tag);
-  node.classList.add(...classes.filter(Boolean));
-  return fill(node, attributes, children);
-}
-
-const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-function replace(node, ...children) {
-  node.replaceChildren();
-  fill(node, {}, children);
-}
+// What the report's page and the plan's share: units, axes, tables and the frame.
+let data = JSON.parse(byId("data").textContent);
 
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const commas = (number) => number.toLocaleString("en-US");
+const plural = (count, noun) => `${commas(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 function size(bytes) {
   if (bytes < 1024) return `${Math.round(bytes)} B`;
@@ -69,16 +44,35 @@ const key = (entries) => html("div.row.faint", entries.map(([colour, label]) => 
 const leftOut = (list) => list.more > 0 && html("p.faint", `and ${commas(list.more)} more; --format json has them all`);
 
 function table(headings, rows) {
-  const cells = (tag, values) => html("tr", values.map((value) => html(tag, value)));
-  return html("table", cells("th", headings), rows.map((row) => cells("td", row)));
+  // A figure stays on one line; a long name may not.
+  function cell(tag, value) {
+    const node = html(tag, value);
+    node.classList.toggle("long", node.textContent.length > 24);
+    return node;
+  }
+  const cells = (tag, values) => html("tr", values.map((value) => cell(tag, value)));
+  return html(headings.length > 2 ? "table.wide" : "table", cells("th", headings), rows.map((row) => cells("td", row)));
+}
+
+// `options` holds pairs of a value and its text.
+const menu = (label, options, chosen, changed) =>
+  html("select", { key: label, "aria-label": label, onchange: ({ target }) => changed(target.value) },
+    options.map(([value, text]) => html("option", { key: value, value, selected: value === chosen && "" }, text)));
+
+// Whether a text matches what was typed, or null if nothing was.
+function matcher(typed) {
+  const query = typed.trim().toLowerCase();
+  return query ? (text) => text.toLowerCase().includes(query) : null;
 }
 
 const figures = (pairs) =>
   html("dl.figures", pairs.filter(Boolean).map(([name, value]) => html("div", html("dt", name), html("dd", value))));
 
+const page = document.body.appendChild(html("div"));
+
 function showPage({ subject, tone, verdict, headline, facts }, ...sections) {
   document.title = `${verdict}: ${subject} - tenure`;
-  document.body.append(
+  update(page,
     html("header.brand", html("b", "tenure"), html("span.mono", subject)),
     html("main", html(`section.card.verdict.${tone}`, html("div.tag", verdict), html("h1", headline), facts), sections),
     html("footer.faint", `Made by tenure ${data.version}`),

@@ -1,16 +1,10 @@
-// Who holds the memory, as a graph with the callers on top.
+// Who holds the memory, as a graph with the callers on top, and as a list of sites.
 const ROW_HEIGHT = 23;
 const NARROWEST_SHARE = 0.002;
-const LISTED_SITES = 8;
+const FIRST_SITES = 8;
+const FURTHER_SITES = 100;
 
-// `steps` holds pairs of differences: in moments, then in bytes.
-function bytesAt({ steps }, moment) {
-  let bytes = 0;
-  for (let at = 0, when = 0; at < steps.length && (when += steps[at]) <= moment; at += 2) bytes += steps[at + 1];
-  return bytes;
-}
-
-const layerOf = (stack) => stack.space + (stack.overlaps ? ", overlapping" : "");
+const amount = (node) => `${node.sampled ? "about " : ""}${size(node.bytes)}`;
 
 function sourceView(label, source) {
   const line = (text, at) =>
@@ -20,148 +14,38 @@ function sourceView(label, source) {
     source && html("pre", { tabindex: 0 }, source.lines.map(line)));
 }
 
-function buildTree(profile, stacks, measure, ownOnly) {
-  const make = (name, parent, more) => ({ name, parent, bytes: 0, leaked: 0, children: new Map(), ...more });
-  const root = make("all", null);
-  for (const stack of stacks) {
-    const bytes = measure(stack);
-    if (bytes <= 0) continue;
-    const isOwn = (frame) => profile.frames[frame][1];
-    const site = profile.frames[stack.frames[stack.site ?? 0]]?.[0];
-    const frames = ownOnly && "site" in stack ? stack.frames.slice(stack.site).filter(isOwn) : stack.frames;
-    const path = frames.map((frame) => [profile.frames[frame][0], isOwn(frame) ? "own" : "", profile.sources[frame]]).reverse();
-    if (ownOnly && !("site" in stack) && path.length) path.splice(0, path.length - 1, ["runtime and libraries", ""]);
-    let [node, blamed] = [root, false];
-    for (const [name, style, source] of [[], ...path, [stack.type, "kind"]]) {
-      if (name !== undefined) {
-        if (!node.children.has(name)) node.children.set(name, make(name, node, { style }));
-        node = node.children.get(name);
-      }
-      node.bytes += bytes;
-      node.leaked += stack.leaking ? bytes : 0;
-      // Callers are innocent, so the blame begins at the site.
-      blamed ||= stack.leaking && name !== undefined && name === (site ?? stack.type);
-      node.blamed ||= blamed;
-      node.sampled ||= stack.sampled;
-      node.source ??= source;
-    }
-  }
-  return root;
-}
-
-// The graph hides a small site beside a large one, and splits a site among its callers.
-function largestSites(profile, stacks, measure) {
-  const sites = new Map();
-  for (const stack of stacks) {
-    const name = profile.frames[stack.frames[stack.site ?? 0]]?.[0] ?? "(no stack)";
-    const id = `${name}\n${stack.type}`;
-    const site = sites.get(id) ?? sites.set(id, { name, type: stack.type, bytes: 0 }).get(id);
-    site.bytes += Math.max(0, measure(stack));
-    site.leaking ||= stack.leaking;
-    site.sampled ||= stack.sampled;
-  }
-  return [...sites.values()].filter((site) => site.bytes > 0).sort((a, b) => b.bytes - a.bytes);
-}
-
-const pathOf = (node) => (node.parent ? [...pathOf(node.parent), node.name] : []);
-
-// Marks the matches, and a box too narrow to draw passes its mark up. Returns the bytes that match.
-function search(node, query, narrowest) {
-  const below = [...node.children.values()].map((child) => [child, search(child, query, narrowest)]);
-  const matches = Boolean(query && node.parent) && node.name.toLowerCase().includes(query);
-  node.marked = matches || below.some(([child, bytes]) => bytes > 0 && child.bytes < narrowest);
-  return matches ? node.bytes : sum(below.map(([, bytes]) => bytes));
-}
-
-function flameGraph(process, range, growing) {
-  const { profile, seconds } = process;
-  const choice = (label, options) =>
-    html("select", { "aria-label": label, onchange: rebuild }, options.map((text) => html("option", text)));
-  const mode = choice("Measure", ["Live at the end of the range", "Growth within the range"]);
-  const layers = [...new Set(profile.stacks.map(layerOf))];
-  const layer = choice("Memory", layers.toSorted());
-  const ownOnly = html("input", { type: "checkbox", checked: "", onchange: rebuild });
-  const query = html("input.grow", { type: "search", placeholder: "Search functions, files and types", "aria-label": "Search", oninput: draw });
-  const reset = html("button", { onclick: () => zoomTo(root) }, "Reset zoom");
-  const graph = html("div.flame", { role: "group", "aria-label": "Flame graph", onkeydown: navigate });
-  const summary = html("span.grow", { id: "flame-summary", role: "status" });
-  const detail = html("div.detail");
-  const source = html("div");
-  const list = html("div", { id: "sites" });
-  mode.selectedIndex = growing ? 1 : 0;
-  layer.selectedIndex = layers.toSorted().indexOf(layerOf(profile.stacks.find((stack) => !stack.overlaps) ?? profile.stacks[0]));
-
-  let root, zoomed, sites;
-  let zoomPath = [];
-  const boxes = new Map();
-  const amount = (node) => `${node.sampled ? "about " : ""}${size(node.bytes)}`;
-
-  function rebuild() {
-    const measure = (stack) => bytesAt(stack, range.to) - (mode.selectedIndex ? bytesAt(stack, range.from) : 0);
-    const stacks = profile.stacks.filter((stack) => layerOf(stack) === layers.toSorted()[layer.selectedIndex]);
-    root = buildTree(profile, stacks, measure, ownOnly.checked);
-    sites = largestSites(profile, stacks, measure);
-    zoomed = zoomPath.reduce((node, name) => node?.children.get(name), root) ?? root;
-    draw();
-  }
-
-  function zoomTo(node) {
-    [zoomed, zoomPath] = [node, pathOf(node)];
-    draw();
-    boxes.get(node)?.focus();
-  }
-
-  function box(node, depth, left, share, above) {
-    const text = `${node.name}: ${amount(node)}, ${((100 * node.bytes) / root.bytes).toFixed(1)}%${node.leaked ? `, ${size(node.leaked)} at leaking sites` : ""}`;
-    const style = node.marked ? "match" : node.blamed && node.leaked > node.bytes / 2 ? "leak" : (node.style ?? "");
-    const describe = () => replace(detail, html("span.mono", text));
-    const button = html(`button.${style}${above ? ".above" : ""}`, {
-      style: `top: ${depth * ROW_HEIGHT}px; left: ${100 * left}%; width: ${100 * share}%`,
-      tabindex: node === zoomed ? 0 : -1, "aria-label": text,
-      onclick: () => zoomTo(node), onpointerenter: describe, onfocus: describe,
-    }, share > 0.02 && [node.name, share > 0.3 && `  \u00b7  ${amount(node)}`]);
-    boxes.set(node, Object.assign(button, { node, depth }));
-  }
-
+function flameGraph(root, zoomed, choose) {
+  const places = [];
+  const place = (node, depth, left, share, above) => places.push({ node, depth, left, share, above });
   function layOut(node, depth, left) {
-    box(node, depth, left, node.bytes / zoomed.bytes);
+    place(node, depth, left, node.bytes / zoomed.bytes);
     for (const child of [...node.children.values()].sort((a, b) => b.bytes - a.bytes)) {
       if (child.bytes < NARROWEST_SHARE * zoomed.bytes) break;
       layOut(child, depth + 1, left);
       left += child.bytes / zoomed.bytes;
     }
   }
+  const zoomDepth = pathOf(zoomed).length;
+  for (let node = zoomed.parent, at = zoomDepth - 1; node; node = node.parent) place(node, at--, 0, 1, true);
+  if (root.bytes) layOut(zoomed, zoomDepth, 0);
 
-  function draw() {
-    const matched = search(root, query.value.toLowerCase(), NARROWEST_SHARE * zoomed.bytes);
-    boxes.clear();
-    const depth = pathOf(zoomed).length;
-    for (let node = zoomed.parent, at = depth - 1; node; node = node.parent) box(node, at--, 0, 1, true);
-    if (root.bytes) layOut(zoomed, depth, 0);
-    replace(graph, [...boxes.values()]);
-    graph.style.height = `${Math.max(0, ...[...boxes.values()].map((button) => button.depth + 1)) * ROW_HEIGHT}px`;
-    const [from, to] = [time(seconds[range.from]), time(seconds[range.to])];
-    const total = root.bytes ? amount(root) : "nothing";
-    replace(summary, html("b", mode.selectedIndex ? `Grew from ${from} to ${to}: ${total}` : `Live at ${to}: ${total}`),
-      query.value && (matched ? `; ${size(matched)} matches the search` : "; nothing matches the search"));
-    replace(detail, html("span.faint", "Click a box to zoom. By keyboard: arrows move, Enter zooms, Escape resets."));
-    replace(source, zoomed.source && sourceView(zoomed.name, zoomed.source));
-    const listed = sites.filter((site) => `${site.name} ${site.type}`.toLowerCase().includes(query.value.toLowerCase()));
-    const row = (site) => [[html("span.mono", site.name), site.leaking && html("span.tag.bad", " leak")], site.type, amount(site)];
-    replace(list, listed.length > 0 && table(["Largest sites", "Type", mode.selectedIndex ? "Growth" : "Live"], listed.slice(0, LISTED_SITES).map(row)));
-    reset.disabled = zoomed === root;
+  const keyOf = (node) => JSON.stringify(pathOf(node));
+  function focus(node) {
+    const wanted = node && keyOf(node);
+    [...byId("graph").children].find((button) => button.key === wanted)?.focus();
+  }
+  function zoomTo(node) {
+    choose({ zoom: pathOf(node) });
+    focus(node);
   }
 
-  function navigate(event) {
-    const { node, depth } = event.target;
-    const all = [...boxes.values()];
-    const level = all.filter((button) => button.depth === depth);
-    const beside = (step) => level[level.indexOf(event.target) + step]?.focus();
+  function navigate(event, node, depth) {
+    const level = places.filter((one) => one.depth === depth).map((one) => one.node);
     const action = {
-      ArrowUp: () => boxes.get(node.parent)?.focus(),
-      ArrowDown: () => all.find((button) => button.node.parent === node)?.focus(),
-      ArrowLeft: () => beside(-1),
-      ArrowRight: () => beside(1),
+      ArrowUp: () => focus(node.parent),
+      ArrowDown: () => focus(places.find((one) => one.node.parent === node)?.node),
+      ArrowLeft: () => focus(level[level.indexOf(node) - 1]),
+      ArrowRight: () => focus(level[level.indexOf(node) + 1]),
       Escape: () => zoomTo(root),
     }[event.key];
     if (!action) return;
@@ -169,9 +53,85 @@ function flameGraph(process, range, growing) {
     action();
   }
 
-  const colours = key([["leak", "leaking"], ["own", "your code"], ["foreign", "libraries"], ["kind", "type"]]);
-  const node = html("div.card", { id: "flame" },
-    html("div.row", mode, layers.length > 1 && layer, html("label", ownOnly, " Only your code"), query, reset),
-    html("p.row", summary, colours), graph, detail, source, list);
-  return { node, rebuild };
+  const descriptionOf = (node) =>
+    `${node.name}: ${amount(node)}, ${((100 * node.bytes) / root.bytes).toFixed(1)}%${node.leaked ? `, ${size(node.leaked)} at leaking sites` : ""}`;
+
+  function box({ node, depth, left, share, above }) {
+    const style = node.marked ? "match" : node.blamed && node.leaked > node.bytes / 2 ? "leak" : node.style;
+    const describe = () => update(byId("flame-detail"), html("span.mono", descriptionOf(node)));
+    return html(`button.${style}${above ? ".above" : ""}`, {
+      key: keyOf(node), style: `top: ${depth * ROW_HEIGHT}px; left: ${100 * left}%; width: ${100 * share}%`,
+      tabindex: node === zoomed ? 0 : -1, "aria-label": descriptionOf(node),
+      onclick: () => zoomTo(node), onkeydown: (event) => navigate(event, node, depth), onpointerenter: describe, onfocus: describe,
+    }, share > 0.02 && [node.name, share > 0.3 && `  \u00b7  ${amount(node)}`]);
+  }
+
+  const rows = places.reduce((most, one) => Math.max(most, one.depth + 1), 0);
+  const attended = document.querySelector("#graph > :hover") ?? document.querySelector("#graph > :focus");
+  const described = attended && places.find((one) => keyOf(one.node) === attended.key)?.node;
+  return [
+    html("div.flame", { id: "graph", role: "group", "aria-label": "Flame graph", style: `height: ${rows * ROW_HEIGHT}px` }, places.map(box)),
+    html("div.detail", { id: "flame-detail" }, described ? html("span.mono", descriptionOf(described))
+      : html("span.faint", "Click a box to zoom. By keyboard: arrows move, Enter zooms, Escape resets.")),
+  ];
+}
+
+function sitesTable(sites, { growth, listed }, choose) {
+  const row = (site) => [[html("span.mono", site.name), site.leaking && html("span.tag.bad", " leak")], site.type, amount(site)];
+  const rest = sites.slice(listed);
+  return html("div", { id: "sites" },
+    sites.length > 0 && table(["Largest sites", "Type", growth ? "Growth" : "Live"], sites.slice(0, listed).map(row)),
+    rest.length > 0 && html("p.row", html("span.faint", `and ${plural(rest.length, "smaller site")}, with ${size(bytesOf(rest))}`),
+      html("button", { onclick: () => choose({ listed: listed + FURTHER_SITES }) }, rest.length > FURTHER_SITES ? `Show ${FURTHER_SITES} more` : "Show all")));
+}
+
+// Each place where the search matches out of sight, with a button that brings it into view.
+function unseenMatches({ profile, view, zoomPath, found, usesIn, matches }, choose) {
+  const inZoom = (use) => zoomPath.every((name, depth) => use.boxes[depth]?.name === name);
+  const matchingIn = (layer, growth) => searchUses(profile, usesIn(layer, growth), matches).all;
+  const hint = (uses, where, label, change) => uses.length > 0 &&
+    html("p.row", { key: where }, html("span", `${size(bytesOf(uses))} matches ${where}`), html("button", { onclick: () => choose(change) }, label));
+  return [
+    hint(found.hidden, "in library frames, which are hidden", "Show all frames", { ownOnly: false }),
+    hint(found.drawn.filter((use) => !inZoom(use)), "outside the zoom", "Zoom out", { zoom: [] }),
+    view.growth && found.all.length === 0 && hint(matchingIn(view.layer, false), "but did not grow", "Show what is live", { growth: false }),
+    view.layers.filter((layer) => layer !== view.layer).map((layer) => hint(matchingIn(layer, view.growth), `in ${layer}`, `Show ${layer}`, { layer })),
+  ];
+}
+
+function flameCard({ profile }, view, choose) {
+  const usesIn = (layer, growth) => profile.stacks.filter((stack) => layerOf(stack) === layer)
+    .map((stack) => ({ stack, bytes: bytesAt(stack, view.to) - (growth ? bytesAt(stack, view.from) : 0) }))
+    .filter((use) => use.bytes > 0).map((use) => ({ ...use, boxes: boxesOf(profile, use.stack, view.ownOnly) }));
+  const uses = usesIn(view.layer, view.growth);
+  const root = buildTree(profile, uses);
+  const zoomed = view.zoom.reduce((node, name) => node?.children.get(name), root) ?? root;
+  const matches = matcher(view.query);
+  const found = matches && searchUses(profile, uses, matches);
+  if (found) markMatches(root, matches, NARROWEST_SHARE * zoomed.bytes);
+
+  const [from, to] = [view.labels[view.from], view.labels[view.to]];
+  const total = root.bytes ? amount(root) : "nothing";
+  const controls = html("div.row",
+    menu("Measure", [["live", "Live at the end of the range"], ["growth", "Growth within the range"]], view.growth ? "growth" : "live",
+      (measure) => choose({ growth: measure === "growth" })),
+    view.layers.length > 1 && menu("Memory", view.layers.map((layer) => [layer, layer]), view.layer, (layer) => choose({ layer })),
+    html("label", html("input", { type: "checkbox", checked: view.ownOnly && "", onchange: ({ target }) => choose({ ownOnly: target.checked }) }), " Only your code"),
+    html("input.grow", {
+      type: "search", value: view.query, placeholder: "Search functions, files and types", "aria-label": "Search",
+      oninput: ({ target }) => choose({ query: target.value }),
+    }),
+    html("button", { disabled: zoomed === root && "", onclick: () => choose({ zoom: [] }) }, "Reset zoom"));
+  return [
+    controls,
+    html("p.row",
+      html("span.grow", { id: "flame-summary", role: "status" },
+        html("b", view.growth ? `Grew from ${from} to ${to}: ${total}` : `Live at ${to}: ${total}`),
+        found && (found.all.length ? `; ${size(bytesOf(found.all))} matches the search` : "; none of it matches the search")),
+      key([["leak", "leaking"], ["own", "your code"], ["foreign", "libraries"], ["kind", "type"]])),
+    html("div", { id: "unseen" }, found && unseenMatches({ profile, view, zoomPath: pathOf(zoomed), found, usesIn, matches }, choose)),
+    flameGraph(root, zoomed, choose),
+    zoomed.source && sourceView(zoomed.name, zoomed.source),
+    sitesTable(largestSites(profile, found ? found.all : uses), view, choose),
+  ];
 }

@@ -1,6 +1,7 @@
-const VERDICTS = { fits: ["good", "Fits"], "too-large": ["bad", "Does not fit"], unknown: ["warn", "Not known"] };
+const VERDICTS = { fits: ["good", "Fits"], packed: ["plain", "Packed"], "too-large": ["bad", "Does not fit"], unknown: ["warn", "Not known"] };
 const MODEL_PARTS = [["weights", "c0", "weights"], ["kv", "c2", "KV cache"], ["compute", "c3", "compute (an estimate)"]];
 const BUFFER_COLOURS = ["c0", "c2", "c3", "c5", "c8", "c6"];
+const LISTED_BUFFERS = 8;
 
 // Time runs across and offsets up, with a rectangle for each buffer.
 function packing(space) {
@@ -15,7 +16,7 @@ function packing(space) {
   const x = (moment) => left + ((moment - from) / (to - from)) * (canvas.clientWidth - left - margin);
   const y = (bytes) => (1 - bytes / highest) * (canvas.clientHeight - margin);
   const describe = (one) => `${one.id}: ${size(one.bytes)} at offset ${commas(one.offset)}, live in [${one.lower}, ${one.upper})`;
-  const matches = (one) => one.id.toLowerCase().includes(query.value.toLowerCase());
+  const matches = (one) => matcher(query.value)?.(one.id) ?? true;
 
   function draw() {
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
@@ -31,7 +32,8 @@ function packing(space) {
       rule(bytes, "line", 1);
       write(label, left - 8, y(bytes) + 3, "right");
     }
-    for (const moment of ticks(from, to, 10).filter(Number.isInteger)) write(commas(moment), x(moment), height - 5, "center");
+    const labels = clamp(Math.floor((width - left - margin) / (pen.measureText(commas(Math.ceil(to))).width + 16)), 1, 10);
+    for (const moment of ticks(from, to, labels).filter(Number.isInteger)) write(commas(moment), x(moment), height - 5, "center");
     if (capacity !== null) {
       Object.assign(pen, { fillStyle: colour("bad"), globalAlpha: 0.08 }).fillRect(left, 0, width - left - margin, y(capacity));
     }
@@ -61,7 +63,7 @@ function packing(space) {
     const span = clamp((to - from) * factor, 1, last - first);
     from = clamp(centre - span / 2, first, last - span);
     to = from + span;
-    replace(detail, `Times ${commas(Math.floor(from))} to ${commas(Math.ceil(to))}`);
+    update(detail, `Times ${commas(Math.floor(from))} to ${commas(Math.ceil(to))}`);
     draw();
   }
   const pan = (share) => zoom(1, (from + to) / 2 + share * (to - from));
@@ -74,14 +76,14 @@ function packing(space) {
     onpointermove(event) {
       const [moment, offset] = [momentAt(event), (1 - event.offsetY / y(0)) * highest];
       const under = rectangles.find((one) => one.lower <= moment && moment < one.upper && one.offset <= offset && offset < one.offset + one.bytes);
-      if (under) replace(detail, describe(under));
+      if (under) update(detail, describe(under));
     },
   });
   const query = html("input.grow", {
     type: "search", placeholder: "Search buffers", "aria-label": "Search",
     oninput() {
       const found = rectangles.filter(matches);
-      replace(detail, found.length === 1 ? describe(found[0]) : `${commas(found.length)} match`);
+      update(detail, found.length === 1 ? describe(found[0]) : `${commas(found.length)} match`);
       draw();
     },
   });
@@ -89,11 +91,13 @@ function packing(space) {
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
   const buttons = [["Earlier", () => pan(-0.5)], ["Later", () => pan(0.5)], ["Zoom in", () => zoom(0.4)], ["Reset zoom", () => zoom(Infinity)]];
   const atPeak = rectangles.filter((one) => one.lower <= space.peak && space.peak < one.upper).sort((a, b) => b.bytes - a.bytes);
+  const unlisted = atPeak.splice(LISTED_BUFFERS);
   return [
     html("p.row", query, buttons.map(([label, onclick]) => html("button", { onclick }, label))), canvas, detail,
     space.drawn < space.buffers && html("p.faint", `The ${commas(space.drawn)} largest buffers are drawn; --format csv places them all.`),
     html("details", { open: "" }, html("summary", `The largest at the peak, time ${space.peak}`),
-      table(["Buffer", "Size", "Offset", "Live in"], atPeak.slice(0, 8).map((one) => [one.id, size(one.bytes), commas(one.offset), `[${one.lower}, ${one.upper})`]))),
+      table(["Buffer", "Size", "Offset", "Live in"], atPeak.map((one) => [one.id, size(one.bytes), commas(one.offset), `[${one.lower}, ${one.upper})`])),
+      unlisted.length > 0 && html("p.faint", `and ${commas(unlisted.length)} more, with ${size(sum(unlisted.map((one) => one.bytes)))}`)),
   ];
 }
 
@@ -109,7 +113,7 @@ function deviceBars({ spaces, flags }) {
   const most = Math.max(1, ...spaces.map((space) => Math.max(space.required_bytes, Math.min(space.capacity_bytes, 2 * space.required_bytes))));
   const share = (bytes) => `${(100 * Math.min(bytes, most)) / most}%`;
   const bar = (space) => html("div.device",
-    html("div", html("b", space.name), html("div.faint", `${space.layers} layer${space.layers === 1 ? "" : "s"}`)),
+    html("div", html("b", space.name), html("div.faint", plural(space.layers, "layer"))),
     html("div.bar", { role: "img", "aria-label": `${size(space.required_bytes)} of ${size(space.capacity_bytes)}` },
       html(space.capacity_bytes > most ? "div.room.longer" : "div.room", { style: `width: ${share(space.capacity_bytes)}` }),
       MODEL_PARTS.map(([part, colour, label]) =>
@@ -135,14 +139,23 @@ function modelSections(model) {
   ];
 }
 
+// Only a space with a capacity can be said to fit.
+function packingHeadline({ spaces, verdict, unlimited }) {
+  const count = spaces.rows.length + spaces.more;
+  if (count === 0) return "There is nothing to place";
+  if (count > 1 && verdict === "packed") return `${commas(count)} spaces are packed`;
+  if (count === 1 || verdict !== "fits") return spaces.rows[0].headline;
+  if (unlimited === 0) return `All ${commas(count)} spaces fit`;
+  return `${plural(count - unlimited, "space")} ${count - unlimited === 1 ? "fits" : "fit"}; no capacity was given for ${commas(unlimited)} more`;
+}
+
 const [tone, verdict] = VERDICTS[data.verdict];
 if (data.model) {
   const { ctx, ubatch, flash_attn: flash } = data.model.settings;
   const facts = figures([["Architecture", data.model.architecture], ["Context", commas(ctx)], ["Micro-batch", commas(ubatch)], ["Flash attention", flash ? "on" : "off"]]);
   showPage({ subject: data.file, tone, verdict, headline: data.headline, facts }, modelSections(data.model));
 } else {
-  const count = data.spaces.rows.length + data.spaces.more;
-  const headline = count > 1 && data.verdict === "fits" ? `All ${commas(count)} spaces fit` : data.spaces.rows[0]?.headline;
-  showPage({ subject: data.file, tone, verdict, headline: headline ?? "There is nothing to place" },
+  const facts = data.verdict === "packed" && data.unlimited > 0 && html("p.faint", "No capacity was given. To learn whether it fits, add --capacity SIZE.");
+  showPage({ subject: data.file, tone, verdict, headline: packingHeadline(data), facts },
     html("h2", "The packing"), data.spaces.rows.map(spaceCard), leftOut(data.spaces));
 }

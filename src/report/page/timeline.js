@@ -5,93 +5,111 @@ const PART_COLOURS = {
 };
 const colourOf = (part) => PART_COLOURS[part.name] ?? "c9";
 
-function accountChart(account, seconds, range, choose) {
-  const [width, height, left, top, bottom] = [780, 250, 62, 8, 228];
+// In seconds, since newer data has other moments: the time under the pointer, and where a drag began.
+const pointer = { over: null, anchor: null };
+
+// "9.9 s", "2 min 5 s" or "3 d 4 h 12 min", to the nearest `step` of milliseconds.
+function momentLabel(second, step) {
+  let rest = Math.round((1000 * second) / step) * step;
+  const words = [];
+  for (const [length, unit] of [[86_400_000, "d"], [3_600_000, "h"], [60_000, "min"]]) {
+    if (words.length || rest >= length || step === length) words.push(`${Math.floor(rest / length)} ${unit}`);
+    rest %= length;
+  }
+  if (step < 60_000) words.push(`${(rest / 1000).toFixed(4 - `${step}`.length)} s`);
+  return words.join(" ");
+}
+
+// As coarse as they can be while no two read alike.
+function momentLabels(seconds) {
+  const coarsest = seconds.at(-1) < 120 ? 100 : seconds.at(-1) < 7200 ? 1000 : 60_000;
+  const labelsAt = (step) => seconds.map((second) => momentLabel(second, step));
+  const areDistinct = (step) => new Set(labelsAt(step)).size === new Set(seconds).size;
+  return labelsAt([60_000, 1000, 100, 10].find((step) => step <= coarsest && areDistinct(step)) ?? 1);
+}
+
+function nearestMoment(seconds, second) {
+  const distances = seconds.map((one) => Math.abs(one - second));
+  return distances.indexOf(Math.min(...distances));
+}
+
+// Places are percentages, and only the areas are stretched, so that text keeps its size at any width.
+function accountChart(account, seconds, view, chooseRange, redraw) {
   const totals = seconds.map((_, at) => sum(account.parts.map((part) => part.bytes[at])));
   const highest = Math.max(1, ...totals) * 1.1;
   const span = seconds.at(-1) - seconds[0] || 1;
-  const x = (second) => left + ((second - seconds[0]) / span) * (width - left - 24);
-  const y = (bytes) => bottom - (bytes / highest) * (bottom - top);
+  const x = (second) => +((100 * (second - seconds[0])) / span).toFixed(2);
+  const y = (bytes) => +(100 - (100 * bytes) / highest).toFixed(2);
 
   // What seldom changes lies at the bottom, so that what grows has a level floor.
-  const parts = account.parts.toReversed();
   let floor = seconds.map(() => 0);
-  const areas = parts.map((part) => {
-    const points = (values) => values.map((bytes, at) => `${x(seconds[at]).toFixed(1)},${y(bytes).toFixed(1)}`);
+  const areas = account.parts.toReversed().map((part) => {
+    const points = (values) => values.map((bytes, at) => `${x(seconds[at])},${y(bytes)}`);
     const below = points(floor).reverse();
     floor = floor.map((bytes, at) => bytes + part.bytes[at]);
     return svg("polygon", { points: [...points(floor), ...below].join(" "), fill: `var(--${colourOf(part)})` });
   });
   const [scale, unit] = timeUnit(seconds.at(-1));
-  const axes = [
-    sizeTicks(highest).map(([bytes, label]) => [
-      svg("line", { class: "grid", x1: left, x2: x(seconds.at(-1)), y1: y(bytes), y2: y(bytes) }),
-      svg("text", { x: left - 8, y: y(bytes) + 4, "text-anchor": "end" }, label),
-    ]),
-    ticks(seconds[0] / scale, seconds.at(-1) / scale, 8).map((value) =>
-      svg("text", { x: x(value * scale), y: height - 5, "text-anchor": "middle" }, `${value} ${value === 1 && unit === "days" ? "day" : unit}`)),
-  ];
+  const sizeAxis = sizeTicks(highest).map(([bytes, label]) => [
+    svg("line", { class: "grid", x2: "100%", y1: `${y(bytes)}%`, y2: `${y(bytes)}%` }),
+    svg("text", { x: -8, y: `${y(bytes)}%`, dy: 4, "text-anchor": "end" }, label),
+  ]);
+  const timeAxis = ticks(seconds[0] / scale, seconds.at(-1) / scale, 8).map((value, at, all) =>
+    svg("text", { class: all.length > 5 && at % 2 === 1 && "minor", x: `${x(value * scale)}%`, y: "100%", dy: 18, "text-anchor": "middle" },
+      `${value} ${value === 1 && unit === "days" ? "day" : unit}`));
 
-  const overlay = svg("g", {});
-  const legend = html("div.legend");
-  const edge = (at) => svg("line", { class: "edge", x1: x(seconds[at]), x2: x(seconds[at]), y1: top, y2: bottom + 5 });
+  const told = pointer.over === null ? view.to : nearestMoment(seconds, pointer.over);
+  const edge = (at) => svg("line", { class: "edge", x1: `${x(seconds[at])}%`, x2: `${x(seconds[at])}%`, y2: "102%" });
   // A bracket marks the range: any tint would look like one of the parts.
-  const band = svg("rect", { class: "band", y: top - 2, height: 4, rx: 2 });
-  function update(at = range.to) {
-    fill(band, { x: x(seconds[range.from]), width: x(seconds[range.to]) - x(seconds[range.from]) }, []);
-    replace(overlay, [range.from, range.to, at].map(edge));
-    const rows = account.parts.map((part) => [html("div.entry", swatch(colourOf(part)), part.label), size(part.bytes[at])]);
-    replace(legend, table([`At ${time(seconds[at])}`, ""], [...rows, [html("b", "total"), html("b", size(totals[at]))]]));
-  }
+  const [start, end] = [x(seconds[view.from]), x(seconds[view.to])];
+  const band = svg("rect", { class: "band", x: `${start}%`, width: `${(end - start).toFixed(2)}%`, y: -2, height: 4, rx: 2 });
 
-  function momentAt(event) {
-    const box = chart.getBoundingClientRect();
-    const distances = seconds.map((second) => Math.abs(x(second) - ((event.clientX - box.left) / box.width) * width));
-    return distances.indexOf(Math.min(...distances));
+  function secondAt({ currentTarget, clientX }) {
+    const box = currentTarget.firstChild.getBoundingClientRect();
+    return seconds[0] + (span * (clientX - box.left)) / box.width;
   }
-  let anchor = null;
   const title = account.space === "host" ? "Resident memory" : `Memory on ${account.space}`;
-  const chart = svg("svg", {
-    viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title} over time`,
+  const plot = html("div.plot", {
     onpointerdown(event) {
-      anchor = momentAt(event);
-      chart.setPointerCapture(event.pointerId);
+      pointer.anchor = secondAt(event);
+      event.currentTarget.setPointerCapture(event.pointerId);
     },
     onpointermove(event) {
-      const at = momentAt(event);
-      if (anchor === null) update(at);
-      else if (at !== anchor) choose(Math.min(anchor, at), Math.max(anchor, at));
+      pointer.over = secondAt(event);
+      const [from, to] = [pointer.anchor ?? pointer.over, pointer.over].map((second) => nearestMoment(seconds, second));
+      if (from === to) redraw();
+      else chooseRange(Math.min(from, to), Math.max(from, to));
     },
-    onlostpointercapture: () => (anchor = null),
-    onpointerleave: () => update(),
-  }, band, axes, areas, overlay);
-  const capacity = account.capacity > 0 && html("span.faint", ` of ${size(account.capacity)}`);
-  return { update, node: [html("h3", title, capacity), html("div.chart", chart, legend)] };
+    onpointerup: () => (pointer.anchor = null),
+    onpointercancel: () => (pointer.anchor = null),
+    onpointerleave() {
+      pointer.over = null;
+      redraw();
+    },
+  }, svg("svg", { role: "img", "aria-label": `${title} over time` }, band, svg("g", {}, sizeAxis), svg("g", {}, timeAxis),
+    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, areas), [view.from, view.to, told].map(edge)));
+
+  const rows = account.parts.map((part) => [html("div.entry", swatch(colourOf(part)), part.label), size(part.bytes[told])]);
+  const legend = html("div.legend", table([`At ${view.labels[told]}`, ""], [...rows, [html("b", "total"), html("b", size(totals[told]))]]));
+  return html("div", { key: account.space },
+    html("h3", title, account.capacity > 0 && html("span.faint", ` of ${size(account.capacity)}`)), html("div.chart", plot, legend));
 }
 
-// Changes `range`, which holds two indices into the process's moments, and then calls `changed`.
-function timeline(process, range, changed) {
-  const { seconds, accounts } = process;
-  const charts = accounts.rows.filter((account) => account.parts.length).map((one) => accountChart(one, seconds, range, choose));
-  const sliders = [
-    ["From", "from", (at) => choose(at, Math.max(at, range.to))],
-    ["To", "to", (at) => choose(Math.min(at, range.from), at)],
-  ].map(([label, end, move]) => {
-    const input = html("input", { type: "range", max: seconds.length - 1, "aria-label": label, oninput: () => move(+input.value) });
-    const output = html("output");
-    function update() {
-      input.value = range[end];
-      output.value = input.ariaValueText = time(seconds[range[end]]);
-    }
-    return { update, node: html("label.slider", label, input, output) };
-  });
-  function choose(from, to) {
-    Object.assign(range, { from, to });
-    for (const view of [...charts, ...sliders]) view.update();
-    changed();
-  }
-  choose(range.from, range.to);
-  return html("div.card", { id: "timeline" }, charts.map((chart) => chart.node), leftOut(accounts),
-    html("div.row", html("span.faint", "Drag across a chart to choose a range"), sliders.map((slider) => slider.node),
-      html("button", { onclick: () => choose(0, process.settled) }, "Whole run")));
+function timelineCard(process, view, choose) {
+  const { seconds, settled, accounts } = process;
+  // A range that reaches the newest moment goes on following it.
+  const chooseRange = (from, to) => choose({ from: seconds[from], to: to === settled ? null : seconds[to] });
+  const redraw = () => update(byId("timeline"), timelineCard(process, view, choose));
+  const longestLabel = Math.max(...view.labels.map((label) => label.length));
+  const slider = (label, at, move) => html("label.slider", html("span", label),
+    html("input", { type: "range", max: seconds.length - 1, value: at, "aria-label": label, "aria-valuetext": view.labels[at], oninput: ({ target }) => move(+target.value) }),
+    html("output", { style: `width: ${longestLabel}ch` }, view.labels[at]));
+  return [
+    accounts.rows.filter((account) => account.parts.length).map((account) => accountChart(account, seconds, view, chooseRange, redraw)),
+    leftOut(accounts),
+    html("div.row", html("span.faint", "Drag across a chart to choose a range"),
+      slider("From", view.from, (at) => chooseRange(at, Math.max(at, view.to))),
+      slider("To", view.to, (at) => chooseRange(Math.min(at, view.from), at)),
+      html("button", { onclick: () => chooseRange(0, settled) }, "Whole run")),
+  ];
 }
