@@ -1,8 +1,10 @@
 """What it costs to report a week of a large service. docs/benchmarks.md#reports has the method."""
 
+import argparse
 import functools
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -10,12 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from made_recordings import MIB, Frame, Recording, Series, figure
+from scraping import scrape
 from support import TENURE, report
 
 WEEK = 7 * 86400
 FILE_LIMIT = 11 * MIB
 DEPTH = 16
 ROUNDS = 3
+# As many samples as the writer keeps of 10,000 sites that all change in each.
+SAMPLES = FILE_LIMIT // 10_000 // 6
 
 
 @dataclass
@@ -95,18 +100,29 @@ def judge(label: str, value: float, limit: float) -> bool:
     return value <= limit
 
 
-def main(folder: Path) -> bool:
-    # As many samples as the writer keeps of 10,000 sites that all change in each.
-    samples = FILE_LIMIT // 10_000 // 6
-    busy = write(folder / "busy", range(10_000), 100, samples, 10_000)
+def serving(folder: Path) -> bool:
+    busy = write(folder / "served", range(10_000), 100, SAMPLES, 10_000)
+    slowest = []
+    for clients in (0, 20):
+        seen = scrape(busy, clients)
+        slowest.append(max(seen.waits))
+        print(
+            f"/metrics beside {clients:2} clients of the page: median {1000 * statistics.median(seen.waits):6.1f} ms,"
+            f" slowest {slowest[-1]:5.2f} s of {len(seen.waits)}; {seen.pages} pages"
+        )
+    return judge("Slowest /metrics, with 20 clients / with none", slowest[1] / slowest[0], 1.5)
+
+
+def reporting(folder: Path) -> bool:
+    busy = write(folder / "busy", range(10_000), 100, SAMPLES, 10_000)
     assert len(report(busy)["findings"]) == 100
     for first in range(0, 100_000, 10_000):
-        fleet = write(folder / "fleet", range(first, first + 10_000), 100, samples, 10_000)
-    small = show("1,000 sites", write(folder / "small", range(1000), 100, samples, 1000))
+        fleet = write(folder / "fleet", range(first, first + 10_000), 100, SAMPLES, 10_000)
+    small = show("1,000 sites", write(folder / "small", range(1000), 100, SAMPLES, 1000))
     costs = [
         show("10,000 sites", busy),
         *(show("10,000 sites", busy, other) for other in ("text", "json", "pprof", "prometheus")),
-        show("10,000 sites, all leaking", write(folder / "leaking", range(10_000), 1, samples, 10_000)),
+        show("10,000 sites, all leaking", write(folder / "leaking", range(10_000), 1, SAMPLES, 10_000)),
         show("10,000 sites, 604,800 samples", write(folder / "quiet", range(10_000), 100, WEEK, 1)),
     ]
     large = show("100,000 sites in 10 processes", fleet)
@@ -122,5 +138,10 @@ def main(folder: Path) -> bool:
 
 
 if __name__ == "__main__":
+    parts = {"report": reporting, "serve": serving}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if main(Path(scratch)) else 1)
+        met = [part(Path(scratch)) for name, part in parts.items() if only in (None, name)]
+    sys.exit(0 if all(met) else 1)

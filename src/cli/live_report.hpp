@@ -9,6 +9,11 @@
 
 namespace tenure::cli {
 
+struct Edition {
+  report::Report report;
+  std::chrono::seconds pace{};  // while all is well, newer samples show this often
+};
+
 // The report of a recording that may still be growing. Threads may share it.
 class LiveReport {
  public:
@@ -17,7 +22,7 @@ class LiveReport {
 
   // Of the processes that still run, or else of them all. Throws InputError if nothing can be read now.
   // It gives the same object until it has read the recording again.
-  std::shared_ptr<const report::Report> current();
+  std::shared_ptr<const Edition> current();
 
  private:
   std::string path_;
@@ -26,7 +31,7 @@ class LiveReport {
   std::mutex mutex_;
   Clock::time_point stale_at_;
   report::Symbolizer symbolizer_;
-  std::shared_ptr<const report::Report> report_;
+  std::shared_ptr<const Edition> edition_;
 };
 
 }  // namespace tenure::cli

@@ -1,5 +1,7 @@
 #include "cli/serve_command.hpp"
 
+#include <malloc.h>
+
 #include <charconv>
 #include <memory>
 
@@ -42,21 +44,23 @@ report::Sources sources_for(const ServeOptions& options, const std::string& addr
 }
 
 // Renders once for each reading of the recording, however many ask.
-Route route(const char* path, const char* type, LiveReport& live,
-            std::function<std::string(const report::Report&)> render) {
-  return {path, [type, &live, render = std::move(render), rendered = std::weak_ptr<const report::Report>(),
+Route route(const char* path, const char* type, LiveReport& live, std::function<std::string(const Edition&)> render) {
+  return {path, [type, &live, render = std::move(render), rendered = std::weak_ptr<const Edition>(),
                  response = SharedResponse()]() mutable {
-            const std::shared_ptr<const report::Report> current = live.current();
+            const std::shared_ptr<const Edition> current = live.current();
             if (current == rendered.lock()) return response;
             std::string body = render(*current);
             std::string etag = strf("\"{:x}\"", std::hash<std::string>{}(body));
-            response = std::make_shared<Response>(Response{.type = type, .body = std::move(body), .etag = std::move(etag)});
+            response =
+                std::make_shared<Response>(Response{.type = type, .body = std::move(body), .etag = std::move(etag)});
             rendered = current;
             return response;
           }};
 }
 
 [[noreturn]] void serve(const ServeOptions& options) {
+  // With an arena each, every route's thread would keep as much memory as the largest reading took.
+  mallopt(M_ARENA_MAX, 1);
   const uint16_t port = parse_port(options.port.value_or("7368"));
   const std::string address = options.address.value_or("127.0.0.1");
   const report::Sources sources = sources_for(options, address);
@@ -66,12 +70,13 @@ Route route(const char* path, const char* type, LiveReport& live,
   write_result(server.url() + "\n");
   say(strf("serving the report, /metrics and /debug/pprof/heap{}; Ctrl-C stops",
            is_loopback(address) ? "" : " to anyone who can reach this address, without source lines"));
-  const auto data = [&](const report::Report& now) { return report::render_page_data(now, sources); };
-  const auto page = [&](const report::Report& now) { return html_page(report::PageKind::kLiveReport, data(now)); };
-  server.serve({route("/", "text/html; charset=utf-8", live, page),
-                route("/page.json", "application/json", live, data),
-                route("/metrics", "text/plain; version=0.0.4; charset=utf-8", live, report::render_prometheus),
-                route("/debug/pprof/heap", "application/octet-stream", live, report::render_pprof)});
+  const auto data = [&](const Edition& now) { return report::render_page_data(now.report, sources, now.pace); };
+  const auto page = [&](const Edition& now) { return html_page(report::PageKind::kLiveReport, data(now)); };
+  const auto metrics = [](const Edition& now) { return report::render_prometheus(now.report); };
+  const auto profile = [](const Edition& now) { return report::render_pprof(now.report); };
+  server.serve({route("/", "text/html; charset=utf-8", live, page), route("/page.json", "application/json", live, data),
+                route("/metrics", "text/plain; version=0.0.4; charset=utf-8", live, metrics),
+                route("/debug/pprof/heap", "application/octet-stream", live, profile)});
 }
 
 }  // namespace
@@ -80,7 +85,7 @@ Command serve_command() {
   const auto options = std::make_shared<ServeOptions>();
   return {.name = "serve",
           .summary = "Offer a recording over HTTP: a live page, Prometheus metrics and a pprof profile",
-          .examples = "  tenure serve recording\n  tenure serve recording --bind 0.0.0.0 --port 9000",
+          .examples = "  tenure serve recording --source src\n  tenure serve recording --bind 0.0.0.0 --port 9000",
           .options = {{"RECORDING", "", "The folder that tenure run is writing, or has written", &options->recording},
                       {"--bind", "ADDRESS", "The IP address to listen on (default 127.0.0.1)", &options->address},
                       {"--port", "N", "The default is 7368; 0 takes any free port", &options->port},

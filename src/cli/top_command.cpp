@@ -64,7 +64,7 @@ void draw(LiveReport& live, report::Screen screen) {
   }
   // Each line is overwritten in place; clearing the screen first would flicker.
   std::string frame = "\x1b[H";
-  for (const char letter : report::render_top(*live.current(), screen)) {
+  for (const char letter : report::render_top(live.current()->report, screen)) {
     frame += letter == '\n' ? "\x1b[K\n" : std::string_view(&letter, 1);
   }
   write_result(strf("{}\x1b[J\x1b[{};1Hq quits, s sorts by {}; ~ is sampled", frame, screen.rows + 1,
@@ -97,7 +97,7 @@ int top(const TopOptions& options) {
       .columns = SIZE_MAX, .colour = wants_colour(STDOUT_FILENO), .by_growth = options.sort == "growth"};
   const char* kind = std::getenv("TERM");
   if (!options.once && isatty(STDOUT_FILENO) && !(kind && std::string_view(kind) == "dumb")) return watch(live, screen);
-  write_result(report::render_top(*live.current(), screen));
+  write_result(report::render_top(live.current()->report, screen));
   return 0;
 }
 

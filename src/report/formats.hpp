@@ -13,7 +13,8 @@ std::string render_prometheus(const Report& report);
 
 // These need Detail::kStacks.
 std::string render_html(const Report& report, const Sources& sources);
-std::string render_page_data(const Report& report, const Sources& sources);  // the JSON that the page draws
+// What the page draws, as JSON. A served page expects newer samples about once in `pace`.
+std::string render_page_data(const Report& report, const Sources& sources, std::chrono::seconds pace);
 std::string render_pprof(const Report& report);
 
 struct Screen {

@@ -289,7 +289,7 @@ std::vector<size_t> processes_to_show(const Report& report) {
 
 }  // namespace
 
-std::string render_page_data(const Report& report, const Sources& sources) {
+std::string render_page_data(const Report& report, const Sources& sources, std::chrono::seconds pace) {
   const std::vector<size_t> order = processes_to_show(report);
   Json processes = Json::array();
   for (const size_t index : order) {
@@ -308,12 +308,13 @@ std::string render_page_data(const Report& report, const Sources& sources) {
   json["processes"]["rows"] = std::move(processes);
   json["processes"]["more"] = report.processes.size() - order.size();
   json["sampled"] = newest_sample_unix_ms(report);
+  json["pace"] = pace.count();
   json["exited"] = std::ranges::all_of(report.processes, has_exited);
   return json.dump();
 }
 
 std::string render_html(const Report& report, const Sources& sources) {
-  return html_page(PageKind::kReport, render_page_data(report, sources));
+  return html_page(PageKind::kReport, render_page_data(report, sources, {}));
 }
 
 }  // namespace tenure::report

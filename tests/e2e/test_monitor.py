@@ -1,18 +1,20 @@
 """tenure serve, with the real Prometheus, promtool and pprof."""
 
+import fcntl
 import http.client
 import json
 import re
+import select
+import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 
 import pytest
 from made_recordings import FIGURE, MIB, Series, hostile, leak, service, steady
 from support import CACHE, ROOT, TENURE, tenure
-from viewing import ENVIRONMENT, EXAMPLE, run_examples, running, served
+from viewing import ENVIRONMENT, EXAMPLE, eventually, run_examples, running, served
 
 TOOLS = CACHE / "prometheus" / "usr" / "bin"
 
@@ -43,14 +45,6 @@ def pprof(folder, *arguments):
     environment = {**ENVIRONMENT, "PPROF_TMPDIR": str(folder)}
     text = subprocess.check_output(["go", "tool", "pprof", "-top", "-unit=MB", *arguments], env=environment, text=True)
     return re.findall(r"^ *([\d.]+)(?:MB)? .*% +(\S.*)$", text, re.M)
-
-
-def eventually(question):
-    deadline = time.monotonic() + 60
-    while not (answer := question()):
-        assert time.monotonic() < deadline
-        time.sleep(0.25)
-    return answer
 
 
 def test_prometheus_alerts_on_the_leaking_worker_alone_and_the_manuals_examples_run(tmp_path):
@@ -181,3 +175,45 @@ def test_the_server_is_read_only_and_serves_nothing_else(tmp_path):
         eventually(lambda: fetch(address, "/metrics")[0] == 503)
         (tmp_path / "moved").rename(recording)
         assert fetch(address, "/metrics")[0] == 200
+
+
+def test_the_server_quotes_source_from_the_folders_that_it_is_given(tmp_path):
+    (tmp_path / "app.py").write_text("quoted line\n" * 20)
+    recording = service(leak(file="/built/elsewhere/app.py")).save(tmp_path / "recording")
+    source = ["--source", str(tmp_path)]
+    for options, quotes in (([], False), (source, True), ([*source, "--no-source"], False)):
+        with served(recording, *options) as address:
+            assert ["quoted line" in fetch(address, path)[1] for path in ("/", "/page.json")] == [quotes] * 2
+    for options, cause in ((["--source", "absent"], "not a folder"), ([*source, "--bind", "web-1"], "read the code")):
+        result = tenure("serve", recording, "--port=0", *options)
+        assert (result.returncode, result.stdout) == (2, "") and cause in result.stderr
+
+
+def test_the_pages_data_is_sent_again_only_when_it_has_changed(tmp_path):
+    with served(service(leak()).save(tmp_path)) as address:
+        connection = http.client.HTTPConnection(address, timeout=30)
+        connection.request("HEAD", "/page.json")
+        known = {"If-None-Match": connection.getresponse().getheader("ETag")}
+        assert fetch(address, "/page.json", **known) == (304, "")
+        service(steady(), pid=2).save(tmp_path)
+        eventually(lambda: '"pid":2' in fetch(address, "/page.json", **known)[1])
+
+
+def test_metrics_are_served_while_twenty_clients_wait_for_the_page(tmp_path):
+    source = tmp_path / "app.py"
+    source.write_text("quoted line\n" * 20)
+    with served(service(leak(file=str(source))).save(tmp_path / "recording")) as address, source.open() as leased:
+        # The page quotes this file, and a lease holds up whoever opens it. Its signal is one that is ignored.
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        clients = [http.client.HTTPConnection(address, timeout=30) for _ in range(25)]
+        for client in clients:
+            client.request("GET", "/")
+        eventually(lambda: fcntl.fcntl(leased, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+        for impatient in clients[20:]:
+            impatient.close()
+        assert 'tenure_verdict{verdict="leak"} 1' in fetch(address, "/metrics")[1]
+        assert select.select([client.sock for client in clients[:20]], [], [], 0)[0] == []
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        assert all(b"quoted line" in client.getresponse().read() for client in clients[:20])
+        assert fetch(address, "/")[0] == 200

@@ -1,21 +1,19 @@
 """The HTML pages, in a real browser with no network."""
 
 import re
-import shutil
 
 import pytest
+from browsing import box, chromium, colliding_labels, cut_off, text_sizes
 from gguf_models import SHAPES, write_model
 from made_recordings import HOSTILE, HOSTILE_SHOWN, MIB, SCOPE, Recording, Series, hostile, leak, service, steady
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import ROOT, tenure
-
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"))
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -38,10 +36,6 @@ def show(browser, tmp_path):
     yield open_page
     page.close()
     assert trouble == []
-
-
-def box(page, name):
-    return page.locator("#flame").get_by_role("button", name=re.compile(f"^{name}"))
 
 
 def test_zoom_search_and_choose_a_range(show, tmp_path):
@@ -194,3 +188,137 @@ def test_a_models_bars(show, tmp_path):
     room, _, cache, _ = (device.locator(".bar > div").nth(n).bounding_box()["width"] for n in range(4))
     assert cache / room == pytest.approx(4 / 6, rel=0.01)
     expect(page.locator("h2").last).to_contain_text("It would fit with")
+
+
+def crowded_service(folder, seconds):
+    """With every section and table of the page, and the long names and large figures that strain them."""
+    name = "com.example.search.embedding.SentenceEmbeddingServiceImplementation.computeEmbeddings"
+    tensors = Series("ai.onnxruntime.OnnxTensor", lambda _: (1_234_567, 900 * MIB), [(name, "Service.java", 120)])
+    device = Series("cuMemAlloc", lambda _: (1, 1000 * MIB), steady().stack, space="cuda:0")
+    scopes = [
+        Series("", lambda _: (1_234_567, 900 * MIB, 0, 0, 0, 1000 * MIB, 1010 * MIB), subject=SCOPE, scope=path)
+        for path in ("model", "model/attention-key-value-cache")
+    ]
+    service(steady(), pid=7, command=["python3", name]).save(folder)
+    return service(leak(name), tensors, device, *scopes, seconds=seconds).save(folder)
+
+
+@pytest.mark.parametrize("width", [390, 768, 1280])
+def test_at_any_width_no_text_is_under_10_px_and_nothing_is_cut_off(show, tmp_path, width):
+    model = write_model(tmp_path / "llama3-8b.gguf", SHAPES["llama3-8b"])
+    pages = [
+        *((["report", crowded_service(tmp_path / str(n), n)], 0, "0 MiB|0 GiB") for n in (8, 4800, 600_000)),
+        (["plan", ROOT / "examples/planner/buffers.csv"], 0, "Offset"),
+        (["plan", model, "--ctx", "32k", "--device", "cuda0=6G"], 1, "KV cache"),
+    ]
+    for command, status, label in pages:
+        page = show(*command, status=status)
+        page.set_viewport_size({"width": width, "height": 900})
+        sizes = text_sizes(page)
+        assert any(re.search(label, text) for text in sizes)
+        assert {text: size for text, size in sizes.items() if size < 10} == {}
+        assert cut_off(page) == colliding_labels(page) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.parametrize("width", [390, 768])
+def test_a_packings_labels_keep_their_size(show, width):
+    page = show("plan", ROOT / "examples/planner/buffers.csv")
+    page.set_viewport_size({"width": width, "height": 900})
+    page.get_by_role("button", name="Reset zoom").first.click()
+    drawn_size = """canvas => {
+      const pen = canvas.getContext("2d");
+      return parseFloat(pen.font) * pen.getTransform().a * canvas.clientWidth / canvas.width;
+    }"""
+    assert page.locator("canvas").first.evaluate(drawn_size) >= 10
+
+
+def test_the_tables_that_ignore_the_range_say_so(show, tmp_path):
+    made = service(leak(), Series("", lambda _: (2, MIB), subject=SCOPE, scope="model"))
+    for exited, moment in ((True, "At the end of the run"), (False, "At the newest sample")):
+        page = show("report", made.save(tmp_path, exited))
+        for card in ("#objects", "#scopes"):
+            expect(page.locator(card)).to_contain_text(f"{moment}, whatever range is chosen")
+
+
+def test_the_largest_sites_say_how_many_more_there_are(show, tmp_path):
+    page = show("report", service(*(steady(f"load{n}", n * MIB) for n in range(1, 121))).save(tmp_path))
+    sites, names = page.locator("#sites"), page.locator("#sites td:first-child")
+    expect(names).to_have_count(8)
+    expect(sites).to_contain_text("and 112 smaller sites, with 6.2 GiB")
+    sites.get_by_role("button", name="Show 100 more").click()
+    expect(sites).to_contain_text("and 12 smaller sites, with 78.0 MiB")
+    sites.get_by_role("button", name="Show all").click()
+    expect(names).to_have_count(120)
+    expect(sites).not_to_contain_text("smaller")
+
+
+def test_a_search_points_to_matches_that_are_out_of_sight(show, tmp_path):
+    library = Series("OrtValue", leak().at, [("infer", "/site-packages/onnxruntime/capi.py", 1), *leak().stack])
+    device = Series("cuMemAlloc", lambda _: (1, 64 * MIB), [("upload", "app.py", 7)], space="cuda:0")
+    page = show("report", service(library, leak("embed", 20), steady(), device).save(tmp_path))
+    box(page, "rerank").click()
+    for name, hint, button in (
+        ("embed", "66.0 MiB matches outside the zoom", "Zoom out"),
+        ("infer", "66.0 MiB matches in library frames, which are hidden", "Show all frames"),
+        ("load (app.py:5)", "40.0 MiB matches but did not grow", "Show what is live"),
+        ("upload", "64.0 MiB matches in cuda:0", "Show cuda:0"),
+    ):
+        page.get_by_label("Search").fill(name)
+        expect(page.locator("#unseen span")).to_have_text([re.compile(hint)])
+        expect(page.locator("#graph .match")).to_have_count(0)
+        page.get_by_role("button", name=button).click()
+        expect(page.locator("#graph .match")).to_contain_text([name])
+        expect(page.locator("#unseen")).to_be_empty()
+
+
+def test_a_search_for_a_caller_lists_the_sites_below_it(show, tmp_path):
+    page = show("report", service(leak(), leak("embed", 20, rate=20), steady()).save(tmp_path))
+    page.get_by_label("Measure").select_option(index=0)
+    page.get_by_label("Search").fill("handle")
+    expect(page.locator("#sites td:first-child")).to_have_text([re.compile("^embed"), re.compile("^rerank")])
+    expect(page.locator("#flame-summary")).to_contain_text("297.0 MiB matches")
+
+
+def test_spaces_around_a_search_do_not_count(show, tmp_path):
+    page = show("report", service(leak(), leak("embed", 20, rate=20)).save(tmp_path))
+    page.get_by_label("Search").press_sequentially(" app.py:20) ")
+    expect(page.get_by_label("Search")).to_have_value(" app.py:20) ")
+    expect(page.locator("#graph .match")).to_contain_text(["embed"])
+    page.get_by_label("Search").fill(" ")
+    expect(page.locator("#graph .match")).to_have_count(0)
+    page = show("plan", ROOT / "examples/planner/buffers.csv")
+    page.get_by_label("Search").first.fill("pool1 ")
+    expect(page.get_by_role("status").first).to_contain_text("pool1: 784.0 KiB")
+
+
+def test_the_process_menu_marks_those_that_leak(show, tmp_path):
+    for pid, series in ((1, steady()), (2, leak()), (3, leak()), (4, leak("embed", 20))):
+        service(series, pid=pid).save(tmp_path)
+    options = show("report", tmp_path).get_by_label("Process").locator("option").all_inner_texts()
+    marked = {re.findall(r"\d+", text)[0]: text.startswith("LEAKS") for text in options}
+    assert marked == {"1": False, "2": True, "3": True, "4": True}
+
+
+@pytest.mark.parametrize(("seconds", "middle"), [(130, "1 min 5 s"), (7300, "1 h 1 min"), (604_800, "3 d 12 h 0 min")])
+def test_no_two_steps_of_a_slider_read_alike(show, tmp_path, seconds, middle):
+    slider = show("report", service(steady(), seconds=seconds).save(tmp_path)).get_by_label("From", exact=True)
+    labels = slider.evaluate("""input => Array.from({ length: +input.max + 1 }, (_, step) => {
+      input.value = step;
+      input.dispatchEvent(new Event("input"));
+      return input.nextSibling.textContent;
+    })""")
+    assert len(set(labels)) == len(labels) == 101
+    assert labels[50] == middle
+
+
+def test_only_a_packing_with_a_capacity_is_said_to_fit(show):
+    buffers = ROOT / "examples/planner/buffers.csv"
+    page = show("plan", buffers)
+    expect(page.locator(".verdict .tag")).to_have_text("Packed")
+    expect(page.locator(".verdict")).to_contain_text("No capacity was given")
+    assert "fit" not in (page.title() + page.locator("h1").inner_text()).lower()
+    expect(show("plan", buffers, "--capacity", "npu=1G").locator("h1")).to_have_text(
+        "1 space fits; no capacity was given for 1 more"
+    )
+    expect(show("plan", buffers, "--capacity", "1G").locator(".verdict .tag")).to_have_text("Fits")

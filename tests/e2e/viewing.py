@@ -3,7 +3,8 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from support import ROOT, TENURE
 EXAMPLE = ROOT / "examples" / "monitor"
 # The distribution's Go has pprof built; a newer one would first compile it.
 ENVIRONMENT = {**os.environ, "PATH": f"{TENURE.parent}:/usr/bin:{os.environ['PATH']}", "GOROOT": ""}
+
+
+def eventually(question: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 60
+    while not question():
+        assert time.monotonic() < deadline
+        time.sleep(0.25)
 
 
 @contextmanager

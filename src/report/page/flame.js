@@ -5,6 +5,7 @@ const FIRST_SITES = 8;
 const FURTHER_SITES = 100;
 
 const amount = (node) => `${node.sampled ? "about " : ""}${size(node.bytes)}`;
+const amountOf = (list) => amount({ bytes: bytesOf(list), sampled: list.some((one) => one.sampled) });
 
 function sourceView(label, source) {
   const line = (text, at) =>
@@ -81,7 +82,7 @@ function sitesTable(sites, { growth, listed }, choose) {
   const rest = sites.slice(listed);
   return html("div", { id: "sites" },
     sites.length > 0 && table(["Largest sites", "Type", growth ? "Growth" : "Live"], sites.slice(0, listed).map(row)),
-    rest.length > 0 && html("p.row", html("span.faint", `and ${plural(rest.length, "smaller site")}, with ${size(bytesOf(rest))}`),
+    rest.length > 0 && html("p.row", html("span.faint", `and ${plural(rest.length, "smaller site")}, with ${amountOf(rest)}`),
       html("button", { onclick: () => choose({ listed: listed + FURTHER_SITES }) }, rest.length > FURTHER_SITES ? `Show ${FURTHER_SITES} more` : "Show all")));
 }
 
@@ -90,7 +91,7 @@ function unseenMatches({ profile, view, zoomPath, found, usesIn, matches }, choo
   const inZoom = (use) => zoomPath.every((name, depth) => use.boxes[depth]?.name === name);
   const matchingIn = (layer, growth) => searchUses(profile, usesIn(layer, growth), matches).all;
   const hint = (uses, where, label, change) => uses.length > 0 &&
-    html("p.row", { key: where }, html("span", `${size(bytesOf(uses))} matches ${where}`), html("button", { onclick: () => choose(change) }, label));
+    html("p.row", { key: where }, html("span", `${amountOf(uses)} matches ${where}`), html("button", { onclick: () => choose(change) }, label));
   return [
     hint(found.hidden, "in library frames, which are hidden", "Show all frames", { ownOnly: false }),
     hint(found.drawn.filter((use) => !inZoom(use)), "outside the zoom", "Zoom out", { zoom: [] }),
@@ -101,7 +102,7 @@ function unseenMatches({ profile, view, zoomPath, found, usesIn, matches }, choo
 
 function flameCard({ profile }, view, choose) {
   const usesIn = (layer, growth) => profile.stacks.filter((stack) => layerOf(stack) === layer)
-    .map((stack) => ({ stack, bytes: bytesAt(stack, view.to) - (growth ? bytesAt(stack, view.from) : 0) }))
+    .map((stack) => ({ stack, sampled: stack.sampled, bytes: bytesAt(stack, view.to) - (growth ? bytesAt(stack, view.from) : 0) }))
     .filter((use) => use.bytes > 0).map((use) => ({ ...use, boxes: boxesOf(profile, use.stack, view.ownOnly) }));
   const uses = usesIn(view.layer, view.growth);
   const root = buildTree(profile, uses);
@@ -127,7 +128,7 @@ function flameCard({ profile }, view, choose) {
     html("p.row",
       html("span.grow", { id: "flame-summary", role: "status" },
         html("b", view.growth ? `Grew from ${from} to ${to}: ${total}` : `Live at ${to}: ${total}`),
-        found && (found.all.length ? `; ${size(bytesOf(found.all))} matches the search` : "; none of it matches the search")),
+        found && (found.all.length ? `; ${amountOf(found.all)} matches the search` : "; none of it matches the search")),
       key([["leak", "leaking"], ["own", "your code"], ["foreign", "libraries"], ["kind", "type"]])),
     html("div", { id: "unseen" }, found && unseenMatches({ profile, view, zoomPath: pathOf(zoomed), found, usesIn, matches }, choose)),
     flameGraph(root, zoomed, choose),

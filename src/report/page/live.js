@@ -2,18 +2,22 @@
 const POLL_MS = 1000;
 const POLL_AFTER_EXIT_MS = 3000;
 const LONGEST_WAIT_MS = 120_000;
-const STALE_SECONDS = 10;
+const PATIENCE_SECONDS = 10;
+const SILENCE = "The server does not answer.";
 
 // The age is taken on the server's clock, since the reader's may be wrong.
-const server = { etag: null, aheadMs: null, trouble: null };
+const server = { etag: null, aheadMs: null, trouble: null, askedAt: null };
 
 function freshness() {
-  if (server.aheadMs === null && !server.trouble) return ["plain", "Connecting"];
+  const patience = PATIENCE_SECONDS + 2 * data.pace;
+  const silent = server.askedAt !== null && Date.now() - server.askedAt > 1000 * patience;
+  const trouble = server.trouble ?? (silent && SILENCE);
+  if (server.aheadMs === null && !trouble) return ["plain", "Connecting"];
   const age = Math.max(0, Date.now() + server.aheadMs - data.sampled) / 1000;
   const old = `The newest sample is ${age < 120 ? `${Math.round(age)} s` : time(age)} old.`;
-  if (server.trouble) return ["bad", "Not updating", `${old} ${server.trouble}`];
+  if (trouble) return ["bad", "Not updating", `${old} ${trouble}`];
   if (data.exited) return ["plain", "Ended", `${old} The program has exited.`];
-  return age > STALE_SECONDS ? ["warn", "Stale", `${old} The program may have stopped or been killed.`] : ["good", "Live", old];
+  return age > patience ? ["warn", "Stale", `${old} The program may have stopped or been killed.`] : ["plain", "Live", old];
 }
 
 function showFreshness() {
@@ -36,7 +40,9 @@ async function fetchNewer() {
 
 async function poll() {
   try {
-    const newer = await fetchNewer().catch(() => void (server.trouble = "The server does not answer."));
+    server.askedAt = Date.now();
+    const newer = await fetchNewer().catch(() => void (server.trouble = SILENCE));
+    server.askedAt = null;
     // Another version's data may not suit these scripts.
     if (newer && newer.version !== data.version) return location.reload();
     if (newer) {

@@ -122,7 +122,9 @@ function deviceBars({ spaces, flags }) {
       space.capacity_bytes <= most && html("div.limit", { style: `left: ${share(space.capacity_bytes)}`, title: "capacity" })),
     html("div", `${space.parts.kv === null ? "at least " : ""}${size(space.required_bytes)} of ${size(space.capacity_bytes)}`,
       space.short_bytes > 0 && html("div.over", `${size(space.short_bytes)} short`)));
-  return [spaces.map(bar), data.model.accuracy.kv !== "unknown" && html("p.faint", "For llama.cpp: ", html("code", flags))];
+  // A line must not break at a flag's dash.
+  const words = html("code", flags.split(" ").map((word, at) => [at > 0 && " ", html("span", word)]));
+  return [spaces.map(bar), data.model.accuracy.kv !== "unknown" && html("p.faint", "For llama.cpp: ", words)];
 }
 
 function modelSections(model) {

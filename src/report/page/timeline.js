@@ -71,6 +71,7 @@ function accountChart(account, seconds, view, chooseRange, redraw) {
   const title = account.space === "host" ? "Resident memory" : `Memory on ${account.space}`;
   const plot = html("div.plot", {
     onpointerdown(event) {
+      if (event.button !== 0) return;
       pointer.anchor = secondAt(event);
       event.currentTarget.setPointerCapture(event.pointerId);
     },
