@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/seccomp_filter.hpp"
 #include "base/guest_thread.hpp"
+#include "base/seccomp_filter.hpp"
 #include "base/system.hpp"
 #include "hook/barrier.hpp"
 #include "hook/next.hpp"
@@ -134,6 +134,12 @@ void prepare_for_confinement() {
   // After the recorder's own handlers, and so it runs before they take their locks.
   pthread_atfork(before_fork, nullptr, nullptr);
   started = true;
+}
+
+std::span<const char* const> confining_functions() {
+#define TENURE_NAME(name, parameters, arguments) #name,
+  static constexpr const char* kNames[] = {TENURE_CONFINING_CALLS(TENURE_NAME) "initgroups", "prctl", "syscall"};
+  return kNames;
 }
 
 bool is_confined() { return confined; }

@@ -86,8 +86,10 @@ uint64_t number_in(const std::string& path, uint64_t otherwise) {
 ContainerMemory read_level(int version, const std::string& folder) {
   const bool v1 = version == 1;
   const std::string stat = read_file(folder + "/memory.stat").value_or("");
-  const uint64_t limit = std::min(number_in(folder + (v1 ? "/memory.limit_in_bytes" : "/memory.max"), kNoLimit),
-                                  keyed_number(stat, "hierarchical_memory_limit").value_or(kNoLimit));
+  // Past memory.high the kernel stalls a process that has nothing to give back, which is as good as an end.
+  const uint64_t limit = std::min({number_in(folder + (v1 ? "/memory.limit_in_bytes" : "/memory.max"), kNoLimit),
+                                   number_in(folder + "/memory.high", kNoLimit),
+                                   keyed_number(stat, "hierarchical_memory_limit").value_or(kNoLimit)});
   const uint64_t usage = number_in(folder + (v1 ? "/memory.usage_in_bytes" : "/memory.current"), 0);
   // Not "file", which includes tmpfs and shared memory: the kernel cannot drop those.
   const uint64_t cache = keyed_number(stat, v1 ? "total_inactive_file" : "inactive_file").value_or(0) +
@@ -115,6 +117,16 @@ std::optional<ContainerMemory> container_memory(const std::string& root, pid_t p
   if (tightest) tightest->available_bytes = available;
   return tightest;
 }
+
+OutOfMemoryKills::OutOfMemoryKills(pid_t process) {
+  const std::optional<Hierarchy> hierarchy = find_hierarchy("", process);
+  if (!hierarchy) return;
+  file_ =
+      hierarchy->mount_point + hierarchy->below + (hierarchy->version == 1 ? "/memory.oom_control" : "/memory.events");
+  before_ = count();
+}
+
+uint64_t OutOfMemoryKills::count() const { return keyed_number(read_file(file_).value_or(""), "oom_kill").value_or(0); }
 
 std::optional<uint64_t> available_memory(const std::string& root) {
   if (const std::optional<ContainerMemory> container = container_memory(root)) return container->available_bytes;

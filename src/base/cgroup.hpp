@@ -19,6 +19,20 @@ struct ContainerMemory {
 // Nothing if no limit is below the machine's memory. `root` stands in for "/". Zero means this process.
 std::optional<ContainerMemory> container_memory(const std::string& root = "", pid_t process = 0);
 
+// The kernel counts the processes that it kills in a cgroup for lack of memory.
+class OutOfMemoryKills {
+ public:
+  // Zero means this process.
+  explicit OutOfMemoryKills(pid_t process = 0);
+  bool have_happened_since() const { return count() > before_; }
+
+ private:
+  uint64_t count() const;
+
+  std::string file_;
+  uint64_t before_ = 0;
+};
+
 // What this process could still take: the container's room, or else the machine's. Nothing if /proc is unreadable.
 std::optional<uint64_t> available_memory(const std::string& root = "");
 

@@ -12,6 +12,8 @@ inline constexpr uintptr_t kPageSize = 4096;
 // ELF's numbers for this machine, and for the relocations that give a module the address of a function.
 inline constexpr uint16_t kElfMachine = 62;
 constexpr bool is_import_relocation(uint64_t type) { return type == 6 /* GLOB_DAT */ || type == 7 /* JUMP_SLOT */; }
+// And for the one that puts an address into a variable.
+constexpr bool is_pointer_relocation(uint64_t type) { return type == 1 /* R_X86_64_64 */; }
 
 // The kernel's number for it, which filters on system calls look at.
 inline constexpr uint32_t kAuditArchitecture = 0xc000003e;

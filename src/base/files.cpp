@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 
+#include <dirent.h>
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <memory>
 
 #include "base/text.hpp"
 
@@ -22,6 +24,17 @@ std::optional<std::string> read_file(const std::string& path, size_t limit) {
     if (got > 0) text.append(chunk, static_cast<size_t>(got));
   }
   return text;
+}
+
+std::vector<std::string> names_in(int folder) {
+  constexpr size_t kMost = 65'536;
+  const int copy = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(copy < 0 ? nullptr : fdopendir(copy), closedir);
+  if (!listing && copy >= 0) close(copy);
+  std::vector<std::string> names;
+  while (const dirent* entry = listing && names.size() < kMost ? readdir(listing.get()) : nullptr)
+    names.emplace_back(entry->d_name);
+  return names;
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace tenure {
 
@@ -31,6 +32,9 @@ class Descriptor {
 
 // At most `limit` bytes of a file, such as one in /proc. Nothing, with errno set, if it cannot be read.
 std::optional<std::string> read_file(const std::string& path, size_t limit = size_t{1} << 20);
+
+// The first 65,536 entries of an open folder.
+std::vector<std::string> names_in(int folder);
 
 // False, with errno set, if not all of it was written.
 bool write_all(int descriptor, std::string_view bytes);

@@ -152,6 +152,16 @@ std::optional<uint64_t> find_start_and_walk(uintptr_t begin, uintptr_t end, cons
 
 }  // namespace
 
+bool starts_at(uintptr_t address) {
+  struct {
+    uintptr_t arena, previous;
+    uint64_t size, accessible_size;
+  } heap{};
+  return address % kHeapSize == 0 && system::read_memory(address, &heap, sizeof heap) == sizeof heap &&
+         heap.arena % kHeapSize < kLongestPreamble && heap.arena >= kHeapSize && heap.previous % kHeapSize == 0 &&
+         heap.size > 0 && heap.size <= heap.accessible_size && heap.accessible_size <= kHeapSize;
+}
+
 std::optional<uint64_t> bytes_in_use(uintptr_t begin, uintptr_t end, const std::function<bool()>& is_cancelled) {
   return find_start_and_walk(begin, end, is_cancelled, {});
 }

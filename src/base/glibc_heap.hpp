@@ -12,6 +12,9 @@ namespace tenure::glibc_heap {
 // Each heap but the first starts at a multiple of this, and is no larger.
 inline constexpr uintptr_t kHeapSize = 64 << 20;
 
+// Whether one of those starts here.
+bool starts_at(uintptr_t address);
+
 // The bytes of the blocks in use in one heap, with their headers. It gives up once `is_cancelled` says so.
 std::optional<uint64_t> bytes_in_use(uintptr_t begin, uintptr_t end, const std::function<bool()>& is_cancelled);
 

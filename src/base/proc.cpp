@@ -45,6 +45,8 @@ size_t path_of_descriptor(int descriptor, std::span<char> path) {
   return static_cast<size_t>(std::max<ssize_t>(0, readlink(link, path.data(), path.size())));
 }
 
+std::string path_through(const Descriptor& file) { return "/proc/self/fd/" + std::to_string(file.get()); }
+
 std::vector<std::string> command_line(size_t most_bytes, pid_t process) {
   const std::string text = process ? file_of(process, "cmdline", most_bytes) : own_file("cmdline", most_bytes);
   std::vector<std::string> words;
@@ -98,28 +100,34 @@ uint64_t proportional_bytes() { return keyed_number(own_file("smaps_rollup"), "P
 
 std::string status() { return own_file("status"); }
 
-static std::vector<Region> private_regions(bool of_files) {
-  const std::string text = own_file("maps", 8 << 20);
-  std::vector<Region> regions;
-  for (std::string_view maps = text; !maps.empty();) {
+void for_each_mapping(std::string_view maps, const std::function<void(const Mapping&)>& visit) {
+  while (!maps.empty()) {
     std::string_view line = maps.substr(0, maps.find('\n'));
     maps.remove_prefix(std::min(maps.size(), line.size() + 1));
-    std::array<std::string_view, 6> words;  // range, permissions, offset, device, inode, name
+    std::array<std::string_view, 5> words;  // range, permissions, offset, device, inode
     for (std::string_view& word : words) {
       word = line.substr(0, line.find(' '));
       line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ', word.size())));
     }
-    const bool has_file = words[4] != "0";
-    if (has_file != of_files || !words[1].starts_with(of_files ? "rw" : "r") || !words[1].ends_with('p') ||
-        words[5].starts_with("[v")) {
-      continue;
-    }
-    Region region{{}, words[5] == "[heap]", words[5] == "[stack]"};
+    Mapping mapping{{}, words[1], words[4] != "0", line};
     const char* end = words[0].data() + words[0].size();
-    const char* dash = std::from_chars(words[0].begin(), end, region.begin, 16).ptr;
-    if (dash != end) std::from_chars(dash + 1, end, region.end, 16);
-    regions.push_back(region);
+    const char* dash = std::from_chars(words[0].begin(), end, mapping.begin, 16).ptr;
+    if (dash == end || *dash != '-' || words[1].size() != 4) continue;
+    std::from_chars(dash + 1, end, mapping.end, 16);
+    std::from_chars(words[2].begin(), words[2].end(), mapping.offset, 16);
+    visit(mapping);
   }
+}
+
+std::string maps() { return own_file("maps", 8 << 20); }
+
+static std::vector<Region> private_regions(bool of_files) {
+  std::vector<Region> regions;
+  for_each_mapping(maps(), [&](const Mapping& one) {
+    if (one.has_file == of_files && one.rights.starts_with(of_files ? "rw" : "r") && one.rights.ends_with('p') &&
+        !one.name.starts_with("[v"))
+      regions.push_back({one, one.name == "[heap]", one.name == "[stack]"});
+  });
   return regions;
 }
 

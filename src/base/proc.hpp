@@ -22,6 +22,9 @@ const char* program_path();
 // Writes as much as fits of an open file's path, with no final zero, and returns its length. It does not allocate.
 size_t path_of_descriptor(int descriptor, std::span<char> path);
 
+// A path that leads to the open file itself, wherever that is.
+std::string path_through(const Descriptor& file);
+
 // Of this process, unless another is named.
 std::vector<std::string> command_line(size_t most_bytes, pid_t process = 0);
 // Of any process, such as its "status" or "maps".
@@ -41,6 +44,16 @@ struct Range {
   uintptr_t begin;
   uintptr_t end;
 };
+
+// A line of a process's "maps".
+struct Mapping : Range {
+  std::string_view rights;  // as in "rw-p"
+  bool has_file;
+  std::string_view name;
+  uint64_t offset = 0;  // in the file
+};
+void for_each_mapping(std::string_view maps, const std::function<void(const Mapping&)>& visit);
+std::string maps();
 
 struct Region : Range {
   bool is_first_heap;

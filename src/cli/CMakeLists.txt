@@ -6,6 +6,7 @@ add_executable(tenure_cli ${sources})
 target_link_libraries(tenure_cli PRIVATE
   CLI11::CLI11
   ${TENURE_LIBEVENT}
+  tenure_attach
   tenure_backend
   tenure_plan
   tenure_report
@@ -13,7 +14,7 @@ target_link_libraries(tenure_cli PRIVATE
   tenure_model
 )
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-set_source_files_properties(run_command.cpp PROPERTIES COMPILE_DEFINITIONS TENURE_LIBRARIES_FROM_PROGRAMS="${libraries}")
+set_source_files_properties(agent_variables.cpp PROPERTIES COMPILE_DEFINITIONS TENURE_LIBRARIES_FROM_PROGRAMS="${libraries}")
 set_target_properties(tenure_cli PROPERTIES OUTPUT_NAME tenure RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Parsing arguments needs no speed, and CLI11 takes half a minute to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -95,7 +95,7 @@ Outcome run_to_end(const std::vector<std::string>& command, const Variables& var
   }
   close(ends[1]);
   const Descriptor failure(ends[0]);
-  Outcome outcome;
+  Outcome outcome{.pid = child};
   if (read(failure.get(), &outcome.start_error, sizeof outcome.start_error) <= 0) outcome.start_error = 0;
   lookout.start();
   const int status = wait_and_relay(child, signals, relay, lookout);

@@ -6,17 +6,17 @@
 #include <utility>
 #include <vector>
 
+#include "cli/agent_variables.hpp"
 #include "cli/lookout.hpp"
 #include "cli/relay_server.hpp"
 
 namespace tenure::cli {
 
-using Variables = std::vector<std::pair<std::string, std::string>>;
-
 struct Outcome {
   int status = 0;       // as a shell would give it: 128 + N for signal N, and 126 or 127 if it did not start
   int start_error = 0;  // the errno, if it did not start
   int signal = 0;
+  pid_t pid = 0;
 };
 
 // Waits for the program, and passes on to it the signals that are sent to this process. Meanwhile it serves `relay`,

@@ -29,6 +29,14 @@ inline Option suppress_option(std::optional<std::string>& file) {
   return {"--suppress", "FILE", "Hide the findings that its rules match, as in leak:Search.rerank", &file};
 }
 
+inline Option holders_option(std::optional<std::string>& when) {
+  return {"--holders",
+          "WHEN",
+          "Walk the heap when something looks wrong (auto, the default), or never",
+          &when,
+          {"auto", "never"}};
+}
+
 inline Option keys_option(bool& wanted) {
   return {"--keys", "", "Show one short key of each map on a holder's path. Keys can be personal data", &wanted};
 }

@@ -1,23 +1,21 @@
 #include "cli/run_command.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <csignal>
+#include <charconv>
 #include <cstring>
-#include <ctime>
 #include <filesystem>
 #include <memory>
 
 #include "backend/error.hpp"
 #include "backend/space.hpp"
+#include "base/cgroup.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/proc.hpp"
 #include "base/text.hpp"
 #include "cli/child_process.hpp"
 #include "cli/gate.hpp"
+#include "cli/post_mortem.hpp"
+#include "cli/recording_folder.hpp"
 #include "cli/terminal.hpp"
 #include "engines/registry.hpp"
 #include "record/environment.hpp"
@@ -35,15 +33,13 @@ namespace fs = std::filesystem;
 
 constexpr int kGateFailed = 23;
 constexpr int kNotWatched = 125;
-constexpr const char* kAgent = "libtenure-agent.so";
-constexpr const char* kOperatorNew = "libtenure-agent-new.so";
-constexpr const char* kStartupHook = "tenure-startup-hook.dll";
 
 struct RunOptions {
   std::optional<std::string> output;
   std::optional<std::string> interval;
   std::optional<std::string> holders;
   std::optional<std::string> suppress;
+  std::optional<std::string> keep;
   std::vector<std::string> fail_on;
   bool keys = false;
   bool quiet = false;
@@ -57,101 +53,13 @@ struct RunOptions {
   bool pools() const { return pool || !budgets.empty(); }
 };
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
-fs::path library_folder() {
-  const fs::path programs = fs::path(proc::program_path()).parent_path();
-  for (const char* relative : {"../lib", TENURE_LIBRARIES_FROM_PROGRAMS}) {
-    if (fs::exists(programs / relative / kAgent)) return fs::canonical(programs / relative);
-  }
-  throw std::runtime_error(strf("cannot find {} in {}; install tenure again", kAgent,
-                                (programs / TENURE_LIBRARIES_FROM_PROGRAMS).lexically_normal().string()));
-}
-
-// Ours comes first, and the user's own still takes effect.
-std::pair<std::string, std::string> put_before(const std::string& ours, const char* name) {
-  return {name, variable(name).empty() ? ours : ours + ":" + variable(name)};
-}
-
-Variables agent_variables() {
-  const std::string folder = library_folder();
-  if (folder.find_first_of(":;") != std::string::npos) {
-    throw std::runtime_error(strf("the system cannot preload from {}: the name has ':' or ';' in it", folder));
-  }
-  Variables variables;
-  // LD_PRELOAD splits at spaces too, and the search path does not.
-  const bool by_name = folder.find(' ') != std::string::npos;
-  if (by_name) variables.push_back(put_before(folder, "LD_LIBRARY_PATH"));
-  const std::string prefix = by_name ? "" : folder + "/";
-  std::string preload = prefix + kAgent;
-  const auto is_preloaded = [](const char* name) { return variable("LD_PRELOAD").find(name) != std::string::npos; };
-  if (std::ranges::any_of(std::array{"jemalloc", "tcmalloc", "mimalloc"}, is_preloaded))
-    preload += ":" + prefix + kOperatorNew;
-  variables.push_back(put_before(preload, "LD_PRELOAD"));
-  // A program's own default options would hide the agent's.
-  variables.push_back(put_before("verify_asan_link_order=0", "ASAN_OPTIONS"));
-  if (const std::string hook = folder + "/" + kStartupHook; fs::exists(hook))
-    variables.push_back(put_before(hook, "DOTNET_STARTUP_HOOKS"));
-  return variables;
-}
-
-bool holds_recording(const fs::path& folder) {
-  std::error_code absent;
-  const fs::directory_iterator entries(folder, absent);
-  return std::any_of(begin(entries), end(entries),
-                     [](const fs::directory_entry& entry) { return entry.path().extension() == record::kFileSuffix; });
-}
-
-struct Folder {
-  std::string path;
-  bool is_new = false;
-
-  void remove_if_unused() const {
-    if (is_new) rmdir(path.c_str());
-  }
-};
-
-[[noreturn]] void refuse(const Folder& folder, int error) {
-  folder.remove_if_unused();
-  throw std::runtime_error(strf("cannot record into {}: {}", folder.path, errno_text(error)));
-}
-
-Folder named_folder(const std::string& path) {
-  if (holds_recording(path)) {
-    throw InputError(strf("{} already holds a recording; name another folder, or remove it", printable(path)));
-  }
-  std::error_code ignored;
-  fs::create_directories((fs::path(path) / "").parent_path().parent_path(), ignored);
-  const bool is_new = mkdir(path.c_str(), 0700) == 0;
-  if (!is_new && errno != EEXIST) refuse({path}, errno);
-  return {path, is_new};
-}
-
-Folder dated_folder() {
-  char name[32];
-  const std::time_t now = std::time(nullptr);
-  std::strftime(name, sizeof name, "tenure-%Y%m%d-%H%M%S", std::localtime(&now));
-  // Services often run in a folder that they cannot write to.
-  const std::string stem = access(".", W_OK) == 0 ? name : (fs::temp_directory_path() / name).string();
-  for (int attempt = 1;; ++attempt) {
-    const std::string path = attempt == 1 ? stem : strf("{}-{}", stem, attempt);
-    if (mkdir(path.c_str(), 0700) == 0) return {path, true};
-    if (errno != EEXIST) refuse({path}, errno);
-  }
-}
-
-// Better to find a full disk now than after the program has run for an hour.
-void prove_writable(const Folder& folder) {
-  std::string probe = folder.path + "/probe-XXXXXX";
-  const sighandler_t inherited = std::signal(SIGXFSZ, SIG_IGN);
-  const Descriptor file(mkostemp(probe.data(), O_CLOEXEC));
-  const int error = file && write_all(file.get(), std::string(512, '\0')) ? 0 : errno;
-  std::signal(SIGXFSZ, inherited);
-  if (file) unlink(probe.c_str());
-  if (error) refuse(folder, error);
+unsigned runs_to_keep(const std::string& text) {
+  constexpr unsigned kMost = 10'000;
+  unsigned count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc{} || end != text.data() + text.size() || count < 1 || count > kMost)
+    throw InputError(strf("--keep: '{}' is not a number from 1 to {}", printable(text), with_commas(kMost)));
+  return count;
 }
 
 void check_interval(const std::string& text) {
@@ -235,8 +143,8 @@ int run(const RunOptions& options) {
       options.suppress ? report::Suppressions(*options.suppress) : report::Suppressions();
   Variables variables = agent_variables();
   if (options.pools()) variables.emplace_back(record::kPoolVariable, budget_list(options.budgets));
-  const Folder folder = options.output ? named_folder(*options.output) : dated_folder();
-  prove_writable(folder);
+  const Folder folder = take_folder(options.output, options.keep ? runs_to_keep(*options.keep) : kRunsKeptByDefault);
+  if (!folder.earlier_run.empty()) say_how_it_ended(folder.earlier_run, options.own);
   variables.emplace_back(record::kFolderVariable, fs::absolute(folder.path));
   RelayServer relay(fs::absolute(folder.path));
   variables.emplace_back(record::kRelayVariable, relay.variable());
@@ -247,12 +155,14 @@ int run(const RunOptions& options) {
   const std::string program = printable(options.command.front());
   const std::optional<std::string> obstacle = why_unwatchable(options.command.front());
   if (obstacle) say(strf("{} cannot be watched, because {}; only its size is recorded", program, *obstacle));
+  const OutOfMemoryKills kills;
   const Outcome outcome = [&] {
     Lookout lookout({fs::absolute(folder.path), options.own, options.holders != "never", options.keys,
                      options.interval ? parse_time(*options.interval) : Duration{}});
     return run_to_end(options.command, variables, relay, lookout);
   }();
   if (holds_recording(folder.path)) {
+    record_fate(newest_file(folder.path, outcome.pid), fate_of(outcome, kills));
     const std::optional<report::Report> result = print_report(folder, outcome, options, rules);
     return outcome.status ? outcome.status
                           : status_at(gate, obstacle && result && !gate.failure_in(*result) ? std::nullopt : result);
@@ -277,16 +187,14 @@ Command run_command() {
       .examples = "  tenure run -- java -jar service.jar\n  tenure run --fail-on-leak -o recording -- ./load-test",
       .options = {{"-o,--output", "RECORDING", "The folder to record into; the default is tenure-DATE-TIME",
                    &options->output},
+                  {"--keep", "N", "How many earlier runs in that folder stay, as RECORDING.1 and so on (default 5)",
+                   &options->keep},
                   {"--pool", "", "Put the engines' memory on one shared pool", &options->pool},
                   {"--budget", "[SPACE=]SIZE", "Limit that pool, or a device as in cuda:0=8G; implies --pool",
                    &options->budgets},
                   {"--interval", "TIME", "Between samples; the default is 100ms, slowing to 1s", &options->interval},
                   {"--guard", "", "Make double releases, and releases during a call, harmless", &options->guard},
-                  {"--holders",
-                   "WHEN",
-                   "Walk the heap when something looks wrong (auto, the default), or never",
-                   &options->holders,
-                   {"auto", "never"}},
+                  holders_option(options->holders),
                   keys_option(options->keys),
                   {"--quiet", "", "Print no report when the program ends", &options->quiet},
                   own_option(options->own),

@@ -10,6 +10,7 @@
 
 #include <sched.h>
 #include <unistd.h>
+#include <algorithm>
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "base/text.hpp"
@@ -30,18 +31,20 @@ class Imports {
     }
   }
 
-  // Calls `visit` with each one's name, slot, and the module's own definition or null.
+  // Calls `visit` with each one's name, slot, the module's own definition or null, and whether it is bound lazily.
   template <class Visit>
-  void for_each(Visit visit) const {
+  void for_each(Visit visit, bool with_pointers = false) const {
     const auto* symbols = reinterpret_cast<const Elf64_Sym*>(table(DT_SYMTAB));
     const auto* names = reinterpret_cast<const char*>(table(DT_STRTAB));
     for (const auto& [list, size] : {std::pair(DT_RELA, DT_RELASZ), std::pair(DT_JMPREL, DT_PLTRELSZ)}) {
       const std::span relocations(reinterpret_cast<const Elf64_Rela*>(table(list)), tags_[size] / sizeof(Elf64_Rela));
       for (const Elf64_Rela& relocation : relocations) {
-        if (!cpu::is_import_relocation(ELF64_R_TYPE(relocation.r_info))) continue;
+        const uint64_t type = ELF64_R_TYPE(relocation.r_info);
+        if (!cpu::is_import_relocation(type) && !(with_pointers && cpu::is_pointer_relocation(type))) continue;
         const Elf64_Sym& named = symbols[ELF64_R_SYM(relocation.r_info)];
         const uintptr_t definition = named.st_shndx == SHN_UNDEF ? 0 : load_offset_ + named.st_value;
-        visit(names + named.st_name, load_offset_ + relocation.r_offset, reinterpret_cast<void*>(definition));
+        visit(names + named.st_name, load_offset_ + relocation.r_offset, reinterpret_cast<void*>(definition),
+              list == DT_JMPREL);
       }
     }
   }
@@ -54,7 +57,15 @@ class Imports {
   uintptr_t tags_[DT_NUM] = {};
 };
 
-void add_slots(const dl_phdr_info& module, std::string_view prefix, std::vector<CallSlot>& slots) {
+bool is_data(const dl_phdr_info& module, uintptr_t address) {
+  return std::ranges::any_of(std::span(module.dlpi_phdr, module.dlpi_phnum), [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_W) &&
+           address - (module.dlpi_addr + segment.p_vaddr) < segment.p_memsz;
+  });
+}
+
+template <class IsWanted>
+void add_slots(const dl_phdr_info& module, IsWanted is_wanted, bool with_pointers, std::vector<CallSlot>& slots) {
   const Elf64_Dyn* dynamic = nullptr;
   uintptr_t locked_from = 0;
   uintptr_t locked_to = 0;
@@ -66,11 +77,14 @@ void add_slots(const dl_phdr_info& module, std::string_view prefix, std::vector<
     }
     if (segment.p_type == PT_DYNAMIC) dynamic = reinterpret_cast<const Elf64_Dyn*>(start);
   }
-  Imports(module.dlpi_addr, dynamic).for_each([&](const char* symbol, uintptr_t slot, void* definition) {
-    if (std::strncmp(symbol, prefix.data(), prefix.size()) != 0) return;
-    slots.push_back({module.dlpi_name, reinterpret_cast<void**>(slot), slot >= locked_from && slot < locked_to,
-                     definition, symbol});
-  });
+  Imports(module.dlpi_addr, dynamic)
+      .for_each(
+          [&](const char* symbol, uintptr_t slot, void* definition, bool is_lazy) {
+            if (!is_wanted(symbol) || slot % sizeof(void*) != 0 || !is_data(module, slot)) return;
+            slots.push_back({module.dlpi_name, reinterpret_cast<void**>(slot), slot >= locked_from && slot < locked_to,
+                             definition, symbol, is_lazy});
+          },
+          with_pointers);
 }
 
 }  // namespace
@@ -98,8 +112,19 @@ std::vector<CallSlot> call_slots(std::string_view symbol) {
 std::vector<CallSlot> call_slots_with_prefix(std::string_view prefix) {
   std::vector<CallSlot> slots;
   for_each_module([&](const dl_phdr_info& module) {
-    add_slots(module, prefix, slots);
+    add_slots(
+        module, [&](const char* symbol) { return std::strncmp(symbol, prefix.data(), prefix.size()) == 0; }, false,
+        slots);
     return false;
+  });
+  return slots;
+}
+
+std::vector<CallSlot> slots_in(std::string_view module_name, const std::function<bool(const char*)>& is_wanted) {
+  std::vector<CallSlot> slots;
+  for_each_module([&](const dl_phdr_info& module) {
+    if (module.dlpi_name == module_name) add_slots(module, is_wanted, true, slots);
+    return module.dlpi_name == module_name;
   });
   return slots;
 }
@@ -117,9 +142,10 @@ const void* own_function_behind(const void* slot) noexcept {
   dl_find_object found;
   if (_dl_find_object(const_cast<void*>(slot), &found) != 0) return nullptr;
   const void* function = nullptr;
-  Imports(found.dlfo_link_map->l_addr, found.dlfo_link_map->l_ld).for_each([&](const char*, uintptr_t one, void* own) {
-    if (one == reinterpret_cast<uintptr_t>(slot)) function = own;
-  });
+  Imports(found.dlfo_link_map->l_addr, found.dlfo_link_map->l_ld)
+      .for_each([&](const char*, uintptr_t one, void* own, bool) {
+        if (one == reinterpret_cast<uintptr_t>(slot)) function = own;
+      });
   return function;
 }
 

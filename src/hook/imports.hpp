@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -21,9 +22,12 @@ struct CallSlot {
   bool read_only;
   void* definition;  // null unless the module itself defines the function
   std::string symbol;
+  bool is_lazy = false;  // until its first call, it may lead to a stub in its own module
 };
 std::vector<CallSlot> call_slots(std::string_view symbol);
 std::vector<CallSlot> call_slots_with_prefix(std::string_view prefix);
+// Of one module, and also its variables that began with such an address.
+std::vector<CallSlot> slots_in(std::string_view module_name, const std::function<bool(const char*)>& is_wanted);
 
 // How many modules have been loaded so far. New slots come only with those.
 uint64_t load_count();

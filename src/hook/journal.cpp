@@ -21,6 +21,11 @@ bool Journal::add(record::Incident incident) {
   return true;
 }
 
+void Journal::forget() {
+  const std::lock_guard lock(mutex_);
+  incidents_.clear();
+}
+
 void Journal::contribute(record::Snapshot& snapshot) {
   const std::lock_guard lock(mutex_);
   std::ranges::copy(notices_, std::back_inserter(snapshot.notices));

@@ -13,6 +13,8 @@ class Journal final : public LockedSource {
   // Whether it is the first of its kind from its stack. The first one's details stand for the rest.
   bool add(record::Incident incident);
 
+  // A notice is given once, and stays true.
+  void forget() override;
   void contribute(record::Snapshot& snapshot) override;
 
  private:

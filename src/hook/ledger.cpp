@@ -85,9 +85,33 @@ std::optional<StackId> Ledger::remove(const void* address) {
   Shard& shard = shard_for(address);
   const std::lock_guard lock(shard.mutex);
   const auto entry = shard.entries.extract(key_of(address));
+  shard.strangers += !entry;
   if (!entry) return std::nullopt;
   withdraw(entry.mapped());
   return entry.mapped().site->key.stack;
+}
+
+uint64_t Ledger::strangers() {
+  uint64_t count = 0;
+  for (Shard& shard : shards_) {
+    const std::lock_guard lock(shard.mutex);
+    count += shard.strangers;
+  }
+  return count;
+}
+
+void Ledger::clear(void (*visit)(const void*)) {
+  for (Shard& shard : shards_) {
+    std::unordered_map<uintptr_t, Entry> entries;
+    std::unique_lock lock(shard.mutex);
+    entries.swap(shard.entries);
+    shard.strangers = 0;
+    for (const auto& [key, entry] : entries) withdraw(entry);
+    lock.unlock();
+    for (const auto& [key, entry] : entries) {
+      if (visit) visit(reinterpret_cast<const void*>(~key));
+    }
+  }
 }
 
 template <class Visit>

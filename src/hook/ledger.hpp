@@ -26,10 +26,17 @@ class Ledger final : public record::Source {
   // The sites that hold most in a space, largest first.
   std::vector<record::Party> largest(std::string_view space, size_t most);
 
+  // How often `remove` did not find the address.
+  uint64_t strangers();
+
   void list(const Census& census);
   // Objects from now on are born at this time or later, and all others earlier.
   Clock::time_point mark();
 
+  // Takes every object out, and tells `visit` of each with no lock held.
+  void clear(void (*visit)(const void* address));
+
+  void forget() override { clear(nullptr); }
   void contribute(record::Snapshot& snapshot) override;
   void before_fork() override;
   void after_fork(bool in_child) override;
@@ -54,6 +61,7 @@ class Ledger final : public record::Source {
   struct alignas(64) Shard {
     std::mutex mutex;
     std::unordered_map<uintptr_t, Entry> entries;
+    uint64_t strangers = 0;
   };
 
   // A leak checker would take a plain address for a reference, and so miss the program's leak.

@@ -34,6 +34,10 @@ void remove(const void* object) {
   if (Slot& slot = slot_for(object); slot.object == object) slot.object = nullptr;
 }
 
+void clear() {
+  for (Slot& slot : slots) slot.object = nullptr;
+}
+
 void check(const record::Type& type, const void* object) {
   Slot& slot = slot_for(object);
   if (slot.object != object || slot.type != &type) return;

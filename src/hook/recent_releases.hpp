@@ -7,6 +7,7 @@ namespace tenure::hook::recent_releases {
 
 void add(const record::Type& type, const void* object, StackId made_at);
 void remove(const void* object);
+void clear();
 
 // For the release of an object that the ledger lacks. Use it inside `observe`, before anything is allocated.
 void check(const record::Type& type, const void* object);

@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 
+#include <elf.h>
 #include <atomic>
 #include <climits>
 
 #include "base/cpu.hpp"
 #include "base/modules.hpp"
 #include "hook/barrier.hpp"
+#include "record/visit.hpp"
 
 extern "C" const char __ehdr_start[], etext[];  // NOLINT: the linker's names for this library's code
 
@@ -16,6 +18,7 @@ namespace {
 
 constinit std::atomic<uint64_t> unloads = 0;
 constinit std::atomic<void (*)() noexcept> library_listener = nullptr;
+constinit std::atomic<void*> global_scope = nullptr;  // only for a late agent, which is outside it
 
 int real_dlclose(void* handle) { return reinterpret_cast<int (*)(void*)>(find_next("dlclose"))(handle); }
 
@@ -27,7 +30,43 @@ void* find_in(const char* library, const char* symbol) {
   return is_ours(found) ? nullptr : found;
 }
 
+// A stub leads to a slot that will be patched.
+void* find_in_global_scope(const char* symbol) {
+  void* found = real_dlsym()(global_scope, symbol);
+  if (!found || is_definition(found)) return is_ours(found) ? nullptr : found;
+  char library[PATH_MAX];
+  for (size_t index = 0; loaded_library(index, library); ++index) {
+    void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    found = handle ? real_dlsym()(handle, symbol) : nullptr;
+    if (handle) dlclose(handle);
+    if (found && !is_ours(found) && std::string_view(library) == module_name_at(found)) return found;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+void learn_how_loaded() {
+  void* program = dlopen(nullptr, RTLD_LAZY);
+  if (!is_ours(real_dlsym()(program, record::kVisitFunction))) global_scope = program;
+  dlerror();
+}
+
+bool came_late() { return global_scope != nullptr; }
+
+void* find_ours(const char* symbol) {
+  void* agent = dlopen(module_name_at(__ehdr_start), RTLD_LAZY | RTLD_NOLOAD);
+  void* found = agent ? real_dlsym()(agent, symbol) : nullptr;
+  return is_ours(found) ? found : nullptr;
+}
+
+bool is_definition(const void* function) {
+  const char* module = module_name_at(function);
+  Dl_info unused;
+  void* symbol = nullptr;
+  return (module && *module) || (dladdr1(function, &unused, &symbol, RTLD_DL_SYMENT) && symbol &&
+                                 static_cast<const Elf64_Sym*>(symbol)->st_shndx != SHN_UNDEF);
+}
 
 Dlsym real_dlsym() {
   static constinit std::atomic<Dlsym> found = nullptr;
@@ -44,6 +83,7 @@ Dlsym next_dlsym() {
 bool is_ours(const void* address) { return address >= __ehdr_start && address < etext; }
 
 void* find_next(const char* symbol) {
+  if (came_late()) return find_in_global_scope(symbol);
   // Volatile, so that this is no tail call: RTLD_NEXT must count from this library.
   void* volatile found = real_dlsym()(RTLD_NEXT, symbol);
   return found;

@@ -14,6 +14,15 @@ Dlsym next_dlsym();
 // Whether the agent itself defines it.
 bool is_ours(const void* address);
 
+// Call it first thing in the agent's constructor.
+void learn_how_loaded();
+// Whether the agent was loaded into a running process. Its exports then stand in for nothing until slots are patched.
+bool came_late();
+// The agent's own export of that name.
+void* find_ours(const char* symbol);
+// False for the stub that a program has for a function whose address it takes.
+bool is_definition(const void* function);
+
 // The next definition in the global scope. It allocates nothing when it finds one.
 void* find_next(const char* symbol);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "record/format.hpp"
+#include "record/secrets.hpp"
 
 namespace tenure::record {
 namespace {
@@ -66,10 +67,19 @@ std::string Encoder::encode(const ProcessInfo& process) {
   Message<ProcessField> message;
   message.number(kPid, process.pid).number(kParentPid, process.parent_pid).number(kStartTime, process.start_unix_ms);
   message.text(kHost, process.host).text(kTenureVersion, process.tenure_version);
-  for (const std::string& argument : process.command) message.part(kArgument, argument);
+  std::vector<std::string> command = process.command;
+  mask_secrets(command);
+  for (const std::string& argument : command) message.part(kArgument, argument);
   std::string out;
   append_preamble(out);
   append_record(out, RecordType::kProcess, message.bytes());
+  return out;
+}
+
+std::string Encoder::encode(const Fate& fate) {
+  std::string out;
+  append_record(out, RecordType::kFate,
+                Message<FateField>().number(FateField::kHow, fate.how).number(FateField::kNumber, fate.number).bytes());
   return out;
 }
 

@@ -20,6 +20,7 @@ class Encoder {
   Encoder(const StackTable& stacks, uint64_t definition_limit) : table_(stacks), definition_limit_(definition_limit) {}
 
   static std::string encode(const ProcessInfo& process);
+  static std::string encode(const Fate& fate);
   std::string encode(Duration time, const Snapshot& snapshot);
 
   // It comes with the next sample.

@@ -31,12 +31,14 @@ enum class RecordType : uint8_t {
   kNotice = 8,
   kEnd = 9,
   kWalk = 10,
+  kFate = 11,
 };
 
 // The protobuf field numbers of each record.
 enum class ProcessField : uint32_t { kPid = 1, kParentPid, kStartTime, kHost, kArgument, kTenureVersion };
 enum class PlaceField : uint32_t { kFile = 1, kModule, kBuildId, kSource };
 enum class FrameField : uint32_t { kLanguage = 1, kFunction, kPlace, kLine, kAddress };
+enum class FateField : uint32_t { kHow = 1, kNumber };
 enum class StackField : uint32_t { kFrames = 1 };
 enum class SeriesField : uint32_t {
   kSubject = 1,

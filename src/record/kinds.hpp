@@ -10,6 +10,7 @@ inline constexpr const char* kUncollected = "uncollected";
 inline constexpr const char* kFilling = "filling";
 inline constexpr const char* kGrowing = "growing";
 inline constexpr const char* kPeak = "peak";
+inline constexpr const char* kInUse = "held";  // no fault: only `tenure why` has these
 inline constexpr const char* kEngineCache = "engine-cache";
 inline constexpr const char* kMallocRetention = "malloc-retention";
 inline constexpr const char* kDoubleRelease = "double-release";

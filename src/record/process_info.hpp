@@ -15,6 +15,21 @@ struct ProcessInfo {
   std::string tenure_version;
 };
 
+// How a process ended, as the command saw it. The numbers are stored in recordings.
+struct Fate {
+  enum class How : uint8_t {
+    kUnknown = 0,
+    kExit = 1,
+    kSignal = 2,
+    kKilledForMemory = 3,
+    kLeftRunning = 4,  // by `tenure attach`
+    kGone = 5,         // with no exit, and nobody saw how
+  };
+
+  How how = How::kUnknown;
+  uint32_t number = 0;  // the status or the signal
+};
+
 // Describes the calling process, as starting now.
 ProcessInfo this_process();
 

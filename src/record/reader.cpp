@@ -117,6 +117,12 @@ class Decoder {
         return incidents(Fields<IncidentsField>(record.payload));
       case RecordType::kWalk:
         return walk(Fields<WalkField>(record.payload));
+      case RecordType::kFate: {
+        const Fields<FateField> fields(record.payload);
+        into_.fate = {fields.choice(FateField::kHow, Fate::How::kGone, Fate::How::kUnknown),
+                      static_cast<uint32_t>(fields.number(FateField::kNumber))};
+        return;
+      }
       case RecordType::kNotice:
         return define(into_.notices, std::string(record.payload.substr(0, kMaxTextLength)));
       case RecordType::kEnd:

@@ -40,6 +40,7 @@ struct ProcessRecording {
   std::string path;
   ProcessInfo process;
   Ending ending = Ending::kOpen;
+  Fate fate;
   uint64_t readable_bytes = 0;
   std::vector<Frame> frames;                 // by FrameId
   std::vector<std::vector<FrameId>> stacks;  // by StackId

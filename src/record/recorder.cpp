@@ -22,7 +22,8 @@ namespace tenure::record {
 using namespace std::chrono_literals;
 
 struct Recorder::Settings {
-  std::mutex mutex;  // also held while sources contribute
+  std::atomic<pid_t> starting = 0;  // not a lock, which a fork could leave held
+  std::mutex mutex;                 // also held while sources contribute
   std::vector<Source*> sources;
   std::string folder;
   Duration interval{};
@@ -48,7 +49,7 @@ struct Recorder::Session {
 
   GuestTask task;
   const pid_t process = getpid();
-  const Clock::time_point began = Clock::now();
+  std::atomic<Clock::time_point> began = Clock::now();
 
   std::atomic<bool> running = false;
   std::atomic<bool> has_file = false;
@@ -82,6 +83,19 @@ bool has_room_for_thread() {
   return getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur >= kFewThreads || getuid() == 0;
 }
 
+class Turn {
+ public:
+  explicit Turn(std::atomic<pid_t>& taken) : taken_(taken.exchange(getpid()) == getpid() ? nullptr : &taken) {}
+  Turn(const Turn&) = delete;
+  ~Turn() {
+    if (taken_) *taken_ = 0;
+  }
+  explicit operator bool() const { return taken_; }
+
+ private:
+  std::atomic<pid_t>* taken_;
+};
+
 }  // namespace
 
 Recorder::Recorder() : settings_(new Settings) {}
@@ -100,16 +114,55 @@ bool Recorder::add_once(Source& source, std::atomic<Source*>& slot) {
 }
 
 bool Recorder::start(const std::string& folder, Duration interval) {
+  const Turn turn(settings_->starting);
+  if (!turn || (session_ && (recording() || !end_earlier_visit()))) return false;
+  forget();
+  is_visited_ = false;
+  begin(folder, interval);
+  if (const char* relay = secure_getenv(kRelayVariable)) settings_->relay = Relay(relay, settings_->folder);
+  state_ = State::kDormant;
+  return true;
+}
+
+bool Recorder::start_visit(const std::string& folder) {
+  const Turn turn(settings_->starting);
+  if (!turn || (session_ && !end_earlier_visit())) return false;
+  is_visited_ = true;
+  begin(folder, kAdaptiveInterval);
+  pause();
+  state_ = State::kDormant;
+  return true;
+}
+
+bool Recorder::end_earlier_visit() {
+  if (!is_visited_) return false;
+  state_ = State::kOff;
+  return !is_own_process() || session_->end_thread(10s);
+}
+
+// A hook may still be looking at an earlier visit's session, so that is used again.
+void Recorder::begin(const std::string& folder, Duration interval) {
   const std::lock_guard lock(settings_->mutex);
-  if (session_) return false;
   // The host may change its working directory later.
   char working[PATH_MAX];
   settings_->folder = folder.starts_with('/') || !getcwd(working, sizeof working) ? folder : working + ("/" + folder);
   settings_->interval = interval;
-  if (const char* relay = secure_getenv(kRelayVariable)) settings_->relay = Relay(relay, settings_->folder);
-  session_ = new Session(*this);
-  state_ = State::kDormant;
-  return true;
+  settings_->failed.clear();
+  if (!is_own_process()) session_ = new Session(*this);
+  session_->began = Clock::now();
+  session_->has_file = false;
+  session_->writer.reset();
+  session_->due = {};
+}
+
+void Recorder::end_visit() {
+  state_ = State::kOff;
+  forget();
+}
+
+void Recorder::forget() {
+  const std::lock_guard lock(settings_->mutex);
+  for (Source* source : settings_->sources) source->forget();
 }
 
 const Relay& Recorder::relay() const { return settings_->relay; }
@@ -172,14 +225,16 @@ void Recorder::fail(const char* reason) noexcept {
   if (!recording() || settings_->failed.test_and_set()) return;
   std::snprintf(settings_->failure, sizeof settings_->failure,
                 "tenure: stopped watching process %d, which carries on: %s\n", getpid(), reason);
-  state_ = State::kFailed;
+  state_ = is_visited_ ? State::kOff : State::kFailed;
 }
 
 void Recorder::prepare_sources() {
   std::unique_lock lock(settings_->mutex);
   const std::vector<Source*> sources = settings_->sources;
   lock.unlock();
-  for (Source* source : sources) source->prepare();
+  for (Source* source : sources) {
+    if (recording()) source->prepare();
+  }
 }
 
 Snapshot Recorder::collect() {
@@ -241,7 +296,7 @@ void Recorder::append_sample(Session& session) {
   lock.unlock();
 
   const Duration cpu_before = thread_cpu_time();
-  const Duration elapsed = Clock::now() - session.began;
+  const Duration elapsed = Clock::now() - session.began.load();
   if (!session.writer) {
     ProcessInfo process = this_process();
     process.start_unix_ms -= static_cast<uint64_t>(elapsed / 1ms);
@@ -283,7 +338,9 @@ std::string Recorder::request(bool last, Duration patience) {
 
 std::string Recorder::snapshot_now() { return request(false, 30s); }
 
-Duration Recorder::age() const { return session_ ? Clock::now() - session_->began : Duration{}; }
+void Recorder::snapshot_soon() { request(false, 200ms); }
+
+Duration Recorder::age() const { return session_ ? Clock::now() - session_->began.load() : Duration{}; }
 
 bool Recorder::is_pausing() const { return session_->pauses > 0 || Clock::now() < session_->quiet_until.load(); }
 

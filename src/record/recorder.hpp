@@ -23,6 +23,9 @@ class Source {
   virtual void prepare() {}
   virtual void contribute(Snapshot& snapshot) = 0;
 
+  // Between two visits the hooks only forward, so what a source knew of live objects is void. Nothing is sampling.
+  virtual void forget() {}
+
   // Take and drop every lock, so that a forked child inherits whole data.
   virtual void before_fork() = 0;
   virtual void after_fork(bool in_child) = 0;
@@ -49,6 +52,15 @@ class Recorder {
   // Records into a new file in `folder`, which is made at the first `wake` or snapshot.
   // False if this process already has a recording, or had one that failed.
   bool start(const std::string& folder, Duration interval = kAdaptiveInterval);
+  // A visit is a recording that `tenure attach` asks for. It may be followed by another, and fails without a word to
+  // the host. It begins paused. False if the process records for itself.
+  bool start_visit(const std::string& folder);
+  // For a source that prepares.
+  void end_visit();
+  bool is_visited() const { return is_visited_; }
+  // While it is paused.
+  void forget();
+
   bool recording() const { return state_.load(std::memory_order_relaxed) != State::kOff; }
 
   bool dormant() const { return state_.load(std::memory_order_relaxed) == State::kDormant; }
@@ -63,6 +75,8 @@ class Recorder {
 
   // Appends a snapshot before it returns. Returns why it could not, or nothing.
   std::string snapshot_now();
+  // The same for a hook, which waits only briefly.
+  void snapshot_soon();
 
   // Ends tenure's threads, for a system call that changes the process's rights or needs it to have one thread.
   // If this is true, call `resume` afterwards. The recorder's thread then starts again at the next `wake`.
@@ -107,6 +121,8 @@ class Recorder {
   struct Settings;
   struct Session;
 
+  bool end_earlier_visit();
+  void begin(const std::string& folder, Duration interval);
   void attend() noexcept;
   void start_thread(Session& session);
   bool is_own_process() const;
@@ -122,6 +138,7 @@ class Recorder {
 
   StackTable stacks_;
   std::atomic<State> state_{State::kOff};
+  std::atomic<bool> is_visited_ = false;
   Settings* settings_;
   Session* session_ = nullptr;
 };

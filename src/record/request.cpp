@@ -15,7 +15,7 @@ namespace {
 
 // Each kind of suspect has a field of its own, from kSuspect on.
 enum Field : uint8_t { kTicket = 1, kStanding, kKeys, kOwn, kSuspect = 8 };
-constexpr uint32_t kLastSuspect = kSuspect + static_cast<uint32_t>(Suspect::Kind::kCollectedHeap);
+constexpr uint32_t kLastSuspect = kSuspect + static_cast<uint32_t>(Suspect::Kind::kEarlierBlocks);
 
 }  // namespace
 

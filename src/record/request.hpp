@@ -19,6 +19,7 @@ struct Suspect {
     kModels = 1,         // each object is a copy
     kWeights = 2,        // of interest only if their contents show that they are several copies of one model
     kCollectedHeap = 3,  // the figure of its survivors. The answer is what a full collection leaves
+    kEarlierBlocks = 4,  // the figure of the attach. The answer is about all of malloc's blocks, sampled or not
   };
 
   Kind kind = Kind::kObjects;

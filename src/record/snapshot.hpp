@@ -127,6 +127,10 @@ inline constexpr const char* kWrittenFilePages = "written file pages";
 inline constexpr const char* kUnknownRegions = "unknown regions";
 // Resident memory, with each page divided among the processes that share it. Only where a fork has happened.
 inline constexpr const char* kProportional = "proportional";
+// What the process may still take under its tightest limit, which is `limit_bytes`. Absent without a limit.
+inline constexpr const char* kRoom = "room";
+// `count` is the number of large requests that malloc or mmap has refused.
+inline constexpr const char* kRefusals = "refusals";
 // These two are read for each sample: the resident memory that has no file, and what a collector last left.
 inline constexpr const char* kAnonymous = "anonymous";
 inline constexpr const char* kSurvivors = "survivors";
@@ -135,6 +139,10 @@ inline constexpr const char* kDeviceUsed = "device used";
 
 // It has no value. `tenure run` has recorded this process itself, since the agent did not.
 inline constexpr const char* kSeenFromOutside = "seen from outside";
+
+// `tenure attach` came when the process had these bytes resident. `used_bytes` is its writable address space now,
+// and `count` the engines' objects from before that it has released.
+inline constexpr const char* kAttached = "attached";
 
 // Its stack is one frame, in the class that the JVM was started with.
 inline constexpr const char* kMainClass = "main class";

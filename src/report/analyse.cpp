@@ -1,9 +1,11 @@
 #include "report/analyse.hpp"
 
 #include <algorithm>
+#include <ctime>
 #include <numeric>
 
 #include "base/text.hpp"
+#include "report/current.hpp"
 #include "report/detectors.hpp"
 #include "report/profile.hpp"
 #include "report/workers.hpp"
@@ -17,12 +19,19 @@ ProcessReport outline(const History& history) {
                         .ending = recording.ending,
                         .duration = recording.duration(),
                         .notices = recording.notices};
+  process.fate = recording.fate;
+  if (process.fate.how == record::Fate::How::kUnknown && recording.ending == record::Ending::kExited)
+    process.fate.how = record::Fate::How::kExit;
+  process.is_running = is_running(recording, static_cast<double>(std::time(nullptr)));
+  if (const record::Series* attached = history.figure(record::kAttached))
+    process.resident_at_attach = history.settled(*attached).bytes;
   process.is_seen_from_outside = history.figure(record::kSeenFromOutside);
   if (const record::Series* resident = history.figure(record::kResident)) {
     std::vector<size_t> samples(recording.times.size());
     std::iota(samples.begin(), samples.end(), 0);
     for (const record::Reading& reading : resident->at(samples)) {
       process.peak_resident_bytes = std::max(process.peak_resident_bytes, reading.bytes);
+      process.resident_at_end = reading.bytes;
     }
   }
   for (const record::Walk& walk : recording.walks)
@@ -51,7 +60,8 @@ Report analyse(const record::Recording& recording, Detail detail, Symbolizer& sy
     for (const auto detect : {build_accounts, list_holdings, list_scopes}) detect(analysis);
     if (process.duration() >= kShortestJudgedRun || is_one_of_many_workers(process, recording)) find_leaks(analysis);
     for (const auto detect : {weigh_holders, find_model_copies, find_garbage, find_growth, take_census,
-                              find_thread_growth, find_idle_caches, find_malloc_retention, find_incidents, find_peak}) {
+                              account_for_earlier, find_thread_growth, find_idle_caches, find_malloc_retention,
+                              find_incidents, weigh_refusals, find_peak, explain_end}) {
       detect(analysis);
     }
     for (const auto& [series, text] : analysis.remarks) {

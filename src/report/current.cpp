@@ -20,10 +20,13 @@ double patience(const ProcessRecording& one) {
 
 }  // namespace
 
+bool is_running(const ProcessRecording& process, double now_unix_seconds) {
+  return process.ending == record::Ending::kOpen && process.fate.how == record::Fate::How::kUnknown &&
+         now_unix_seconds - last_heard(process) <= patience(process);
+}
+
 void keep_current(record::Recording& recording, double now_unix_seconds) {
-  const auto runs = [&](const ProcessRecording& one) {
-    return one.ending == record::Ending::kOpen && now_unix_seconds - last_heard(one) <= patience(one);
-  };
+  const auto runs = [&](const ProcessRecording& one) { return is_running(one, now_unix_seconds); };
   double newest = 0;
   for (const ProcessRecording& one : recording.processes) {
     if (runs(one)) newest = std::max(newest, last_heard(one));

@@ -34,9 +34,17 @@ bool weigh_leak(Analysis& analysis, Finding& leak);
 // After the sites' findings, since it looks for what those do not explain. So does find_peak.
 void find_growth(Analysis& analysis);
 void find_peak(Analysis& analysis);
+// A refusal of malloc or mmap that the program outlived becomes a note.
+void weigh_refusals(Analysis& analysis);
+// Last: why it died, or when it will reach its limit.
+void explain_end(Analysis& analysis);
 void find_model_copies(Analysis& analysis);
 void find_garbage(Analysis& analysis);
 void take_census(Analysis& analysis);
+// After an attach, a site may seem to grow while it only takes the place of what was never seen. This notes that.
+bool only_replaces_earlier(Analysis& analysis, const Finding& leak);
+// After take_census.
+void account_for_earlier(Analysis& analysis);
 // After find_leaks, since a cache that grows with a leak is part of that leak.
 void find_idle_caches(Analysis& analysis);
 // Last, since it adds to the leaks, and says whether stacks were left out.

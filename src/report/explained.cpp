@@ -125,6 +125,7 @@ void join_garbage(std::vector<Finding>& findings) {
 bool weigh_leak(Analysis& analysis, Finding& leak) {
   const std::vector<Sighting> sightings = sightings_of(analysis.history.recording(), leak.series);
   if (!sightings.empty()) attach(analysis, leak, sightings.back());
+  if (only_replaces_earlier(analysis, leak)) return false;
   if (known_cache_of(leak)) {
     leak.kind = kFilling;
     return true;

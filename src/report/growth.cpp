@@ -92,6 +92,8 @@ class AccountGrowth {
 
   void find() {
     const bool has_collector = history_.figure(record::kSurvivors);
+    // Its earlier mappings, which it goes on filling, are then unexplained.
+    const bool came_to_a_collector = has_collector && analysis_.process.resident_at_attach;
     Curve live = figure(record::kMallocLive);
     add_to(live, as_surveyed(warm_up_), -1);
     Curve unexplained = figure(record::kSurveyedResident);
@@ -107,17 +109,19 @@ class AccountGrowth {
       if (rise) report(part, *rise);
       return rise.has_value();
     };
+    // A leak leaves holes in malloc's heaps, which only a survey tells from growth.
+    const double beside_leaks = std::max(kLeastRise, 4 * explained_);
     // A collector touches its heap bit by bit, and ZGC's is shared memory. Fewer steps show in a survey than in a
     // sample.
-    const bool is_found = grows("malloc_live", live) || grows("other_mappings", figure(record::kOtherMappings)) ||
-                          grows("thread_stacks", figure(record::kThreadStacks)) ||
-                          grows("tenure_pool", figure(record::kPoolPages)) ||
-                          grows("written_file_pages", figure(record::kWrittenFilePages)) ||
-                          (!has_collector && grows("shared_memory", figure(record::kSharedMemory))) ||
-                          (!has_collector && grows("managed_heap", figure(record::kManagedHeap))) ||
-                          grows(kMallocFreePart, figure(record::kMallocFree), kLeastRiseOfFreeMemory) ||
-                          find_ended_threads() || grows("unexplained", unexplained) ||
-                          (!has_collector && !has_runtime() && grows(nullptr, figure(record::kAnonymous)));
+    const bool is_found =
+        grows("malloc_live", live) || grows("other_mappings", figure(record::kOtherMappings)) ||
+        grows("thread_stacks", figure(record::kThreadStacks)) || grows("tenure_pool", figure(record::kPoolPages)) ||
+        grows("written_file_pages", figure(record::kWrittenFilePages)) ||
+        (!has_collector && grows("shared_memory", figure(record::kSharedMemory))) ||
+        (!has_collector && grows("managed_heap", figure(record::kManagedHeap))) ||
+        grows(kMallocFreePart, figure(record::kMallocFree), kLeastRiseOfFreeMemory) || find_ended_threads() ||
+        (!came_to_a_collector && grows("unexplained", unexplained)) ||
+        (!has_collector && !has_runtime() && grows(nullptr, figure(record::kAnonymous), beside_leaks));
     if (!is_found && has_collector) find_survivors();
   }
 

@@ -223,7 +223,7 @@ Json scope_data(const ScopeUse& scope) {
           {"growing", scope.growing}};
 }
 
-bool has_exited(const ProcessReport& process) { return process.ending == record::Ending::kExited; }
+bool has_exited(const ProcessReport& process) { return process.fate.how != record::Fate::How::kUnknown; }
 
 double newest_sample_unix_ms(const Report& report) {
   double newest = 0;
@@ -296,10 +296,14 @@ std::string render_page_data(const Report& report, const Sources& sources, std::
     processes.push_back(process_data(report, index, sources, Budget(kProcessBytes / order.size())));
   }
   std::vector<std::string> notices = report.notices;
+  std::string explanation = explain_verdict(report);
+  for (const size_t index : std::span(order).first(std::min<size_t>(order.size(), 1))) {
+    if (const std::string end = describe_end(report.processes[index], report); !end.empty()) explanation += " " + end;
+  }
   for (const RuleUse& use : report.rules) notices.push_back(describe(use));
   Json json = {{"version", TENURE_VERSION},
                {"verdict", name_of(report.verdict)},
-               {"explanation", explain_verdict(report)},
+               {"explanation", prose(explanation)},
                {"notices", Budget(kNoticeBytes).list(notices, kMostProcesses, 1, prose)}};
   json["findings"] = Budget(kFindingBytes).list(report.findings, kMostFindings, 1, [&](const Finding& finding) {
     return finding_data(finding, report, sources);

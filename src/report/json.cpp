@@ -131,6 +131,16 @@ Json json_of(const Account& device) {
           {"parts", json_of(device.parts)}};
 }
 
+Json ending_of(const ProcessReport& process) {
+  using How = record::Fate::How;
+  constexpr const char* kHows[] = {"unknown", "exit", "signal", "out-of-memory", "running", "unknown"};
+  constexpr const char* kCauses[] = {"unknown", "leak", "spike", "load", "refusal"};
+  Json json = {{"how", process.is_running ? "running" : kHows[static_cast<size_t>(process.fate.how)]}};
+  if (process.fate.how != How::kExit && process.fate.number) json["signal"] = process.fate.number;
+  if (has_died(process)) json["cause"] = kCauses[static_cast<size_t>(process.cause)];
+  return json;
+}
+
 Json json_of(const ProcessReport& process) {
   return {{"pid", process.process.pid},
           {"parent_pid", process.process.parent_pid},
@@ -138,6 +148,10 @@ Json json_of(const ProcessReport& process) {
           {"command", process.process.command},
           {"seconds", to_seconds(process.duration)},
           {"exited", process.ending == record::Ending::kExited},
+          {"ending", ending_of(process)},
+          {"resident_bytes_at_attach", process.resident_at_attach ? Json(process.resident_at_attach) : Json()},
+          {"limit_bytes", process.limit_bytes ? Json(process.limit_bytes) : Json()},
+          {"seconds_to_limit", process.seconds_to_limit ? Json(*process.seconds_to_limit) : Json()},
           {"resident_bytes", process.resident_bytes},
           {"peak_resident_bytes", process.peak_resident_bytes},
           {"proportional_bytes", process.proportional_bytes},

@@ -50,7 +50,8 @@ bool is_told_elsewhere(const Analysis& analysis, const Contribution& one) {
   };
   return analysis.has_finding_on(indices_of(analysis.history.recording(), *one.group)) ||
          std::ranges::any_of(analysis.findings, tells) ||
-         (one.at_end >= one.excess.bytes / 2 && std::ranges::any_of(analysis.groups, is_model_there));
+         (!has_died(analysis.process) && one.at_end >= one.excess.bytes / 2 &&
+          std::ranges::any_of(analysis.groups, is_model_there));
 }
 
 }  // namespace
@@ -65,8 +66,10 @@ void find_peak(Analysis& analysis) {
   const auto top = static_cast<size_t>(std::ranges::max_element(levels, {}, &Reading::bytes) - levels.begin());
   const uint64_t peak = levels[top].bytes;
   const uint64_t usual = usual_of(resident->at(history.wall_samples()));
-  if (peak < usual + std::max(kLeastExcess, usual / 2)) return;
-  const auto explains = [&](const Finding& one) { return !is_retention(one) && one.live_bytes >= (peak - usual) / 2; };
+  if (peak < usual + (has_died(analysis.process) ? kLeastExcess / 2 : std::max(kLeastExcess, usual / 2))) return;
+  const auto explains = [&](const Finding& one) {
+    return !is_retention(one) && one.kind != kOutOfMemory && one.live_bytes >= (peak - usual) / 2;
+  };
   if (std::ranges::any_of(analysis.findings, explains)) return;
 
   // Resident memory may reach its top only after the blocks that raised it were freed.
@@ -96,6 +99,7 @@ void find_peak(Analysis& analysis) {
   if (named < std::max((peak - usual) / 3, kLeastExcess / 2)) return;
 
   Finding& finding = analysis.add(kPeak, key_of(*sites.front().group));
+  finding.series = indices_of(recording, *sites.front().group);
   finding.live_count = sites.front().excess.count;
   finding.live_bytes = sites.front().excess.bytes;
   const bool stayed = sites.front().at_end >= finding.live_bytes / 2;

@@ -71,6 +71,8 @@ std::string render_prometheus(const Report& report) {
   Gauge leak_sites{"leak_sites", "Sites whose memory keeps growing."};
   Gauge leak_bytes{"leak_bytes", "Bytes that leaking sites hold."};
   Gauge leak_rate{"leak_bytes_per_second", "How fast leaking sites grow."};
+  Gauge forecast{"seconds_to_limit",
+                 "When the first leaking process will reach its limit, at the least and at the most."};
 
   Limit types(kMostTypes);
   Limit spaces(kMostSpaces);
@@ -98,6 +100,12 @@ std::string render_prometheus(const Report& report) {
     const double end = static_cast<double>(process.process.start_unix_ms) / 1000 + to_seconds(process.duration);
     sampled.values[""] = std::max(sampled.values[""], end);
     resident.add("", process.resident_bytes);
+    if (const auto& range = process.seconds_to_limit) {
+      for (const auto& [bound, seconds] : {std::pair("least", range->first), std::pair("most", range->second)}) {
+        double& soonest = forecast.values.try_emplace(label("bound", bound), seconds).first->second;
+        soonest = std::min(soonest, seconds);
+      }
+    }
     for (const Account& account : process.accounts) {
       const std::string space = label("space", spaces.admits(account.space) ? account.space : kOther);
       if (account.capacity_bytes) capacity.values[space] = static_cast<double>(account.capacity_bytes);
@@ -115,7 +123,7 @@ std::string render_prometheus(const Report& report) {
   }
   std::string text;
   for (const Gauge* gauge : {&verdict, &processes, &sampled, &resident, &proportional, &memory, &capacity, &live_bytes,
-                             &live_objects, &findings, &leak_sites, &leak_bytes, &leak_rate}) {
+                             &live_objects, &findings, &leak_sites, &leak_bytes, &leak_rate, &forecast}) {
     if (!gauge->values.empty()) text += gauge->text();
   }
   return text;

@@ -1,6 +1,7 @@
 #include "report/report.hpp"
 
 #include <algorithm>
+#include <csignal>
 
 namespace tenure::report {
 namespace {
@@ -36,7 +37,14 @@ void conclude(Report& report) {
 bool is_retention(const Finding& finding) { return finding.kind == kEngineCache || finding.kind == kMallocRetention; }
 
 bool is_harmless(const Finding& finding) {
-  return is_retention(finding) || finding.kind == kUncollected || finding.kind == kFilling || finding.kind == kPeak;
+  return is_retention(finding) || finding.kind == kUncollected || finding.kind == kFilling || finding.kind == kPeak ||
+         finding.kind == kInUse;
+}
+
+bool has_died(const ProcessReport& process) {
+  constexpr uint32_t kDeadly[] = {SIGKILL, SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGTRAP};
+  return process.fate.how == record::Fate::How::kKilledForMemory || process.fate.how == record::Fate::How::kGone ||
+         (process.fate.how == record::Fate::How::kSignal && std::ranges::count(kDeadly, process.fate.number));
 }
 
 uint64_t total_bytes(const Report& report) {

@@ -17,6 +17,7 @@ using record::kEngineCache;
 using record::kFilling;
 using record::kGrowing;
 using record::kHeldAfterClose;
+using record::kInUse;
 using record::kLeak;
 using record::kMallocRetention;
 using record::kOutOfMemory;
@@ -148,6 +149,9 @@ struct Pause {
   Duration total{};
 };
 
+// What most likely made a process's memory run out, or was happening when it crashed.
+enum class Cause { kUnknown, kLeaking, kSpike, kLoad, kRefusal };
+
 struct ProcessReport {
   record::ProcessInfo process;
   record::Ending ending = record::Ending::kOpen;
@@ -158,10 +162,17 @@ struct ProcessReport {
   // Its share of the pages, while it ran beside the others. It is the resident memory where no fork has happened.
   uint64_t proportional_bytes = 0;
   bool is_seen_from_outside = false;
-  uint64_t bytes_per_thread = 0;  // where memory follows the number of threads
-  std::vector<Account> accounts;  // the host's comes first
-  std::vector<Moment> timeline;   // a few hundred, each with the same spaces and parts
-  std::vector<Related> models;    // each followed by what was made from it
+  uint64_t resident_at_end = 0;     // the account is of the last survey, which may be earlier
+  uint64_t resident_at_attach = 0;  // zero if it was watched from its start
+  record::Fate fate;
+  Cause cause = Cause::kUnknown;
+  bool is_running = false;
+  uint64_t limit_bytes = 0;                                   // zero for none
+  std::optional<std::pair<double, double>> seconds_to_limit;  // the least and the most, while it leaks
+  uint64_t bytes_per_thread = 0;                              // where memory follows the number of threads
+  std::vector<Account> accounts;                              // the host's comes first
+  std::vector<Moment> timeline;                               // a few hundred, each with the same spaces and parts
+  std::vector<Related> models;                                // each followed by what was made from it
   std::vector<Holding> holdings;
   std::vector<Finding> census;  // without a kind: the other sites that `tenure why` last asked about
   std::vector<Pause> pauses;
@@ -193,6 +204,9 @@ void conclude(Report& report);
 bool is_retention(const Finding& finding);
 // That, or memory that is explained and has a limit.
 bool is_harmless(const Finding& finding);
+
+// By the kernel or by a fault, and not by being asked to end.
+bool has_died(const ProcessReport& process);
 
 // Of all processes together, with no page counted twice.
 uint64_t total_bytes(const Report& report);

@@ -112,6 +112,8 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
     }
   }
   if (curiosity == Curiosity::kLargestSitesToo) {
+    if (const record::Series* attached = history.figure(record::kAttached))
+      suspect(Kind::kEarlierBlocks, {static_cast<uint32_t>(attached - recording.series.data())}, 0, false);
     for (const SiteGroup* group : groups) {
       const bool is_worth_it =
           bytes_of(*group) >= (key_of(*group).accuracy == record::Accuracy::kSampled ? 2 * kMiB : 1);

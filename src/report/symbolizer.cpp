@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/proc.hpp"
 #include "base/text.hpp"
 
 namespace tenure::report {
@@ -71,15 +72,18 @@ bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die
 
 class Symbolizer::Image {
  public:
-  Image(const Frame& frame, bool lines) {
+  Image(const Frame& frame, bool lines, const Opener& open_module) {
     static const Dwfl_Callbacks with_lines{.find_debuginfo = dwfl_standard_find_debuginfo};
+    static const Dwfl_Callbacks by_build_id{.find_debuginfo = dwfl_build_id_find_debuginfo};
     static const Dwfl_Callbacks symbols_only{.find_debuginfo = [](Dwfl_Module*, void**, const char*, Dwarf_Addr,
                                                                   const char*, const char*, GElf_Word,
                                                                   char**) { return -1; }};
-    if (struct stat status{}; stat(frame.module.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
-    session_.reset(dwfl_begin(lines ? &with_lines : &symbols_only));
+    const Descriptor opened = open_module ? open_module(frame.module) : Descriptor();
+    const std::string path = open_module ? proc::path_through(opened) : frame.module;
+    if (struct stat status{}; stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+    session_.reset(dwfl_begin(!lines ? &symbols_only : open_module ? &by_build_id : &with_lines));
     if (!session_) return;
-    module_ = dwfl_report_elf(session_.get(), "module", frame.module.c_str(), -1, 0, true);
+    module_ = dwfl_report_elf(session_.get(), "module", path.c_str(), -1, 0, true);
     dwfl_report_end(session_.get(), nullptr, nullptr);
     if (module_ && build_id() != frame.build_id) module_ = nullptr;
     if (!module_) session_.reset();  // it holds a descriptor and a mapping
@@ -150,7 +154,10 @@ class Symbolizer::Image {
 };
 
 // Left to itself, libdw would ask a server for debug information.
-Symbolizer::Symbolizer(bool gives_names) : gives_names_(gives_names) { unsetenv("DEBUGINFOD_URLS"); }
+Symbolizer::Symbolizer(bool gives_names, Opener open_module)
+    : gives_names_(gives_names), open_module_(std::move(open_module)) {
+  unsetenv("DEBUGINFOD_URLS");
+}
 
 Symbolizer::~Symbolizer() = default;
 
@@ -159,7 +166,7 @@ std::string Symbolizer::variable_at(const Frame& place) { return resolve(place, 
 std::vector<Frame> Symbolizer::resolve(const Frame& frame, bool lines) {
   if (frame.module.empty() || !gives_names_) return {frame};
   std::unique_ptr<Image>& image = images_[{frame.module, frame.build_id, lines}];
-  if (!image) image = std::make_unique<Image>(frame, lines);
+  if (!image) image = std::make_unique<Image>(frame, lines, open_module_);
   if (!image->usable()) {
     if (lines) notices_.insert(strf("{} is gone or was rebuilt, so its frames have no names.", frame.module));
     return {frame};

@@ -1,12 +1,14 @@
 // Turns addresses in modules into functions and source lines.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/files.hpp"
 #include "base/stack.hpp"
 #include "report/installed.hpp"
 
@@ -15,7 +17,9 @@ namespace tenure::report {
 class Symbolizer {
  public:
   // Without names, no module is read, and a native frame stays an address.
-  explicit Symbolizer(bool gives_names = true);
+  // `open_module` is for a process that sees other files than this one does.
+  using Opener = std::function<Descriptor(const std::string& path)>;
+  explicit Symbolizer(bool gives_names = true, Opener open_module = {});
   ~Symbolizer();
 
   // The frame with what could be found, then one for each call that it was inlined into. Without `lines` only the
@@ -35,6 +39,7 @@ class Symbolizer {
   class Image;
 
   bool gives_names_;
+  Opener open_module_;
   Installed installed_;
   std::map<std::tuple<std::string, std::string, bool>, std::unique_ptr<Image>> images_;
   std::set<std::string> notices_;

@@ -93,14 +93,16 @@ void show_scope(Page& page, const ScopeUse& scope) {
 void show_process(Page& page, const ProcessReport& process, const Report& report) {
   page.gap();
   page.line(0, strf("Process {}: {}", process_name(process, report), short_command(process.process.command)), kBold);
-  const bool open = process.ending == record::Ending::kOpen;
-  page.line(2,
-            strf("{} resident after {}, peak {}{}", format_size(process.resident_bytes), format_time(process.duration),
-                 format_size(process.peak_resident_bytes), open ? "; no normal exit is recorded" : ""));
+  const bool open = process.ending == record::Ending::kOpen && !process.is_running &&
+                    process.fate.how != record::Fate::How::kLeftRunning;
+  page.line(2, strf("{} resident{}, peak {}{}", format_size(process.resident_bytes),
+                    process.resident_at_attach ? "" : " after " + format_time(process.duration),
+                    format_size(process.peak_resident_bytes), open ? "; no normal exit is recorded" : ""));
   for (const Account& account : process.accounts) show_account(page, account);
   if (!process.models.empty()) page.line(2, "Models");
   show_related(page, process.models);
-  if (!process.holdings.empty()) page.line(2, "Live objects");
+  if (!process.holdings.empty())
+    page.line(2, process.resident_at_attach ? "Live objects from after the attach" : "Live objects");
   page.some(3, process.holdings, kMostRows, [&](const Holding& holding) { show_holding(page, holding); });
   if (!process.census.empty()) page.line(2, "Who holds the rest");
   page.some(3, process.census, kMostFindings, [&](const Finding& entry) {
@@ -116,7 +118,16 @@ void show_process(Page& page, const ProcessReport& process, const Report& report
 
 std::string render_text(const Report& report, bool colour) {
   Page page(colour);
+  const auto show_ends = [&](bool of_the_dead) {
+    size_t shown = 0;
+    for (const ProcessReport& process : report.processes) {
+      const std::string end = has_died(process) == of_the_dead ? describe_end(process, report) : "";
+      if (!end.empty() && shown++ < kMostProcesses) page.paragraph(0, end);
+    }
+  };
+  show_ends(true);
   page.line(0, strf("Verdict: {}. {}", name_of(report.verdict), explain_verdict(report)), style_of(report.verdict));
+  show_ends(false);
   size_t number = 0;
   page.some(0, report.findings, kMostFindings,
             [&](const Finding& finding) { show_finding(page, finding, ++number, report); });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <set>
 
 #include "base/text.hpp"
@@ -76,7 +77,34 @@ std::string explain_verdict(const Report& report) {
   if (const ProcessReport* unwatched = unwatched_process(report); unwatched && longest >= kShortestJudgedRun)
     return strf("Nothing grew in what was seen, but process {} could not be watched throughout.",
                 unwatched->process.pid);
+  if (!report.processes.empty() && report.processes.front().resident_at_attach) {
+    return report.processes.front().is_seen_from_outside ? "One look shows no trend."
+                                                         : "A trend takes `tenure attach` for 4 seconds or more.";
+  }
   return strf("{} shows no trend. Let the program work for 4 seconds or more.", time);
+}
+
+std::string describe_end(const ProcessReport& process, const Report& report) {
+  const auto time = [](double seconds) {
+    return format_time(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
+  };
+  if (const auto& range = process.seconds_to_limit) {
+    return strf("At this pace, process {} reaches its limit of {} in {} to {}.", process_name(process, report),
+                format_size(process.limit_bytes), time(range->first), time(range->second));
+  }
+  if (!has_died(process)) return {};
+  constexpr const char* kCauses[] = {"Nothing in its memory explains that.", "A leak had taken much of that.",
+                                     "That was a spike, after a steady level.", "It was still loading.",
+                                     "A request for memory had been refused."};
+  const std::string how =
+      process.fate.how == record::Fate::How::kKilledForMemory ? "was killed for lack of memory"
+      : process.fate.how == record::Fate::How::kGone
+          ? "was killed or crashed"
+          : strf("died of signal {} ({})", process.fate.number, strsignal(static_cast<int>(process.fate.number)));
+  return strf("Process {} {} after {}, with {} resident{}. {}", process_name(process, report), how,
+              format_time(process.duration), format_size(process.resident_at_end),
+              process.limit_bytes ? " and a limit of " + format_size(process.limit_bytes) : "",
+              kCauses[static_cast<size_t>(process.cause)]);
 }
 
 std::string headline(const Finding& finding) {
@@ -94,7 +122,8 @@ std::string headline(const Finding& finding) {
     return strf("{} copies of {} are alive, as {}: {}{}", with_commas(finding.live_count), model, finding.type, bytes,
                 space);
   }
-  if (finding.kind == kLeak || finding.kind == kUncollected || finding.kind == kFilling || finding.kind.empty()) {
+  if (finding.kind == kLeak || finding.kind == kUncollected || finding.kind == kFilling || finding.kind == kInUse ||
+      finding.kind.empty()) {
     if (finding.accuracy == Accuracy::kSampled && finding.containment.level == record::Level::kSystem)
       return strf("{} holds {}{}", what, bytes, space);
     const char* noun = finding.containment.level == record::Level::kDriver ? "block" : "object";
@@ -181,6 +210,7 @@ std::string describe_part(const std::string& part, const std::string& space) {
       {"tenure_pool", "tenure's pool"},
       {"malloc_live", "other live malloc"},
       {"malloc_free", "free inside malloc"},
+      {"malloc_heaps", "malloc's heaps, in use or free"},
       {"managed_heap", "managed heap and runtime"},
       {"thread_stacks", "thread stacks"},
       {"mapped_files", "code and mapped files"},

@@ -13,6 +13,9 @@ uint64_t whole(double rate);
 // What the verdict means for this run.
 std::string explain_verdict(const Report& report);
 
+// How it died and what led to that, or when it will reach its limit. Empty if neither applies.
+std::string describe_end(const ProcessReport& process, const Report& report);
+
 // What was found, how many and how large.
 std::string headline(const Finding& finding);
 

@@ -1,5 +1,5 @@
 # What the command and the bindings use too, and so needs no hook.
-file(GLOB frames CONFIGURE_DEPENDS authors.cpp */marks.cpp */frames.cpp)
+file(GLOB frames CONFIGURE_DEPENDS authors.cpp */marks.cpp */frames.cpp */protocol.cpp)
 tenure_part(frames SOURCES ${frames} LINK tenure_base)
 
 tenure_sources(sources)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/proc.hpp"
 #include "base/stack.hpp"
 #include "base/text.hpp"
 #include "hook/interposer.hpp"
@@ -39,6 +40,11 @@ struct Runtime {
   HeapWalker walker;
   // Its functions that the agent stands in for, if any. Name them in agent/exports.map.in.
   std::span<const hook::Entry> (*entries)() = nullptr;
+  // For each visit of `tenure attach`, on a thread of its own and before `discover`: catches up with a running runtime.
+  // It may leave files in `folder`.
+  void (*join)(const std::vector<std::string>& libraries, const std::string& folder) = nullptr;
+  // Where its heap is, which a late agent did not see mapped.
+  std::optional<proc::Range> (*heap_range)() = nullptr;
 };
 
 inline bool has_library(const std::vector<std::string>& libraries, std::string_view prefix) {

@@ -35,6 +35,21 @@ void discover() noexcept {
   });
 }
 
+void join(const std::string& folder) {
+  const std::vector<std::string> libraries = loaded_libraries();
+  for (const Runtime* runtime : kRuntimes) {
+    if (runtime->join) runtime->join(libraries, folder);
+  }
+}
+
+std::vector<proc::Range> earlier_heaps() {
+  std::vector<proc::Range> heaps;
+  for (const Runtime* runtime : kRuntimes) {
+    if (const auto heap = runtime->heap_range ? runtime->heap_range() : std::nullopt) heaps.push_back(*heap);
+  }
+  return heaps;
+}
+
 StackId here() {
   StackTable& table = hook::recorder()->stacks();
   for (const Runtime* runtime : kRuntimes) {

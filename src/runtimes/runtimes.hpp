@@ -10,6 +10,10 @@ namespace tenure::runtimes {
 // Call it outside malloc, with no lock held: it searches the loaded libraries.
 void discover() noexcept;
 
+// These two are for each visit of `tenure attach`.
+void join(const std::string& folder);
+std::vector<proc::Range> earlier_heaps();
+
 // The stack of the calling thread, in the language of the program. For use inside `hook::observe`, outside malloc.
 StackId here();
 // Inside malloc, only some runtimes can give theirs.

@@ -98,4 +98,4 @@ def test_the_agent_knows_every_system_call_that_it_makes(tmp_path):
 
     made = calls("watched", TENURE, "run", "-o", tmp_path / "recording", "--") - calls("bare")
     assert {"close_range", "process_vm_readv"} <= made
-    assert made - set(re.findall(r"SYS_(\w+)", (ROOT / "src/agent/seccomp_filter.cpp").read_text())) == set()
+    assert made - set(re.findall(r"SYS_(\w+)", (ROOT / "src/base/seccomp_filter.cpp").read_text())) == set()

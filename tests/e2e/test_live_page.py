@@ -142,7 +142,7 @@ def test_the_page_says_how_old_its_data_is_and_why(page, tmp_path):
         expect(freshness).to_contain_text(re.compile("Not updating.*503: cannot read"))
         (tmp_path / "moved").rename(folder)
         advance(made, folder, 10, 11, exits=True)
-        expect(freshness).to_contain_text(re.compile("Ended.*The program has exited"))
+        expect(freshness).to_contain_text(re.compile("Ended.*The recording has ended"))
     expect(freshness).to_contain_text(re.compile("Not updating.*does not answer"))
 
 

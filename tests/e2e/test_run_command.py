@@ -95,9 +95,9 @@ def test_recordings_are_private_hold_no_environment_and_are_never_overwritten(tm
     before = file.read_bytes()
     assert b"swordfish" not in before
     assert [stat.S_IMODE(path.stat().st_mode) for path in (file.parent, file)] == [0o700, 0o600]
-    assert_one_message(tenure("run", "-o", file.parent, "--", "true"), 2, "already holds a recording")
     assert_one_message(tenure("report", file, "-o", file), 2, "not overwritten")
-    assert file.read_bytes() == before
+    assert tenure("run", "-o", file.parent, "--", "true").returncode == 0
+    assert (tmp_path / "recording.1" / file.name).read_bytes() == before
     for _ in range(2):
         tenure("run", "--", "true", cwd=tmp_path)
     assert len(list(tmp_path.glob("tenure-*"))) == 2

@@ -28,5 +28,9 @@ target_include_directories(torture SYSTEM PRIVATE $<TARGET_PROPERTY:engine::onnx
 tenure_program(shapes SOURCES shapes.c LINK Threads::Threads)
 tenure_program(static_shapes SOURCES shapes.c LINK Threads::Threads -static)
 
+tenure_program(service SOURCES services/service.c LINK engine::onnxruntime Threads::Threads)
+tenure_program(one_thread SOURCES services/one_thread.c)
+tenure_program(static_thread SOURCES services/one_thread.c LINK -static)
+
 # Its test builds it; this gives the linter its flags.
 add_library(native_blocks MODULE EXCLUDE_FROM_ALL native_memory/blocks.c)

@@ -9,6 +9,7 @@
 #include "base/modules.hpp"
 #include "base/own_heap.hpp"
 #include "base/proc.hpp"
+#include "hook/symbols.hpp"
 
 namespace tenure::agent {
 namespace {
@@ -46,7 +47,9 @@ std::vector<Interval<Use>> ranges_by_use() {
   const std::vector<uintptr_t> tops = proc::stack_tops();
   IntervalMap<Use> uses(std::pmr::new_delete_resource());
   for (const proc::Region& region : regions) {
-    const bool heap = region.is_first_heap || region.begin % kHeapSize == 0;
+    // A late agent did not see who else has mapped memory at such an address.
+    const bool heap = region.is_first_heap ||
+                      (hook::came_late() ? glibc_heap::starts_at(region.begin) : region.begin % kHeapSize == 0);
     uses.assign(region.begin, region.end, heap ? kHeap : region.is_first_stack ? kStack : kUnknown);
     if (const std::optional<Module> module = module_at(reinterpret_cast<void*>(region.begin))) {
       const uintptr_t data_end = (module->segment_end + cpu::kPageSize - 1) & ~(cpu::kPageSize - 1);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "agent/sampling/metered_calls.hpp"
+#include "agent/sampling/refusals.hpp"
 #include "agent/sampling/sampler.hpp"
 #include "base/modules.hpp"
 #include "base/system.hpp"
@@ -89,7 +90,6 @@ void meter(bool on) {
 void offer_metering() {
   void* size_of = hook::find_next("malloc_usable_size");
   if (!size_of || module_name_at(size_of) != module_name_at(allocator_address())) return;
-  resolve_all();
   usable_size = reinterpret_cast<UsableSize>(size_of);
   hook::Meter::connect(meter<next_free, next_malloc, next_calloc, next_realloc, next_memalign, next_aligned_alloc,
                              next_posix_memalign, next_valloc, next_pvalloc>);
@@ -114,6 +114,7 @@ void with_ledger(Work work) {
   const int host_errno = errno;
   const double weight = countdown.restart(bytes);
   errno = host_errno;
+  if (!block && host_errno == ENOMEM && ledger_word) note_refusal(record::kMallocBlock, bytes, caller);
   const Author author = block && weight > 0 && !Unsampled::depth && ledger_word ? author_at(caller) : Author::kTenure;
   if (author == Author::kTenure) return block;
   hook::Object object{&record::kMallocBlock, StackId::kUnknown,
@@ -170,6 +171,11 @@ class SampledBlocks final : public record::Source {
     with_ledger([&](Ledger& ledger) { ledger.contribute(snapshot); });
   }
 
+  void forget() override {
+    const Unsampled own_work;
+    if (ledger_) ledger_->clear([](const void* block) { hook::follow_free(block, -1); });
+  }
+
   // The table of stacks is locked next, and other fork handlers may allocate.
   void before_fork() override { ++Unsampled::depth; }
 
@@ -185,6 +191,7 @@ class SampledBlocks final : public record::Source {
 }  // namespace
 
 void start_sampling_malloc() {
+  resolve_all();
   hook::source<SampledBlocks>();
   offer_metering();
 }
@@ -225,6 +232,8 @@ void* realloc(void* block, size_t bytes) noexcept {
 int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
   if (!countdown.passes(bytes)) return next_posix_memalign::call(block, alignment, bytes);
   const int error = next_posix_memalign::call(block, alignment, bytes);
+  if (error == ENOMEM && errno != ENOMEM && ledger_word)
+    note_refusal(tenure::record::kMallocBlock, bytes, __builtin_return_address(0));
   picked(error ? nullptr : *block, bytes, __builtin_return_address(0));
   return error;
 }

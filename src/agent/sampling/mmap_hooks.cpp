@@ -8,6 +8,7 @@
 #include <cstdarg>
 
 #include "agent/sampling/mapped_files.hpp"
+#include "agent/sampling/refusals.hpp"
 #include "base/cpu.hpp"
 #include "base/native_stack.hpp"
 #include "base/system.hpp"
@@ -169,6 +170,8 @@ void enter_file(void* address, size_t bytes, int descriptor, off_t offset, const
 
 void* map(void* hint, size_t bytes, int protection, int flags, int file, off_t offset, const void* caller) {
   void* address = next_mmap.get()(hint, bytes, protection, flags, file, offset);
+  if (address == MAP_FAILED && errno == ENOMEM && protection != PROT_NONE && mappings_word)
+    note_refusal(record::kMapping, bytes, caller);
   if (address == MAP_FAILED || !mappings_word || !*mappings_word) return address;
   if (flags & MAP_ANONYMOUS) {
     enter(address, bytes, protection != PROT_NONE, author_at(caller), caller);
@@ -220,6 +223,16 @@ class SampledMappings final : public record::Source {
     }
   }
 
+  void forget() override {
+    if (!mappings_) return;
+    locked = true;
+    const std::lock_guard lock(mappings_->mutex);
+    mappings_->authors.erase(0, UINTPTR_MAX);
+    mappings_->picks.erase(0, UINTPTR_MAX);
+    mappings_->files.erase(0, UINTPTR_MAX);
+    locked = false;
+  }
+
   void before_fork() override {}
 
   // The lock is not held across fork, since an allocator's own fork handler may be waiting on a thread that maps.
@@ -250,6 +263,10 @@ class SampledMappings final : public record::Source {
 }  // namespace
 
 void start_sampling_mmap() { hook::source<SampledMappings>(); }
+
+void note_earlier_mapping(proc::Range range, Author author) {
+  with_mappings([&](Mappings& mappings) { mappings.authors.assign(range.begin, range.end, author); });
+}
 
 void list_sampled_mappings(const hook::Census& census) { hook::source<SampledMappings>().list(census); }
 

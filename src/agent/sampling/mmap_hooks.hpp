@@ -11,6 +11,8 @@ namespace tenure::agent {
 
 // Until this is called, mmap and its kin only forward.
 void start_sampling_mmap();
+// For one that was made before the agent came.
+void note_earlier_mapping(proc::Range range, Author author);
 
 // On the recorder's thread.
 void list_sampled_mappings(const hook::Census& census);

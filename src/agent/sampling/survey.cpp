@@ -1,10 +1,12 @@
 // Asks the kernel which pages are resident, range by range, and sorts the ranges by who made them.
 #include "agent/sampling/survey.hpp"
 
+#include <sys/resource.h>
 #include <algorithm>
 
 #include "agent/sampling/address_space.hpp"
 #include "agent/sampling/allocator_figures.hpp"
+#include "base/cgroup.hpp"
 #include "base/files.hpp"
 #include "base/glibc_heap.hpp"
 #include "base/proc.hpp"
@@ -69,6 +71,21 @@ MallocPages ask_allocator(const Pages& pages) {
   return {std::min(resident, figures.in_use), less(resident, figures.in_use)};
 }
 
+// Under the tightest of the container's limit and the process's own. Zero for both if there is none.
+record::Reading room_left(const std::string& status) {
+  record::Reading room;
+  const auto take = [&](uint64_t limit, uint64_t left) {
+    if (!room.limit_bytes || left < room.bytes) room = {.bytes = left, .limit_bytes = limit};
+  };
+  if (const std::optional<ContainerMemory> container = container_memory())
+    take(container->limit_bytes, container->available_bytes);
+  for (const auto& [resource, figure] : {std::pair(RLIMIT_AS, "VmSize:"), std::pair(RLIMIT_DATA, "VmData:")}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+      take(limit.rlim_cur, less(limit.rlim_cur, keyed_number(status, figure).value_or(0)));
+  }
+  return room;
+}
+
 class Surveyor final : public record::Source {
  public:
   void prepare() override {
@@ -109,10 +126,18 @@ class Surveyor final : public record::Source {
     add(kWrittenFilePages, latest_.written_files);
     add(kUnknownRegions, 0, latest_.unknown_regions);
     add(kAnonymous, proc::anonymous_bytes());
+    if (latest_.room.limit_bytes) snapshot.rows.push_back({{.type = kRoom}, latest_.room});
     if (latest_.proportional) add(kProportional, latest_.proportional);
     for (const runtimes::HeapWalker* runtime : runtimes::heap_walkers()) {
       if (runtime->surviving_bytes) add(kSurvivors, runtime->surviving_bytes());
     }
+  }
+
+  void forget() override {
+    due_ = {};
+    walk_ = {};
+    latest_ = {};
+    pending_.reset();
   }
 
   // Its members are plain values, so a fork in the middle of `prepare` leaves them usable.
@@ -131,6 +156,7 @@ class Surveyor final : public record::Source {
     uint64_t written_files = 0;
     uint64_t unknown_regions = 0;
     uint64_t proportional = 0;
+    record::Reading room;
     MallocPages malloc;
     std::array<uint64_t, kUses> uses{};
   };
@@ -147,6 +173,7 @@ class Surveyor final : public record::Source {
     const auto figure = [&](const char* key) { return keyed_number(status, key).value_or(0); };
     Survey found{figure("VmRSS:"), less(figure("Threads:"), 1), figure("RssFile:") + figure("RssShmem:"),
                  figure("RssShmem:")};
+    found.room = room_left(status);
     if (has_forked_) found.proportional = proc::proportional_bytes();
     const std::optional<Pages> pages = find_resident_pages(figure("RssAnon:"));
     if (is_cancelled()) return std::nullopt;

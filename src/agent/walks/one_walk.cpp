@@ -10,6 +10,7 @@
 #include "agent/sampling/allocator_figures.hpp"
 #include "agent/sampling/malloc_hooks.hpp"
 #include "agent/sampling/mmap_hooks.hpp"
+#include "agent/walks/earlier_blocks.hpp"
 #include "base/cgroup.hpp"
 #include "base/modules.hpp"
 #include "base/text.hpp"
@@ -73,30 +74,18 @@ std::vector<Area> areas_to_scan() {
   return areas;
 }
 
-template <class Visit>
-void for_each_live_object(const holders::TargetSample& sample, Visit visit) {
-  const auto wants = [&](const record::SeriesKey& key) {
-    const std::optional<uint32_t> series = hook::recorder()->index_of(key);
-    return series && sample.suspect_of(*series) ? series : std::nullopt;
-  };
-  const hook::Census census{wants, visit};
-  hook::ledger().list(census);
-  list_sampled_blocks(census);
-  list_sampled_mappings(census);
-}
-
 class OneWalk {
  public:
   OneWalk(const record::Request& request, Clock::time_point deadline)
       : request_(request),
         is_cancelled_([deadline] { return !hook::recorder()->may_go_on() || Clock::now() > deadline; }),
-        sample_(request.suspects,
-                std::clamp<size_t>(kMostTargets / (request.suspects.size() + 1), 128,
-                                   walkers_.empty() ? kMostForOneNativeSuspect : kMostForOneSuspect)) {}
+        suspects_(all_suspects()),
+        sample_(suspects_, std::clamp<size_t>(kMostTargets / (suspects_.size() + 1), 128,
+                                              walkers_.empty() ? kMostForOneNativeSuspect : kMostForOneSuspect)) {}
 
   record::Walk run(Clock::time_point born_since) {
     walk_ = {.ticket = request_.ticket, .time = hook::recorder()->age()};
-    for_each_live_object(sample_, [&](uint32_t series, const hook::LiveObject& one) {
+    for_each_live_object([&](uint32_t series, const hook::LiveObject& one) {
       if (one.born >= born_since) sample_.add(series, one);
     });
     targets_ = sample_.finish();
@@ -114,6 +103,37 @@ class OneWalk {
   }
 
  private:
+  std::optional<uint32_t> series_of_earlier_blocks() const {
+    const auto asked =
+        std::ranges::find(request_.suspects, record::Suspect::Kind::kEarlierBlocks, &record::Suspect::kind);
+    return asked == request_.suspects.end() || asked->series.empty() ? std::nullopt
+                                                                     : std::optional(asked->series.front());
+  }
+
+  std::vector<record::Suspect> all_suspects() const {
+    if (!series_of_earlier_blocks()) return request_.suspects;
+    if (!allocator_is_glibc())
+      hook::notice("The process does not use glibc's malloc, so what it took before the attach cannot be listed.");
+    std::vector<record::Suspect> suspects = largest_size_classes(areas_to_scan(), is_cancelled_);
+    suspects.insert(suspects.end(), request_.suspects.begin(), request_.suspects.end());
+    return suspects;
+  }
+
+  void for_each_live_object(const std::function<void(uint32_t, const hook::LiveObject&)>& visit) const {
+    const auto wants = [&](const record::SeriesKey& key) {
+      const std::optional<uint32_t> series = hook::recorder()->index_of(key);
+      return series && sample_.suspect_of(*series) ? series : std::nullopt;
+    };
+    const hook::Census census{wants, visit};
+    hook::ledger().list(census);
+    list_sampled_blocks(census);
+    list_sampled_mappings(census);
+    if (!series_of_earlier_blocks()) return;
+    list_blocks(areas_to_scan(), is_cancelled_, [&](uint32_t series, const hook::LiveObject& block) {
+      if (sample_.suspect_of(series)) visit(series, block);
+    });
+  }
+
   void give_up(const char* reason) {
     for (std::optional<Holder>& fate : fates_) {
       if (!fate) fate = Holder{.reason = reason};
@@ -148,6 +168,11 @@ class OneWalk {
     for (size_t at = 0; at < owners.size(); ++at) {
       if (owners[at]) fates_[at] = fate_of(graph, *owners[at]);
       if (owners[at] && fates_[at]->state == HolderState::kGarbage) fates_[at]->reason = search->why_no_collection;
+    }
+    // Without a line, nothing tells a lost block from one of an allocator that keeps no pointer to it.
+    for (size_t at = 0; at < fates_.size(); ++at) {
+      if (!fates_[at] && targets_[at].series >= kFirstSizeClass && !graph.has_overflowed())
+        fates_[at] = Holder{.reason = "No wrapper leads there. It is the runtime's or a library's own, or lost."};
     }
     if (std::ranges::all_of(fates_, [](const auto& fate) { return fate.has_value(); })) return;
     if (graph.has_overflowed()) throw GaveUp("Too many objects have pointers that lead there.");
@@ -260,7 +285,7 @@ class OneWalk {
     std::multimap<uintptr_t, size_t> by_address;
     for (size_t at = 0; at < targets_.size(); ++at) by_address.emplace(targets_[at].inverted_address, at);
     std::vector<bool> survives(targets_.size());
-    for_each_live_object(sample_, [&](uint32_t series, const hook::LiveObject& object) {
+    for_each_live_object([&](uint32_t series, const hook::LiveObject& object) {
       for (auto [next, end] = by_address.equal_range(~object.address); next != end; ++next) {
         if (targets_[next->second].series == series && targets_[next->second].born == object.born)
           survives[next->second] = true;
@@ -283,11 +308,11 @@ class OneWalk {
       if (!fates_[at] || (!survives[at] && fates_[at]->state != HolderState::kGarbage)) continue;
       Holder& holder = walk_.holders.emplace_back(std::move(*fates_[at]));
       const Target& target = targets_[at];
-      holder.series = target.series;
+      holder.series = target.series < kFirstSizeClass ? target.series : series_of_earlier_blocks().value_or(0);
       holder.count = share(count, target.count);
       holder.bytes = share(bytes, target.bytes);
       holder.copy = target.copy;
-      holder.age = std::max(Duration{}, began_ - target.born);
+      if (target.series < kFirstSizeClass) holder.age = std::max(Duration{}, began_ - target.born);
     }
     record::join_alike(walk_.holders, kMostPaths);
   }
@@ -296,6 +321,7 @@ class OneWalk {
   const std::function<bool()> is_cancelled_;
   const std::vector<const runtimes::HeapWalker*> walkers_ = runtimes::heap_walkers();
   const Clock::time_point began_ = Clock::now();
+  const std::vector<record::Suspect> suspects_;
   holders::TargetSample sample_;
   std::vector<Target> targets_;
   std::vector<std::optional<Holder>> fates_;

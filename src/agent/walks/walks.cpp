@@ -55,6 +55,11 @@ class Walks final : public record::Source {
     while (last_ != Last::kDone && hook::watching() && Clock::now() < deadline) usleep(1000);
   }
 
+  void forget() override {
+    has_standing_ = false;
+    result_.reset();
+  }
+
   void before_fork() override {}
 
   // The parent's thread may have been changing these.

@@ -79,6 +79,14 @@ void Allocations::set_usage(const std::string& space, uint64_t used, uint64_t to
   usage_[space].reading = {.bytes = used, .used_bytes = counted, .limit_bytes = total};
 }
 
+void Allocations::forget() {
+  const std::lock_guard lock(mutex_);
+  plain_.clear();
+  handles_.clear();
+  mappings_.clear();
+  usage_.clear();
+}
+
 void Allocations::contribute(record::Snapshot& snapshot) {
   const std::lock_guard lock(mutex_);
   for (const auto& [space, usage] : usage_) {

@@ -31,6 +31,7 @@ class Allocations final : public hook::LockedSource {
   bool wants_usage(const std::string& space);
   void set_usage(const std::string& space, uint64_t used, uint64_t total);
 
+  void forget() override;
   void contribute(record::Snapshot& snapshot) override;
 
  private:

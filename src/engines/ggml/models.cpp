@@ -34,6 +34,11 @@ class Models final : public hook::LockedSource {
     std::erase_if(members_, [&](const auto& entry) { return entry.second.model == model_or_context; });
   }
 
+  void forget() override {
+    const std::lock_guard lock(mutex_);
+    members_.clear();
+  }
+
   // Models from one line are one incident, and their contexts from one line are one party.
   void contribute(record::Snapshot& snapshot) override {
     struct Total {

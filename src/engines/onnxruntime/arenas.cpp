@@ -78,6 +78,13 @@ class Arenas final : public hook::LockedSource {
     }
   }
 
+  // Each keeps its session's memory, and a session may be released unseen from now on.
+  void forget() override {
+    std::map<const OrtSession*, std::vector<Arena>> dropped;
+    const std::lock_guard lock(mutex_);
+    if (!exiting_) dropped.swap(by_session_);
+  }
+
   void after_fork(bool in_child) override {
     // A thread that the child lacks may have held an arena's lock, and asking would then block for good.
     if (in_child) {
@@ -110,7 +117,7 @@ Arenas& all_arenas() {
 }
 
 std::shared_ptr<void> hold_library(const Api& api) {
-  const std::optional<Module> engine = module_at(api.tables[0]);
+  const std::optional<Module> engine = module_at(reinterpret_cast<const void*>(api[kCreateStatus]));
   void* handle =
       engine && !engine->loaded_as.empty() ? dlopen(engine->loaded_as.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   return handle ? std::shared_ptr<void>(handle, dlclose) : nullptr;

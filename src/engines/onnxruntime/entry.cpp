@@ -11,7 +11,10 @@
 #include "engines/onnxruntime/pool_hooks.hpp"
 #include "engines/onnxruntime/python_module.hpp"
 #include "hook/guard_stubs.hpp"
+#include "hook/imports.hpp"
 #include "hook/locked_source.hpp"
+#include "hook/symbols.hpp"
+#include "runtimes/dotnet/delegates.hpp"
 
 namespace tenure::engines::onnxruntime {
 namespace {
@@ -30,6 +33,12 @@ struct Copy {
   ApiBase base{};
   Api api;
   std::array<std::array<void*, kMostSlots>, 3> patched{};
+  // For a late agent, which has to put its hooks into the engine's own table.
+  std::array<void*, kMostSlots> unpatched{};
+
+  bool has_hooks_in(const void* table) const {
+    return api.tables[0] == unpatched.data() && static_cast<void* const*>(table)[kRun.index] == patched[0][kRun.index];
+  }
 };
 
 constinit Copy copies[kMostCopies];
@@ -60,7 +69,36 @@ class Patcher {
     return &copy().base;
   }
 
+  static void patch_in_place() {
+    const ApiBase* base = copy().original();
+    const uint32_t version = base ? version_of(*base) : 0;
+    const auto* table = static_cast<void* const*>(
+        version < kOldestVersion ? nullptr : base->get_api(std::min(version, kNewestKnownVersion)));
+    const std::optional<Module> engine = module_at(table);
+    if (!engine) return notice("This ONNX Runtime is older than 1.10, and is not watched.");
+    const size_t slots =
+        std::min((engine->segment_end - reinterpret_cast<uintptr_t>(table)) / sizeof(void*), kMostSlots);
+    if (const auto lock = CopiesLock::take(); !copy().has_hooks_in(table)) {
+      if (copy().api.tables[0] != table) patch(table, version);
+      std::copy_n(table, slots, copy().unpatched.begin());
+      copy().api.tables[0] = copy().unpatched.data();
+      for (size_t at = 0; at < slots; ++at) {
+        // What follows the table may have changed since it was copied.
+        if (hook::is_ours(copy().patched[0][at])) hook::overwrite(hook::slot_at(table + at), copy().patched[0][at]);
+      }
+    }
+    runtimes::dotnet::replace_delegates("Microsoft.ML.OnnxRuntime", "Microsoft.ML.OnnxRuntime.NativeMethods", hook_for);
+  }
+
  private:
+  // The linker may have folded the releases of several types into one function. The hook of any of them will do.
+  static void* hook_for(void* function) {
+    for (size_t at = 0; at < kMostSlots; ++at) {
+      if (copy().unpatched[at] == function && hook::is_ours(copy().patched[0][at])) return copy().patched[0][at];
+    }
+    return nullptr;
+  }
+
   static Copy& copy() { return copies[kIndex]; }
 
   static const void* get_api(uint32_t version) {
@@ -74,6 +112,7 @@ class Patcher {
                     version, kNewestKnownVersion));
       }
       const auto lock = CopiesLock::take();
+      if (copy().has_hooks_in(table)) return;
       if (copy().api.tables[0] != table || copy().api.version != engine_version) patch(table, engine_version);
       if (copy().api.tables[0]) table = copy().patched[0].data();
     });
@@ -196,6 +235,20 @@ GetApiBase wrap(GetApiBase original) {
 const ApiBase* get_api_base(GetApiBase original) { return wrap(original)(); }
 
 }  // namespace
+
+void join_loaded() {
+  constexpr void (*kPatchers[kMostCopies])() = {Patcher<0>::patch_in_place, Patcher<1>::patch_in_place,
+                                                Patcher<2>::patch_in_place, Patcher<3>::patch_in_place};
+  for (const std::string& library : loaded_libraries()) {
+    if (file_name(library).starts_with("onnxruntime_pybind11_state")) {
+      join_python_module();
+    } else if (void* own = hook::symbol_in(library.c_str(), "OrtGetApiBase");
+               own && !hook::is_ours(own) && library == module_name_at(own)) {
+      const GetApiBase* wrapper = std::ranges::find(kWrappers, wrap(reinterpret_cast<GetApiBase>(own)));
+      if (wrapper != std::end(kWrappers)) kPatchers[wrapper - kWrappers]();
+    }
+  }
+}
 
 TENURE_DEFINE_ENTRIES(TENURE_ONNXRUNTIME_ENTRIES, 0)
 

@@ -93,7 +93,10 @@ PyObject* on_notice(PyObject*, PyObject* arguments) {
   return build("");
 }
 
+constinit std::atomic<bool> is_scripted = false;
+
 void run_scripts(PyObject* module) {
+  is_scripted = true;
   static constinit runtimes::python::Method methods[] = {
       {"session_made", on_session_made}, {"value_made", on_value_made},   {"resized", on_resized},
       {"measure", on_measure},           {"hand_over", on_hand_over},     {"released", on_released},
@@ -113,6 +116,10 @@ int watch_module(PyObject* module) {
 }
 
 }  // namespace
+
+void join_python_module() {
+  if (!is_scripted) runtimes::python::with_imported("onnxruntime.capi.onnxruntime_pybind11_state", watch_module);
+}
 
 PyObject* init_python_module(PyObject* (*original)()) {
   PyObject* result = original();

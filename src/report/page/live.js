@@ -16,7 +16,7 @@ function freshness() {
   const age = Math.max(0, Date.now() + server.aheadMs - data.sampled) / 1000;
   const old = `The newest sample is ${age < 120 ? `${Math.round(age)} s` : time(age)} old.`;
   if (trouble) return ["bad", "Not updating", `${old} ${trouble}`];
-  if (data.exited) return ["plain", "Ended", `${old} The program has exited.`];
+  if (data.exited) return ["plain", "Ended", `${old} The recording has ended.`];
   return age > patience ? ["warn", "Stale", `${old} The program may have stopped or been killed.`] : ["plain", "Live", old];
 }
 

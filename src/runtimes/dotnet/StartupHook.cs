@@ -14,6 +14,7 @@ internal static class StartupHook
 
     private static readonly Walker Callback = Walk;
     private static readonly Action Collector = Collect;
+    private static readonly Replacer DelegateReplacer = ReplaceDelegates;
     // Weak, so that a collectible assembly can still be unloaded.
     private static readonly ConditionalWeakTable<MethodBase, Method> Known = new();
     // Public since .NET 6, which is later than what this is compiled against.
@@ -21,6 +22,8 @@ internal static class StartupHook
         .GetMethod("SetLastPInvokeError")?.CreateDelegate(typeof(Action<int>));
 
     private delegate void Walker(IntPtr walk);
+
+    private delegate void Replacer(IntPtr assemblyPrefix, IntPtr typeName, IntPtr replacement);
 
     public static void Initialize()
     {
@@ -30,6 +33,8 @@ internal static class StartupHook
             AppDomain.CurrentDomain.ProcessExit += (_, _) => Attach(IntPtr.Zero);
             AttachCollector(Marshal.GetFunctionPointerForDelegate(Collector));
             AppDomain.CurrentDomain.ProcessExit += (_, _) => AttachCollector(IntPtr.Zero);
+            AttachReplacer(Marshal.GetFunctionPointerForDelegate(DelegateReplacer));
+            AppDomain.CurrentDomain.ProcessExit += (_, _) => AttachReplacer(IntPtr.Zero);
             AllowWalksInMalloc();
             Survived(0);
             _ = new Sentinel();
@@ -38,6 +43,13 @@ internal static class StartupHook
         {
             // A child that dropped the agent but kept this hook: an exception here would end it.
         }
+    }
+
+    /// <summary>For a runtime that is running already, and too old to take a start-up hook now.</summary>
+    public static int Enter(IntPtr arguments, int size)
+    {
+        Initialize();
+        return 0;
     }
 
     private static void AllowWalksInMalloc()
@@ -62,6 +74,31 @@ internal static class StartupHook
         catch (Exception)
         {
             // It must not unwind into the engine.
+        }
+    }
+
+    private static void ReplaceDelegates(IntPtr assemblyPrefix, IntPtr typeName, IntPtr replacement)
+    {
+        const BindingFlags Statics = BindingFlags.Static | BindingFlags.Public | BindingFlags.NonPublic;
+        try
+        {
+            foreach (Assembly assembly in AppDomain.CurrentDomain.GetAssemblies())
+            {
+                bool isWanted = assembly.FullName.StartsWith(Marshal.PtrToStringUTF8(assemblyPrefix), StringComparison.Ordinal);
+                FieldInfo[]? fields = isWanted ? assembly.GetType(Marshal.PtrToStringUTF8(typeName))?.GetFields(Statics) : null;
+                foreach (FieldInfo field in fields ?? Array.Empty<FieldInfo>())
+                {
+                    if (!field.IsInitOnly && field.FieldType.IsSubclassOf(typeof(Delegate)) && field.GetValue(null) is Delegate bound)
+                    {
+                        IntPtr hook = Replacement(replacement, Marshal.GetFunctionPointerForDelegate(bound));
+                        field.SetValue(null, hook == IntPtr.Zero ? bound : Marshal.GetDelegateForFunctionPointer(hook, field.FieldType));
+                    }
+                }
+            }
+        }
+        catch (Exception)
+        {
+            // It must not unwind into the agent.
         }
     }
 
@@ -121,6 +158,12 @@ internal static class StartupHook
 
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_collector")]
     private static extern void AttachCollector(IntPtr collector);
+
+    [DllImport(Agent, EntryPoint = "tenure_private_dotnet_replacer")]
+    private static extern void AttachReplacer(IntPtr replacer);
+
+    [DllImport(Agent, EntryPoint = "tenure_private_dotnet_replacement")]
+    private static extern IntPtr Replacement(IntPtr replacement, IntPtr function);
 
     [DllImport(Agent, EntryPoint = "tenure_private_dotnet_survived")]
     private static extern void Survived(long bytes);

@@ -33,6 +33,8 @@ inline constexpr Result kFailed = static_cast<Result>(0x80004005);
 inline constexpr Result kNoInterface = static_cast<Result>(0x80004002);
 inline constexpr Result kClassNotAvailable = static_cast<Result>(0x80040111);
 inline constexpr Result kProfilerIsActive = static_cast<Result>(0x8013136A);
+inline constexpr Result kUnknownCommand = static_cast<Result>(0x80131385);
+inline constexpr Result kProfilerDeclined = static_cast<Result>(0x80131375);
 
 inline constexpr Guid kInfo10{0x2F1B5152, 0xC869, 0x40C9, {0xAA, 0x5F, 0x3A, 0xBE, 0x02, 0x6B, 0xD7, 0x20}};
 inline constexpr Guid kMetadataImport{0x7DAC8207, 0xD3AE, 0x4c75, {0x9B, 0x67, 0x92, 0x80, 0x1A, 0x49, 0x7D, 0x44}};

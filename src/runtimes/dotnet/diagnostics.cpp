@@ -7,25 +7,9 @@
 #include <cstdlib>
 #include <span>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/utf16.hpp"
 
 namespace tenure::runtimes::dotnet {
-namespace {
-
-struct Header {
-  char magic[14] = "DOTNET_IPC_V1";
-  uint16_t size = 0;
-  uint8_t command_set = 3;  // the profiler's
-  uint8_t command = 1;      // attach
-  uint16_t reserved = 0;
-};
-
-template <class Value>
-void append(std::string& message, const Value& value) {
-  message.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
 
 // An earlier process with the same id may have left its socket behind.
 Descriptor connect_to_runtime() {
@@ -51,32 +35,6 @@ Descriptor connect_to_runtime() {
   }
   globfree(&found);
   return connected;
-}
-
-}  // namespace
-
-std::optional<Result> attach_profiler(const Guid& type, const std::string& library) {
-  constexpr uint32_t kPatienceInMilliseconds = 2000;
-  const std::u16string path = to_utf16(library);
-  std::string body;
-  append(body, kPatienceInMilliseconds);
-  append(body, type);
-  append(body, static_cast<uint32_t>(path.size() + 1));
-  body.append(reinterpret_cast<const char*>(path.c_str()), 2 * (path.size() + 1));
-  append(body, uint32_t{0});  // the length of data for the profiler
-  std::string message;
-  append(message, Header{.size = static_cast<uint16_t>(sizeof(Header) + body.size())});
-  message += body;
-
-  struct {
-    Header header;
-    Result result = 0;
-  } answer;
-  const Descriptor link = connect_to_runtime();
-  const bool is_answered = link &&
-                           send(link.get(), message.data(), message.size(), MSG_NOSIGNAL) == std::ssize(message) &&
-                           recv(link.get(), &answer, sizeof answer, MSG_WAITALL) == sizeof answer;
-  return is_answered ? std::optional(answer.result) : std::nullopt;
 }
 
 }  // namespace tenure::runtimes::dotnet

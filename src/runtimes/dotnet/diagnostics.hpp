@@ -1,14 +1,11 @@
 // This process's own diagnostics socket, which only its user can open.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "runtimes/dotnet/abi.hpp"
+#include "base/files.hpp"
 
 namespace tenure::runtimes::dotnet {
 
-// The runtime's answer, once the profiler is initialised. Nothing if there is no socket, or no answer.
-std::optional<Result> attach_profiler(const Guid& type, const std::string& library);
+// For one request. It is not open if there is no socket.
+Descriptor connect_to_runtime();
 
 }  // namespace tenure::runtimes::dotnet

@@ -5,20 +5,21 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <climits>
 
 #include "base/modules.hpp"
 #include "base/text.hpp"
 #include "holders/native_heap.hpp"
 #include "hook/barrier.hpp"
 #include "hook/symbols.hpp"
+#include "record/visit.hpp"
 #include "runtimes/dotnet/diagnostics.hpp"
+#include "runtimes/dotnet/protocol.hpp"
 
 namespace tenure::runtimes::dotnet {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr Guid kOwnClass{0x7e40e3a1, 0x51c2, 0x4d0b, {0x9a, 0x6f, 0x74, 0x65, 0x6e, 0x75, 0x72, 0x65}};
 
 constinit std::atomic<Interface*> runtime_info = nullptr;
 constinit std::atomic<bool> is_attached = false;
@@ -39,7 +40,13 @@ Result query_callbacks(Interface* self, const Guid* wanted, Interface** result) 
 }
 
 // Collections can be asked for only here.
-Result initialize(Interface*, Interface* runtime, const void*, uint32_t) {
+Result initialize(Interface*, Interface* runtime, const char* folder, uint32_t length) {
+  if (length > 0) {
+    char path[PATH_MAX] = "";
+    std::string_view(folder, length).copy(path, sizeof path - 1);
+    if (void* visit = hook::find_ours(record::kVisitFunction)) reinterpret_cast<void (*)(const char*)>(visit)(path);
+    return kProfilerDeclined;
+  }
   Interface* info = nullptr;
   Result result = kQueryInterface(runtime, &kInfo10, &info);
   if (result >= 0) result = kSetEventMask(info, kMonitorCollections | kMonitorModules);
@@ -110,7 +117,7 @@ Result query_factory(Interface* self, const Guid*, Interface** result) {
 
 Profiler::Profiler() {
   wait_until([] { return !is_attached; }, 2s);
-  const std::string agent = module_at(&kOwnClass).value_or(Module{}).path();
+  const std::string agent = module_at(&kOwnProfiler).value_or(Module{}).path();
   const bool was_attached_before = runtime_info != nullptr;
   holds_up_unloading = true;
   std::optional<Result> result;
@@ -118,7 +125,7 @@ Profiler::Profiler() {
   for (int attempt = 0; attempt == 0 || (result == kProfilerIsActive && was_attached_before && attempt < 20);
        ++attempt) {
     if (attempt) usleep(10'000);
-    result = attach_profiler(kOwnClass, agent);
+    result = attach_profiler(connect_to_runtime().get(), agent);
   }
   if (result && *result >= 0) {
     // An unload that began before must have ended.
@@ -157,7 +164,7 @@ extern "C" [[gnu::visibility("default")]] int32_t DllGetClassObject(  // NOLINT(
     const tenure::runtimes::dotnet::Guid* type, const tenure::runtimes::dotnet::Guid* wanted,
     tenure::runtimes::Interface** result) {
   using namespace tenure::runtimes::dotnet;
-  if (*type != kOwnClass) {
+  if (*type != kOwnProfiler) {
     void* other = tenure::hook::find_original("DllGetClassObject", __builtin_return_address(0));
     return other ? reinterpret_cast<decltype(&DllGetClassObject)>(other)(type, wanted, result) : kClassNotAvailable;
   }

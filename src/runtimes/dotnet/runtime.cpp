@@ -4,9 +4,11 @@
 #include <atomic>
 
 #include "base/cpu.hpp"
+#include "base/modules.hpp"
 #include "hook/barrier.hpp"
 #include "runtimes/dotnet/heap_walk.hpp"
 #include "runtimes/dotnet/known_stacks.hpp"
+#include "runtimes/dotnet/late.hpp"
 #include "runtimes/dotnet/places.hpp"
 #include "runtimes/dotnet/safe_entry.hpp"
 #include "runtimes/runtime.hpp"
@@ -72,6 +74,14 @@ void discover(const std::vector<std::string>& libraries) {
       "off, or tenure was built without a .NET SDK.");
 }
 
+void join(const std::vector<std::string>& libraries, const std::string& folder) {
+  if (!places && has_library(libraries, "libcoreclr")) run_startup_hook(folder);
+}
+
+std::optional<proc::Range> heap_range() {
+  return has_library(loaded_libraries(), "libcoreclr") ? find_heap_range() : std::nullopt;
+}
+
 void collect() {
   if (const auto callback = collector.load()) callback();
 }
@@ -112,7 +122,8 @@ int shut_down(int (*original)(void*, unsigned, int*), void* host, unsigned domai
 TENURE_DEFINE_ENTRIES(TENURE_DOTNET_ENTRIES, -1)
 
 extern constinit const Runtime kRuntime{
-    discover, capture, capture_in_malloc, collect, {is_present, walk, 5, collect_heap, surviving_bytes}, entries};
+    discover, capture, capture_in_malloc, collect, {is_present, walk, 5, collect_heap, surviving_bytes},
+    entries,  join,    heap_range};
 
 // These are for StartupHook.cs alone. Null withdraws a callback, before the runtime shuts down.
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_attach(Walker callback) {

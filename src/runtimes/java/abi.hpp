@@ -139,6 +139,7 @@ inline constexpr Function<void*(void*, void*)> kGetObjectField{95};
 inline constexpr Function<uint8_t(void*, void*)> kGetBooleanField{96};
 inline constexpr Function<int32_t(void*, void*)> kGetIntField{100};
 inline constexpr Function<int64_t(void*, void*)> kGetLongField{101};
+inline constexpr Function<void*(void*, const char*, const char*)> kGetStaticFieldID{144};
 inline constexpr Function<void*(void*, void*)> kGetStaticObjectField{145};
 inline constexpr Function<int32_t(void*)> kGetStringLength{164};
 inline constexpr Function<int32_t(void*)> kGetStringUTFLength{168};

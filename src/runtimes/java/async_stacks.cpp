@@ -35,6 +35,7 @@ struct Walker {
 };
 
 constinit std::atomic<const Walker*> walker = nullptr;
+constinit std::atomic<Interface*> following_tools = nullptr;
 
 // Asking for them is what gives them ids.
 class Methods {
@@ -137,13 +138,36 @@ void prepare_async_stacks(Interface* vm, Interface* jni) {
   if (tools.environment && kPushLocalFrame(jni, 16) == 0) {
     const Walker* made = tools.gives_lines ? make_walker(tools.environment, jni) : nullptr;
     kExceptionClear(jni);
-    if (follow_classes(tools.environment, jni)) walker = made;
+    if (follow_classes(tools.environment, jni)) {
+      following_tools = tools.environment;
+      walker = made;
+    }
     kExceptionClear(jni);
     kPopLocalFrame(jni, nullptr);
   }
   if (!walker) hook::notice("This JVM is not a known one, so the stacks of malloc and mmap show no Java lines.");
   // The JVM's own threads are gone in a forked child.
   pthread_atfork(nullptr, nullptr, [] { walker = nullptr; });
+}
+
+void catch_up_with_classes(Interface* jni) {
+  Interface* tools = following_tools;
+  if (!tools || kPushLocalFrame(jni, 16) != 0) return;
+  CodeSources& sources = hook::source<CodeSources>();
+  sources.note_launchers_choice(tools, jni);
+  int32_t count = 0;
+  Answer<void*> classes{tools};
+  if (kGetLoadedClasses(tools, &count, &classes.value) != 0) count = 0;
+  kEnsureLocalCapacity(jni, count + 16);
+  kExceptionClear(jni);
+  for (void* loaded_class : std::span(classes.value, static_cast<size_t>(count))) {
+    const Methods methods(tools, loaded_class);
+    if (methods.ids().empty() || kPushLocalFrame(jni, 16) != 0) continue;
+    sources.note(tools, jni, loaded_class, methods.ids());
+    kPopLocalFrame(jni, nullptr);
+  }
+  kExceptionClear(jni);
+  kPopLocalFrame(jni, nullptr);
 }
 
 std::optional<StackId> capture_async(StackTable& table) {

@@ -12,6 +12,8 @@ inline constexpr int32_t kDeepestWalk = 256;
 
 // On the thread that has just made the JVM. If this JVM is not understood, it says so.
 void prepare_async_stacks(Interface* vm, Interface* jni);
+// After that, for the classes that were loaded while nothing watched.
+void catch_up_with_classes(Interface* jni);
 
 // Nothing if the thread has no Java frames, if it is not safe, or if the JVM is working for itself.
 std::optional<StackId> capture_async(StackTable& table);

@@ -86,6 +86,19 @@ void CodeSources::note(Interface* tools, Interface* jni, void* loaded_class, std
   by_package_.emplace(std::move(package), std::move(entry->source));
 }
 
+void CodeSources::note_launchers_choice(Interface* tools, Interface* jni) {
+  classes_seen_ = kMostAncestors;
+  void* launcher = kFindClass(jni, "sun/launcher/LauncherHelper");
+  void* field = launcher ? kGetStaticFieldID(jni, launcher, "appClass", "Ljava/lang/Class;") : nullptr;
+  kExceptionClear(jni);
+  void* main_class = field ? kGetStaticObjectField(jni, launcher, field) : nullptr;
+  std::optional<Frame> entry = main_class ? frame_from(class_name(tools, main_class), "main", "", 0) : std::nullopt;
+  if (entry) entry->source = location_of(jni, main_class);
+  if (!entry || entry->source.empty()) return;
+  const std::lock_guard lock(mutex_);
+  main_class_ = hook::recorder()->stacks().add(std::array{*entry});
+}
+
 void CodeSources::fill_in(std::span<Frame> frames) {
   const std::lock_guard lock(mutex_);
   for (Frame& frame : frames) {

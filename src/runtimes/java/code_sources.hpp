@@ -16,6 +16,8 @@ class CodeSources final : public hook::LockedSource {
 
   // It runs none of the program's code, and loads no class.
   void note(Interface* tools, Interface* jni, void* loaded_class, std::span<void* const> methods);
+  // For a late agent, which did not see the main class being loaded.
+  void note_launchers_choice(Interface* tools, Interface* jni);
   // Safe inside malloc.
   void fill_in(std::span<Frame> frames);
 

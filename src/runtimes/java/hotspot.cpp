@@ -83,6 +83,18 @@ const char* HotSpot::static_pointer(const char* type, const char* name) {
   return is_found && address ? pointer(reinterpret_cast<const char*>(address), 0) : nullptr;
 }
 
+std::optional<proc::Range> HotSpot::heap_range() {
+  const Table fields("Struct", "TypeName", "FieldName", "Offset");
+  const char* heap = static_pointer("Universe", "_collectedHeap");
+  size_t reserved = 0, start = 0, words = 0;
+  if (!heap || !fields.find(reserved, "CollectedHeap", "_reserved") || !fields.find(start, "MemRegion", "_start") ||
+      !fields.find(words, "MemRegion", "_word_size"))
+    return std::nullopt;
+  const auto begin = field<uintptr_t>(heap, reserved + start);
+  const uintptr_t end = begin + field<size_t>(heap, reserved + words) * sizeof(void*);
+  return begin < end ? std::optional(proc::Range{begin, end}) : std::nullopt;
+}
+
 bool HotSpot::find_offsets() {
   const Table fields("Struct", "TypeName", "FieldName", "Offset");
   const Table types("Type", "TypeName", "TypeName", "Size");

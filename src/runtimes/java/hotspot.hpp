@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/proc.hpp"
 #include "base/stack.hpp"
 #include "runtimes/java/abi.hpp"
 
@@ -26,6 +27,9 @@ class HotSpot {
 
   // The value of a static pointer of the JVM's, or null.
   static const char* static_pointer(const char* type, const char* name);
+
+  // The addresses that the collector has reserved.
+  static std::optional<proc::Range> heap_range();
 
   // Nothing unless the calling thread is one of the program's, and has left Java code in an orderly way.
   std::optional<Thread> this_thread() const;

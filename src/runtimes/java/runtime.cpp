@@ -9,6 +9,7 @@
 #include "runtimes/java/async_stacks.hpp"
 #include "runtimes/java/frames.hpp"
 #include "runtimes/java/heap_walk.hpp"
+#include "runtimes/java/hotspot.hpp"
 #include "runtimes/java/survivors.hpp"
 #include "runtimes/runtime.hpp"
 #include "runtimes/walk_thread.hpp"
@@ -101,6 +102,24 @@ int create_vm(int (*original)(Interface**, Interface**, void*), Interface** vm, 
   return 0;
 }
 
+void join(const std::vector<std::string>& libraries, const std::string&) {
+  discover(libraries);
+  Interface* vm = find_vm();
+  Interface* jni = nullptr;
+  const AttachArguments arguments{kJniVersion, "tenure", nullptr};
+  if (!vm || kAttachCurrentThreadAsDaemon(vm, &jni, &arguments) != 0) return;
+  hook::observe([&] {
+    if (!created_vm) prepare_async_stacks(vm, jni);
+    catch_up_with_classes(jni);
+    find_heap_counters();
+    created_vm = vm;
+    keep_thread_for_walks();
+  });
+  kDetachCurrentThread(vm);
+}
+
+std::optional<proc::Range> heap_range() { return created_vm ? HotSpot::heap_range() : std::nullopt; }
+
 bool is_present() { return created_vm || get_created_vms; }
 
 template <void (*kWork)(Interface*, holders::Search&)>
@@ -116,6 +135,6 @@ TENURE_DEFINE_ENTRIES(TENURE_JAVA_ENTRIES, -1)
 
 extern constinit const Runtime kRuntime{
     discover, capture, capture_async, collect, {is_present, in_vm<walk_heap>, 5, in_vm<collect_heap>, surviving_bytes},
-    entries};
+    entries,  join,    heap_range};
 
 }  // namespace tenure::runtimes::java

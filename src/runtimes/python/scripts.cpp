@@ -1,10 +1,15 @@
 #include "runtimes/python/scripts.hpp"
 
+#include <unistd.h>
+#include <atomic>
 #include <stdexcept>
 #include <vector>
 
+#include "base/guest_thread.hpp"
 #include "hook/symbols.hpp"
 #include "runtimes/python/layout.hpp"
+
+extern "C" int tenure_call_or_stay(int (*take_lock)());
 
 namespace tenure::runtimes::python {
 namespace {
@@ -74,6 +79,24 @@ void when_filled(Object* result_of_init, int (*ready)(Object*)) {
   }
   extended.insert(extended.end(), {{kExecuteSlot, reinterpret_cast<void*>(ready)}, {0, nullptr}});
   slots = extended.data();
+}
+
+void with_imported(const char* name, int (*ready)(Object*)) {
+  static constinit std::atomic<pid_t> waiting = 0;
+  const auto is_running = hook::function_anywhere<int()>("Py_IsInitialized");
+  if (!is_running || !is_running()) return;
+  const auto lock = required<int()>("PyGILState_Ensure");
+  const auto unlock = required<void(int)>("PyGILState_Release");
+  const auto modules = required<Object*()>("PyImport_GetModuleDict");
+  const auto look_up = required<Object*(Object*, const char*)>("PyDict_GetItemString");
+  const auto enter = [=] {
+    const int state = tenure_call_or_stay(lock);
+    if (Object* module = look_up(modules(), name)) ready(module);
+    unlock(state);
+    waiting = 0;
+  };
+  if (waiting.exchange(getpid()) != getpid() && start_guest_thread("tenure-attach", enter) != 0) waiting = 0;
+  for (int waits = 0; waiting && waits < 300; ++waits) usleep(1000);
 }
 
 }  // namespace tenure::runtimes::python

@@ -45,4 +45,8 @@ class Scripts {
 // Takes what an extension's init function returned, and has `ready` called once the module is filled. That returns 0.
 void when_filled(Object* result_of_init, int (*ready)(Object* module));
 
+// The same for a module that is imported already, if it is. The caller has no GIL, and waits only briefly: `ready` is
+// called whenever Python lets a thread of tenure's in.
+void with_imported(const char* name, int (*ready)(Object* module));
+
 }  // namespace tenure::runtimes::python

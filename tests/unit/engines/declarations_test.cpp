@@ -117,6 +117,7 @@ TEST(Declarations, JvmSlotsMatchTheJdk) {
   CHECK_FUNCTION(JNINativeInterface_, CallObjectMethodA);
   CHECK_FUNCTION(JNINativeInterface_, GetFieldID);
   CHECK_FUNCTION(JNINativeInterface_, GetObjectField);
+  CHECK_FUNCTION(JNINativeInterface_, GetStaticFieldID);
   CHECK_FUNCTION(JNINativeInterface_, GetStringLength);
   CHECK_FUNCTION(JNINativeInterface_, GetStringUTFLength);
   CHECK_FUNCTION(JNINativeInterface_, GetStringUTFRegion);

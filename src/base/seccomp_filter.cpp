@@ -1,4 +1,4 @@
-#include "agent/seccomp_filter.hpp"
+#include "base/seccomp_filter.hpp"
 
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -19,7 +19,7 @@
 #include "base/cpu.hpp"
 #include "base/system.hpp"
 
-namespace tenure::agent {
+namespace tenure {
 namespace {
 
 struct Call {
@@ -93,6 +93,8 @@ constexpr Call kOptional[] = {
     {SYS_sendto},
     {SYS_recvmsg},
 };
+
+constexpr Call kForVisits[] = {{SYS_rt_sigreturn}, {SYS_flock, {3}}, {SYS_unlinkat, {3}}, {SYS_rmdir}};
 
 uint32_t calculate(uint16_t code, uint32_t left, uint32_t right) {
   switch (BPF_OP(code)) {
@@ -174,9 +176,7 @@ uint32_t action_for(std::span<const sock_filter> filter, const Call& call) {
   return SECCOMP_RET_KILL_PROCESS;
 }
 
-}  // namespace
-
-bool filter_forbids_watching(const void* program) {
+bool forbids(const void* program, std::span<const Call> also_essential) {
   // libseccomp passes null to learn what the kernel supports.
   if (!system::is_readable(program)) return false;
   const auto [length, steps] = *static_cast<const sock_fprog*>(program);
@@ -189,7 +189,13 @@ bool filter_forbids_watching(const void* program) {
   const auto returns = [&](const Call& call) {
     return succeeds(call) || action_for(filter, call) == SECCOMP_RET_ERRNO;
   };
-  return !std::ranges::all_of(kEssential, succeeds) || !std::ranges::all_of(kOptional, returns);
+  return !std::ranges::all_of(kEssential, succeeds) || !std::ranges::all_of(kOptional, returns) ||
+         !std::ranges::all_of(also_essential, succeeds);
 }
 
-}  // namespace tenure::agent
+}  // namespace
+
+bool filter_forbids_watching(const void* program) { return forbids(program, {}); }
+bool filter_forbids_visit(const void* program) { return forbids(program, kForVisits); }
+
+}  // namespace tenure

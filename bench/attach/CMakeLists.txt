@@ -1,0 +1,2 @@
+add_custom_target(bench-attach)
+add_dependencies(bench-attach service)

@@ -1,0 +1,1 @@
+tenure_layer(attach tenure_record tenure_frames)

@@ -1,0 +1,130 @@
+#include "attach/safe_points.hpp"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/text.hpp"
+
+namespace tenure::attach {
+namespace {
+
+constexpr uint64_t kRoomOnStack = 96 * kKiB;
+
+// What borrowing a thread does to it.
+enum Cost : uint8_t { kNothing, kWaitBeginsAgain, kWorkIsHeldUp, kUnsafe };
+
+// A plain futex wait is for a lock, and may be under another. A write that is interrupted returns short.
+Cost cost_at(const Position& position) {
+  const auto& arguments = position.arguments;
+  const auto with_timeout = [](bool has_one) { return has_one ? kWaitBeginsAgain : kNothing; };
+  switch (position.system_call) {
+    case -1:
+      return kWorkIsHeldUp;
+    case SYS_futex:
+      return (arguments[1] & static_cast<uint32_t>(FUTEX_CMD_MASK)) == FUTEX_WAIT_BITSET ? kNothing : kUnsafe;
+    case SYS_recvfrom:
+      return arguments[3] & MSG_WAITALL ? kUnsafe : kNothing;
+    case SYS_recvmsg:
+      return arguments[2] & MSG_WAITALL ? kUnsafe : kNothing;
+    case SYS_clock_nanosleep:
+      return with_timeout(!(arguments[1] & TIMER_ABSTIME) && arguments[2] != arguments[3]);
+    case SYS_nanosleep:
+      return with_timeout(arguments[0] != arguments[1]);
+    case SYS_poll:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+      return with_timeout(static_cast<int>(arguments[position.system_call == SYS_poll ? 2 : 3]) > 0);
+    case SYS_epoll_pwait2:
+    case SYS_rt_sigtimedwait:
+      return with_timeout(arguments[position.system_call == SYS_epoll_pwait2 ? 3 : 2] != 0);
+    case SYS_read:
+    case SYS_readv:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_ppoll:
+    case SYS_wait4:
+    case SYS_waitid:
+      return kNothing;
+    // A signal that came meanwhile would be handled before these began again, and they would wait for another.
+    case SYS_pause:
+    case SYS_rt_sigsuspend:
+      return kWorkIsHeldUp;
+    default:
+      return kUnsafe;
+  }
+}
+
+// "running", or the call's number, its arguments, the stack pointer and the instruction pointer.
+Position position_from(const std::string& line) {
+  Position position;
+  std::istringstream words(line);
+  if (!(words >> position.system_call)) return {};
+  for (uint64_t& argument : position.arguments) words >> std::hex >> argument;
+  return position;
+}
+
+bool is_named(std::string_view path, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return file_name(path).find(part) != std::string_view::npos; });
+}
+
+}  // namespace
+
+SafePoints::SafePoints(const Process& process, const RemoteMemory& memory) : process_(process) {
+  std::string_view module;
+  uintptr_t base = 0;
+  const std::string maps = process.file("maps");
+  proc::for_each_mapping(maps, [&](const proc::Mapping& one) {
+    if (one.has_file && one.offset == 0) std::tie(module, base) = std::pair(one.name, one.begin);
+    const bool is_loader = file_name(one.name).starts_with("ld-");
+    // Of generated code, nothing is known.
+    const bool is_plain_code = one.rights[2] == 'x' && one.has_file && one.name == module && !is_loader &&
+                               !is_named(one.name, {"libtenure", "libgcc_s", "libpthread"}) &&
+                               !memory.function(base, "malloc");
+    areas_.push_back({one, one.name == "[stack]", !is_plain_code, is_loader});
+  });
+}
+
+std::vector<pid_t> SafePoints::candidates() const {
+  std::vector<std::pair<Cost, pid_t>> threads;
+  const Descriptor folder(open(proc::path_of(process_.pid(), "task").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  for (const std::string& name : names_in(folder.get())) {
+    if (name.starts_with('.') || process_.file(strf("task/{}/comm", name)).starts_with("tenure")) continue;
+    const Position position = position_from(process_.file(strf("task/{}/syscall", name)));
+    const Cost cost = position.system_call == SYS_restart_syscall ? kWaitBeginsAgain : cost_at(position);
+    // Work may be waiting for the first thread, as for an event loop.
+    if (cost != kUnsafe) threads.emplace_back(cost, -std::stoi(name));
+  }
+  std::ranges::sort(threads);
+  std::vector<pid_t> ids(threads.size());
+  std::ranges::transform(threads, ids.begin(), [](const auto& thread) { return -thread.second; });
+  return ids;
+}
+
+const SafePoints::Area* SafePoints::area_at(uintptr_t address) const {
+  const auto found = std::ranges::upper_bound(areas_, address, {}, &Area::end);
+  return found != areas_.end() && found->begin <= address ? &*found : nullptr;
+}
+
+// A fibre's or a goroutine's stack is small, and has no guard below it. A thread's own has its record at the top.
+bool SafePoints::has_room(const Position& position) const {
+  const Area* stack = area_at(position.stack);
+  return stack &&
+         (stack->is_first_stack || (position.thread_record > position.stack && position.thread_record < stack->end &&
+                                    position.stack - stack->begin >= kRoomOnStack));
+}
+
+bool SafePoints::is_safe(const Position& position) const {
+  const Area* code = area_at(position.instruction);
+  return code && !code->is_loader && cost_at(position) != kUnsafe &&
+         (position.system_call >= 0 || !code->may_hold_locks) && has_room(position);
+}
+
+}  // namespace tenure::attach

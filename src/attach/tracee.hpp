@@ -1,0 +1,39 @@
+// One thread of another process, stopped with ptrace. All the others run on.
+#pragma once
+
+#include <csignal>
+#include <optional>
+
+#include "attach/process.hpp"
+#include "base/units.hpp"
+
+namespace tenure::attach {
+
+// Throws CannotEnter, with the likeliest reason.
+[[noreturn]] void refuse_ptrace(const Process& process, pid_t thread);
+
+class Tracee {
+ public:
+  // Throws CannotEnter if the system forbids it. The calling thread must be the command's only one.
+  Tracee(const Process& process, pid_t thread);
+  Tracee(const Tracee&) = delete;
+  ~Tracee();
+
+  // False if it has ended, or did not stop in time.
+  bool is_stopped() const { return is_stopped_; }
+  pid_t thread() const { return thread_; }
+
+  // To where it next enters or leaves a system call. False if it does not get there.
+  bool run_to_system_call(Clock::time_point deadline);
+
+ private:
+  // Signals go on to the thread, as they would have.
+  bool wait(Clock::time_point deadline, bool for_system_call);
+
+  pid_t thread_;
+  sigset_t signals_before_{};
+  bool is_traced_ = false;
+  bool is_stopped_ = false;
+};
+
+}  // namespace tenure::attach

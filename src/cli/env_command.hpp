@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace tenure::cli {
+
+Command env_command();
+
+}  // namespace tenure::cli
