@@ -7,8 +7,8 @@ namespace tenure::attach {
 
 struct Place {
   std::string path;  // as the process names it
-  Descriptor folder;
-  Descriptor parent;
+  Descriptor folder{-1};
+  Descriptor parent{-1};
 };
 
 // A folder of that name that only the process's user can enter, in the first temporary folder that allows it.

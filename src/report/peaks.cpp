@@ -76,11 +76,17 @@ void find_peak(Analysis& analysis) {
   std::vector<size_t> high;
   std::ranges::copy_if(all, std::back_inserter(high),
                        [&](size_t at) { return levels[at].bytes >= usual + (peak - usual) / 2; });
+  // Blocks that were never touched are no part of a peak, which may be of a model's mapped file.
+  const record::Series* anonymous = history.figure(record::kAnonymous);
+  const uint64_t anonymous_peak = anonymous ? std::ranges::max(anonymous->at(high), {}, &Reading::bytes).bytes : 0;
+  const bool is_of_files =
+      anonymous_peak && less(anonymous_peak, usual_of(anonymous->at(history.wall_samples()))) < (peak - usual) / 4;
   std::vector<Contribution> sites;
   for (const SiteGroup& group : analysis.groups) {
     const record::SeriesKey& key = key_of(group);
     const auto is_large = [](const Member& one) { return one.trend.peak_bytes >= kMiB; };
     if (key.space != "host" || key.borrowed || std::ranges::none_of(group, is_large)) continue;
+    if (is_of_files && key.type == record::kMallocBlock.name) continue;
     Contribution one{&group, std::ranges::max(sum_at(group, high), {}, &Reading::bytes),
                      sum_at(group, history.settled_samples(1)).back().bytes};
     one.excess.bytes = less(one.excess.bytes, usual_of(sum_at(group, history.wall_samples())));

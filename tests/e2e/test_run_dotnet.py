@@ -31,7 +31,7 @@ def test_each_way_to_allocate_has_its_line(tmp_path, variables, runtime):
     # "second caller" differs from the line above it only in a return address that no frame pointer leads to.
     for way in ("AllocHGlobal", "NativeMemory", "malloc", "mmap", "strdup", "second caller", "deep"):
         assert line_of(source, f"// {way}") in lines, f"{way}\n{watched.stderr}"
-    assert line_of(source, "// suppressed") not in lines
+    assert line_of(source, "// suppressed") not in lines and "did not run" not in watched.stderr
     assert any(frame.get("function") == "blocks_reserve" for stack in stacks for frame in stack)
 
 
@@ -42,6 +42,11 @@ def test_allocating_amid_collections_and_unloads(tmp_path, variables, runtime):
     command = dotnet_support.command(program, seconds, runtime=runtime)
     watched = watch(tmp_path, *command, env={**variables, "TENURE_SAMPLING_GAP": "1"}, timeout=seconds + 120)
     assert (watched.status, watched.report["notices"]) == (0, []), watched.stderr
+
+
+def test_a_program_without_the_hook_is_told_so(tmp_path, variables):
+    program = dotnet_support.command(dotnet_support.build(FOLDER / "NativeBlocks.csproj"))
+    assert "did not run" in watch(tmp_path, "env", "-u", "DOTNET_STARTUP_HOOKS", *program, env=variables).stderr
 
 
 def test_an_unknown_runtime_is_named_once(tmp_path):

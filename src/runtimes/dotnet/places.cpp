@@ -69,7 +69,10 @@ StackId Places::add(StackTable& table, std::span<const Frame> frames) {
   // when the JIT has inlined the user's delegate into the thread pool.
   const auto is_fuller = [&](const Seen& seen) {
     if (stack.with_lines.empty()) return !seen.with_lines.empty() && lacks_only_some(stack.frames, seen.frames);
-    return lacks_only_some(stack.with_lines, seen.with_lines) && seen.with_lines.back() == stack.with_lines.back();
+    // One line may make several calls, and only the same call can have been inlined.
+    const auto is_there = [&](uint64_t frame) { return std::ranges::count(seen.frames, frame) > 0; };
+    return lacks_only_some(stack.with_lines, seen.with_lines) && seen.with_lines.back() == stack.with_lines.back() &&
+           std::all_of(stack.frames.begin(), std::ranges::find(stack.frames, stack.with_lines.front()), is_there);
   };
   const Seen* fuller = nullptr;
   bool is_clear = true;
@@ -80,7 +83,10 @@ StackId Places::add(StackTable& table, std::span<const Frame> frames) {
   }
   const StackId id = stack.id = fuller && is_clear ? fuller->id : table.add(frames);
   if (stacks_.size() < kMostRemembered) stacks_[key] = id;
-  if (!fuller && seen_.size() < kMostCompared) seen_.push_back(std::move(stack));
+  // The runtime calls a class's initializer, and never inlines it.
+  const bool initializes =
+      std::ranges::any_of(frames, [](const Frame& one) { return one.function.ends_with("..cctor"); });
+  if (!fuller && !initializes && seen_.size() < kMostCompared) seen_.push_back(std::move(stack));
   return id;
 }
 

@@ -32,10 +32,21 @@ constinit std::atomic<Walker> walker = nullptr;
 constinit std::atomic<void (*)()> collector = nullptr;
 constinit std::atomic<uint64_t> survivors = 0;
 constinit std::atomic<Places*> places = nullptr;
+constinit std::atomic<Clock::time_point> found_at{};
 // Null until it is known how to tell when malloc may call the walker.
 constinit std::atomic<KnownStacks*> known_stacks = nullptr;
 // An engine's own worker never has managed frames, and asking again would only cost time.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_native_thread = false;
+
+bool lacks_hook() { return !places && found_at.load() != Clock::time_point{}; }
+
+// For when the program's own code must have begun. The runtime is loaded well before it runs the hook.
+void note_if_hook_is_missing() {
+  if (!lacks_hook()) return;
+  hook::notice(
+      "tenure's .NET start-up hook did not run, so stacks show no C# lines. Either the program turns start-up hooks "
+      "off, or tenure was built without a .NET SDK.");
+}
 
 std::optional<Walked> walk_with(Walker callback, StackTable& table) {
   Walk walk;
@@ -46,6 +57,7 @@ std::optional<Walked> walk_with(Walker callback, StackTable& table) {
 }
 
 std::optional<StackId> capture(StackTable& table) {
+  note_if_hook_is_missing();
   const Walker callback = walker.load(std::memory_order_acquire);
   if (!callback || is_native_thread) return std::nullopt;
   const std::optional<Walked> walked = walk_with(callback, table);
@@ -55,6 +67,7 @@ std::optional<StackId> capture(StackTable& table) {
 
 // What the walker itself allocates is not sampled, so this is never re-entered.
 std::optional<StackId> capture_in_malloc(StackTable& table) {
+  if (lacks_hook() && Clock::now() - found_at.load() > std::chrono::seconds(15)) note_if_hook_is_missing();
   const Walker callback = walker.load(std::memory_order_acquire);
   KnownStacks* known = known_stacks.load(std::memory_order_acquire);
   if (!callback || !known) return std::nullopt;
@@ -68,14 +81,13 @@ std::optional<StackId> capture_in_malloc(StackTable& table) {
 }
 
 void discover(const std::vector<std::string>& libraries) {
-  if (places || !has_library(libraries, "libcoreclr")) return;
-  hook::notice(
-      "tenure's .NET start-up hook did not run, so stacks show no C# lines. Either the program turns start-up hooks "
-      "off, or tenure was built without a .NET SDK.");
+  if (found_at.load() == Clock::time_point{} && has_library(libraries, "libcoreclr")) found_at = Clock::now();
 }
 
 void join(const std::vector<std::string>& libraries, const std::string& folder) {
-  if (!places && has_library(libraries, "libcoreclr")) run_startup_hook(folder);
+  discover(libraries);
+  if (lacks_hook()) run_startup_hook(folder);
+  note_if_hook_is_missing();
 }
 
 std::optional<proc::Range> heap_range() {
@@ -112,6 +124,7 @@ uint64_t surviving_bytes() { return survivors; }
 
 // The runtime closes its diagnostics socket before it tells the program that it is ending.
 int shut_down(int (*original)(void*, unsigned, int*), void* host, unsigned domain, int* status) {
+  hook::observe(note_if_hook_is_missing);
   before_ending();
   return original(host, domain, status);
 }

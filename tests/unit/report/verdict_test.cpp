@@ -181,6 +181,23 @@ TEST(Peak, ASiteIsNamedOnlyIfSitesExplainMuchOfIt) {
   EXPECT_EQ(findings_with(20 * kMiB), 0U);
 }
 
+TEST(Peak, UntouchedBlocksAreNotBlamedForMappedFiles) {
+  const auto findings_with = [](uint64_t touched_bytes) {
+    ProcessRecording process{.process = {.pid = 1}, .ending = Ending::kExited, .stacks = {{}}};
+    for (int sample = 0; sample <= 100; ++sample) process.times.emplace_back(std::chrono::milliseconds(sample * 100));
+    process.series = {Series({.type = kResident}), Series({.type = record::kAnonymous}),
+                      Series({Subject::kObjects, "malloc"})};
+    process.series[0].add_change(0, {.bytes = 100 * kMiB});
+    process.series[0].add_change(60, {.bytes = 100 * kMiB});
+    process.series[1].add_change(0, {.bytes = 50 * kMiB});
+    process.series[1].add_change(60, {.bytes = touched_bytes});
+    process.series[2].add_change(60, {1, 80 * kMiB});
+    return analyse({{process}, {}}).findings.size();
+  };
+  EXPECT_EQ(findings_with(80 * kMiB), 1U);
+  EXPECT_EQ(findings_with(5 * kMiB), 0U);
+}
+
 TEST(Verdict, UnderTwoSecondsIsTooShort) {
   EXPECT_EQ(judge({[](double t) { return 100 * t; }, 1.9}).verdict, Verdict::kTooShort);
 }

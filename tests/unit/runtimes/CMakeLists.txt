@@ -1,0 +1,1 @@
+tenure_test(runtimes LINK tenure_runtimes)
