@@ -121,6 +121,10 @@ class Evidence {
       return alike.targets > 1 || alike.is_share_of(all_, 10);
     // The insides of an engine's objects are full of stale words, which lead from one to the next.
     if (reach.family && reach.hops > kMostHopsFromDoubt && graph_.nodes()[reach.owner].is_doubtful) return false;
+    // A variable that leads to such objects through others has most of them, and a stale word only a few.
+    if (reach.family && reach.hops > 0 && graph_.nodes()[reach.owner].is_doubtful &&
+        alike.targets * 3 < all_.targets * 2)
+      return false;
     if (is_along_a_list(reach)) return false;
     const Support& together = by_root_[root_of(reach.owner)];
     return alike.is_share_of(all_, 4) &&

@@ -13,6 +13,8 @@ namespace {
 constexpr uint16_t kFirmSize = 256;
 // A library may lay several arrays into one small block.
 constexpr uint32_t kLargestRecord = 4096;
+// Of a record that points at a part of a mapping, as a tensor does at its weights.
+constexpr uint32_t kLargestView = 512;
 constexpr uint16_t kAllFirm = UINT16_MAX;
 // A block that was aligned to a page begins that far into its mapping.
 constexpr uint64_t kLongestPadding = 4096 + 64;
@@ -104,8 +106,12 @@ void NativeHeap::find_pointers(const std::function<bool()>& is_cancelled) {
     uintptr_t previous = 0;
     const auto visit = [&](uintptr_t word, uintptr_t) {
       if (!may_hold(word) || word == std::exchange(previous, word)) return;
-      const std::optional<Pointer> pointer = find(word);
+      std::optional<Pointer> pointer = find(word);
       if (!pointer || pointer->block == block) return;
+      // A large mapping covers addresses that were used before, and a buffer's unwritten part still has those.
+      const Block& target = blocks_[pointer->block];
+      if (target.firm_size == kAllFirm && word + kTopBit - target.key > kFirmSize && blocks_[block].size > kLargestView)
+        pointer->is_firm = false;
       pointers_.push_back(*pointer);
       check_room();
     };

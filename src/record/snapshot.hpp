@@ -144,6 +144,9 @@ inline constexpr const char* kSeenFromOutside = "seen from outside";
 // and `count` the engines' objects from before that it has released.
 inline constexpr const char* kAttached = "attached";
 
+// `count` is the time, in milliseconds, at which the runtime said that it was about to shut down.
+inline constexpr const char* kShutdown = "shutdown";
+
 // Its stack is one frame, in the class that the JVM was started with.
 inline constexpr const char* kMainClass = "main class";
 

@@ -17,6 +17,10 @@ enum class Root : uint8_t { kNone = 0, kGlobal = 1, kThread = 2, kHandle = 3, kL
 // The name of a step into a collection.
 inline constexpr const char* kElement = "[*]";
 
+// The reason where the walk has succeeded, and no object of the program leads there.
+inline constexpr const char* kOnlyNativeCode =
+    "Only native code may have a pointer to it, such as a C++ container or allocator.";
+
 struct PathStep {
   std::string type;
   std::string name;     // of the field, variable or function through which it is reached

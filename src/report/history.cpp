@@ -83,6 +83,10 @@ History::History(const record::ProcessRecording& recording) : recording_(recordi
     Duration end = times.back();
     if (!recording.walks.empty() && recording.walks.back().occasion == record::Occasion::kEnding)
       end = std::clamp(recording.walks.back().time, times.front(), end);
+    if (const Series* shutdown = figure(record::kShutdown)) {
+      const uint64_t milliseconds = std::min<uint64_t>(shutdown->at(std::array{last}).front().count, end / 1ms);
+      end = std::max<Duration>(std::chrono::milliseconds(milliseconds), times.front());
+    }
     last_at_work_ = static_cast<size_t>(std::ranges::upper_bound(times, end) - times.begin()) - 1;
     const Duration exit_time = std::clamp<Duration>(end / 5, 200ms, std::clamp<Duration>(end / 100, 2500ms, 30s));
     const auto began = static_cast<size_t>(std::ranges::upper_bound(times, end - exit_time) - times.begin());
@@ -110,6 +114,8 @@ size_t History::find_settled_sample() const {
     return static_cast<double>(readings[at].bytes) < 0.95 * static_cast<double>(readings[before].bytes);
   };
   size_t at = exit_.size() - (recording_.duration() < std::chrono::seconds(1) ? 1 : 2);
+  // On a busy machine, an interpreter's shutdown has levels that last too.
+  while (at > 0 && figure(record::kShutdown) && exit_[at - 1] > last_at_work_) --at;
   while (at > 0 && is_falling(at)) --at;
   return exit_[at];
 }
@@ -172,6 +178,12 @@ Trend History::trend_of(std::span<const Series* const> series) const {
                     std::pair(old_count(reading_at(end)), old_bytes(reading_at(end)))) {
       end = sample;
     }
+  }
+  // That may have been a moment with temporaries. A later level, hardly lower, that has lasted is what was kept.
+  const double most = old_count(reading_at(end));
+  for (size_t at = 1; at < exit_.size() && exit_[at] <= last_at_work_; ++at) {
+    const Reading& then = reading_at(exit_[at]);
+    if (exit_[at] > end && then == reading_at(exit_[at - 1]) && old_count(then) >= 0.85 * most) end = exit_[at];
   }
   Trend trend{.held = reading_at(end)};
   trend.peak_bytes = std::ranges::max(readings, {}, &Reading::bytes).bytes;

@@ -33,6 +33,9 @@ std::string manager_on(const std::vector<PathStep>& path) {
   const auto is_manager = [](const PathStep& step) { return step.type.ends_with("NDManager"); };
   const auto manager = std::ranges::find_if(path, is_manager);
   if (manager == path.end()) return {};
+  if (manager->name == record::kElement)
+    return strf("They are attached to the {} on that path, which is still open, or to one below it.",
+                short_type(manager->type));
   const std::string owner = manager == path.begin() ? "" : " of the " + short_type((manager - 1)->type);
   return strf("They are attached to the {} in {}{}, or to one below it.", short_type(manager->type), manager->name,
               owner);
@@ -69,7 +72,7 @@ std::vector<std::string> describe_holders(const Finding& finding) {
     lines.push_back(strf("In the heap, after {}:", format_time(finding.walked_at)));
   size_t shown = 0;
   for (const Holder& holder : finding.holders) {
-    if (shown == kMostShown || (!holder.copy && holder.bytes < total / 50)) continue;
+    if (shown == kMostShown || holder.bytes < total / (holder.copy ? 500 : 50)) continue;
     ++shown;
     const std::string size = holder.bytes ? format_size(holder.bytes) : plural(holder.count, "object");
     const std::string part = holder.copy ? strf("copy {}, {}, {} old, ", holder.copy, size, format_time(holder.age))

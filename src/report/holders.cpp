@@ -13,6 +13,15 @@ constexpr size_t kMostPathsFromRoot = 3;
 
 double unknown_share(const Sighting& sighting) { return sighting.weight_of(kUnknown) / sighting.weight(); }
 
+// It did not fail, and saw far more than the walk with the best answer, which so does not speak for the rest.
+bool outgrows(const Sighting& later, const Sighting& best) {
+  const auto has_failed = [](const Holder& one) {
+    return one.state == kUnknown && one.reason != record::kOnlyNativeCode;
+  };
+  return later.occasion != record::Occasion::kEnding && later.weight() > 3 * best.weight() &&
+         later.weight_of(has_failed) < later.weight() / 10;
+}
+
 // What `main` held in its variables looks dead at the end, and a program may have cleaned up by then.
 void check_last_walks(std::vector<Sighting>& sightings, Duration shutdown) {
   const auto is_late = [&](const Sighting& one) {
@@ -22,6 +31,11 @@ void check_last_walks(std::vector<Sighting>& sightings, Duration shutdown) {
   const Sighting before = first_late == sightings.begin() ? Sighting{} : *(first_late - 1);
   const bool was_losing = before.weight_of(kLost) > before.weight() / 8;
   std::erase_if(sightings, [&](const Sighting& one) {
+    const auto is_in_local = [](const Holder& holder) { return holder.root == record::Root::kLocal; };
+    // What is left then is a library's own list.
+    if (one.occasion == record::Occasion::kEnding && before.weight_of(is_in_local) > before.weight() / 2 &&
+        one.weight_of(is_in_local) == 0)
+      return true;
     return is_late(one) && ((one.weight_of(kHeld) < 0.9 * before.weight_of(kHeld) && !was_losing) ||
                             one.weight() < before.weight() / 2);
   });
@@ -69,6 +83,9 @@ std::string keeper_on(const Holder& holder) {
   if (first == holder.path.end()) return {};
   const auto later = std::adjacent_find(first + 1, holder.path.end(), is_keeper);
   const record::PathStep& keeper = later != holder.path.end() && (later - first > 4) ? *later : *first;
+  // A timer's or a scheduler's list leads through more of the library before it comes to the user's objects.
+  const auto own_again = std::find_if(first + 2, holder.path.end(), [](const auto& step) { return step.is_own; });
+  if (&keeper == holder.path.data() && own_again != holder.path.end() && own_again - first > 4) return {};
   return &keeper == holder.path.data() && holder.root == record::Root::kLocal ? "that variable" : keeper.name;
 }
 
@@ -83,11 +100,16 @@ std::vector<Sighting> sightings_of(const record::ProcessRecording& recording, st
     if (sighting.weight() > 0) sightings.push_back(std::move(sighting));
   }
   double least_unknown = 1;
+  Sighting best;
   for (const Sighting& one : sightings) {
-    if (one.occasion != record::Occasion::kEnding || one.weight_of(kHeld) > 0)
-      least_unknown = std::min(least_unknown, unknown_share(one));
+    const bool counts = one.occasion != record::Occasion::kEnding || one.weight_of(kHeld) > 0;
+    if (counts) least_unknown = std::min(least_unknown, unknown_share(one));
   }
-  std::erase_if(sightings, [&](const Sighting& one) { return unknown_share(one) > least_unknown + 0.4; });
+  const auto is_poor = [&](const Sighting& one) { return unknown_share(one) > least_unknown + 0.4; };
+  for (const Sighting& one : sightings) {
+    if (!is_poor(one)) best = one;
+  }
+  std::erase_if(sightings, [&](const Sighting& one) { return is_poor(one) && !outgrows(one, best); });
   check_last_walks(sightings, shutdown_of(recording));
   return sightings;
 }

@@ -118,12 +118,17 @@ std::vector<ModelCopies> live_models(const Analysis& analysis) {
     if (by_type.size() > 1) by_type.erase(record::kMapping.name);
     ModelCopies model{std::move(by_type.begin()->second)};
     if (analysis.has_finding_on(indices_of(analysis.history.recording(), model.members))) continue;
+    // One load may map its file in two places, so each of the user's calls counts only its fullest.
+    std::map<std::string, record::Reading> by_call;
     for (const Member& member : model.members) {
-      // One load may map its file in two places.
-      if (is_mapping(model.members) && member.trend.held.count <= model.count) continue;
-      if (is_mapping(model.members)) model.count = model.bytes = 0;
-      model.count += member.trend.held.count;
-      model.bytes += member.trend.held.bytes;
+      std::string call = is_mapping(model.members) ? "" : std::to_string(by_call.size());
+      for (const Frame& frame : analysis.sites.frames_of(member.series->key.stack))
+        call += is_users(frame) ? describe(frame) : "";
+      if (member.trend.held.count > by_call[call].count) by_call[call] = member.trend.held;
+    }
+    for (const auto& [call, held] : by_call) {
+      model.count += held.count;
+      model.bytes += held.bytes;
     }
     models.push_back(std::move(model));
   }

@@ -57,6 +57,16 @@ bool has_own_holder(const record::ProcessRecording& recording, const SiteGroup& 
          (level != record::Level::kSystem || engine_in(recording, key.stack).empty());
 }
 
+// Loading a model twice also climbs, and rises and falls. Once a walk has shown that it is held, copies are the
+// question.
+bool are_held_weights(const record::ProcessRecording& recording, const SiteGroup& group, const SiteGroup& weights) {
+  const std::vector<uint32_t> series = indices_of(recording, group);
+  if (!overlap(series, indices_of(recording, weights))) return false;
+  const std::vector<Sighting> sightings = sightings_of(recording, series);
+  return !sightings.empty() && sightings.back().weight() >= kLeastTooth &&
+         sightings.back().weight_of(record::HolderState::kHeld) >= 0.9 * sightings.back().weight();
+}
+
 std::vector<const SiteGroup*> largest_first(const std::vector<SiteGroup>& groups) {
   std::vector<const SiteGroup*> order;
   order.reserve(groups.size());
@@ -97,8 +107,12 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
       suspect(Kind::kModels, indices_of(recording, model.members), model.bytes, false);
   }
   const std::vector<const SiteGroup*> groups = largest_first(analysis.groups);
+  SiteGroup weights = possible_weights(analysis);
+  const auto is_open_question = [&](const SiteGroup& group) {
+    return has_own_holder(recording, group) && !are_held_weights(recording, group, weights);
+  };
   for (const SiteGroup* group : groups) {
-    if (has_own_holder(recording, *group) && has_climbed(history, *group))
+    if (has_climbed(history, *group) && is_open_question(*group))
       suspect(Kind::kObjects, indices_of(recording, *group), bytes_of(*group), false);
   }
   if (survivors_rise(history))
@@ -106,7 +120,7 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
             0, true);
   for (const SiteGroup* group : groups) {
     const bool is_managed = has_frame_in(recording, *group, [](Language one) { return one != Language::kNative; });
-    if (bytes_of(*group) >= kLeastTooth && is_managed && has_own_holder(recording, *group) &&
+    if (bytes_of(*group) >= kLeastTooth && is_managed && is_open_question(*group) &&
         is_on_a_tooth(history.course_of(series_of(*group)))) {
       suspect(Kind::kObjects, indices_of(recording, *group), bytes_of(*group), true);
     }
@@ -121,7 +135,6 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
         suspect(Kind::kObjects, indices_of(recording, *group), bytes_of(*group), false);
     }
   }
-  SiteGroup weights = possible_weights(analysis);
   std::erase_if(weights, [&](const Member& member) {
     const std::vector<uint32_t> series = indices_of(recording, {member});
     return std::ranges::any_of(found.list,

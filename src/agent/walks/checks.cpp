@@ -102,7 +102,7 @@ class Checks final : public record::Source {
 // An engine keeps tensors of its own, such as a kernel's constants.
 bool is_engines_own(const Survivors& site) {
   const engines::Descriptor* engine = engines::engine_named(site.key.containment.engine);
-  const auto is_native = [](const record::Holder& holder) { return holder.reason == kOnlyNativeCode; };
+  const auto is_native = [](const record::Holder& holder) { return holder.reason == record::kOnlyNativeCode; };
   return engine && engine->weights && !site.holders.empty() && std::ranges::all_of(site.holders, is_native);
 }
 

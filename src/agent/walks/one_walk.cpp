@@ -76,14 +76,16 @@ std::vector<Area> areas_to_scan() {
 
 class OneWalk {
  public:
-  OneWalk(const record::Request& request, Clock::time_point deadline)
+  OneWalk(const record::Request& request, Clock::time_point deadline, bool may_try_again)
       : request_(request),
+        may_try_again_(may_try_again),
         is_cancelled_([deadline] { return !hook::recorder()->may_go_on() || Clock::now() > deadline; }),
         suspects_(all_suspects()),
         sample_(suspects_, std::clamp<size_t>(kMostTargets / (suspects_.size() + 1), 128,
                                               walkers_.empty() ? kMostForOneNativeSuspect : kMostForOneSuspect)) {}
 
-  record::Walk run(Clock::time_point born_since) {
+  // Nothing if another try would see more.
+  std::optional<record::Walk> run(Clock::time_point born_since) {
     walk_ = {.ticket = request_.ticket, .time = hook::recorder()->age()};
     for_each_live_object([&](uint32_t series, const hook::LiveObject& one) {
       if (one.born >= born_since) sample_.add(series, one);
@@ -97,6 +99,7 @@ class OneWalk {
     } catch (const std::bad_alloc&) {
       give_up("There was not enough memory for the walk.");
     }
+    if (is_outdated_) return std::nullopt;
     add_up();
     measure_managed_heap();
     return std::move(walk_);
@@ -162,6 +165,8 @@ class OneWalk {
     auto search = std::make_shared<holders::Search>(scan(), request_.own, request_.wants_keys);
     const unsigned sure_hops = walkers_.empty() ? UINT_MAX : walkers_.front()->sure_hops;
     search->heap->find_surroundings(std::max(sure_hops, holders::kLongestWay));
+    is_outdated_ = may_try_again_ && !walkers_.empty() && have_most_gone();
+    if (is_outdated_) return;
     walkers_.empty() ? find_native_roots(*search) : walk_runtime(search, walkers_.front()->walk);
     const holders::Graph& graph = search->graph;
     const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph, sure_hops);
@@ -181,7 +186,8 @@ class OneWalk {
     std::unique_ptr<NativeHeap> heap = std::move(search->heap);
     search.reset();
     find_the_lost(std::move(heap));
-    give_up(walkers_.empty() ? "Something may point at it, but no variable that can be named." : kOnlyNativeCode);
+    give_up(walkers_.empty() ? "Something may point at it, but no variable that can be named."
+                             : record::kOnlyNativeCode);
   }
 
   void walk_runtime(const std::shared_ptr<holders::Search>& search, void (*walk)(holders::Search&)) {
@@ -294,6 +300,15 @@ class OneWalk {
     return survives;
   }
 
+  // As when the program's own collector has run during the scan. The pause would then be for nothing.
+  bool have_most_gone() const {
+    constexpr double kWorthAnotherTry = 16 * kMiB;
+    const std::vector<bool> survives = find_survivors();
+    std::array<double, 2> bytes{};
+    for (size_t at = 0; at < targets_.size(); ++at) bytes[survives[at]] += targets_[at].bytes;
+    return bytes[false] >= std::max(kWorthAnotherTry, bytes[true]);
+  }
+
   // What was freed meanwhile was work in flight, unless the walk's own collection has freed it.
   void add_up() {
     const std::vector<bool> survives = find_survivors();
@@ -318,6 +333,8 @@ class OneWalk {
   }
 
   const record::Request& request_;
+  const bool may_try_again_;
+  bool is_outdated_ = false;
   const std::function<bool()> is_cancelled_;
   const std::vector<const runtimes::HeapWalker*> walkers_ = runtimes::heap_walkers();
   const Clock::time_point began_ = Clock::now();
@@ -331,7 +348,10 @@ class OneWalk {
 }  // namespace
 
 record::Walk walk_once(const record::Request& request, Clock::time_point deadline, Clock::time_point born_since) {
-  return OneWalk(request, deadline).run(born_since);
+  constexpr int kMostTries = 3;
+  for (int tries = 1;; ++tries) {
+    if (auto walk = OneWalk(request, deadline, tries < kMostTries).run(born_since)) return std::move(*walk);
+  }
 }
 
 }  // namespace tenure::agent

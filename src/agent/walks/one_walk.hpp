@@ -9,8 +9,4 @@ namespace tenure::agent {
 // For a source that prepares. Whatever goes wrong, the objects only become unknown, with the reason.
 record::Walk walk_once(const record::Request& request, Clock::time_point deadline, Clock::time_point born_since = {});
 
-// The reason where the walk has succeeded, and no object of the program leads there.
-inline constexpr const char* kOnlyNativeCode =
-    "Only native code may have a pointer to it, such as a C++ container or allocator.";
-
 }  // namespace tenure::agent

@@ -42,7 +42,11 @@ class Walks final : public record::Source {
     served_ = request->ticket;
   }
 
-  void contribute(record::Snapshot& snapshot) override { snapshot.walk = std::exchange(result_, std::nullopt); }
+  void contribute(record::Snapshot& snapshot) override {
+    snapshot.walk = std::exchange(result_, std::nullopt);
+    if (const Duration ended = ended_at_; ended != Duration{})
+      snapshot.rows.push_back({{.type = record::kShutdown}, {.count = static_cast<uint64_t>(ended / 1ms)}});
+  }
 
   void walk_before_ending() {
     Last not_yet = Last::kNotYet;

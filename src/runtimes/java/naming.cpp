@@ -170,7 +170,11 @@ void Naming::name_thread_locals(std::span<holders::Edge* const> routes) {
 void Naming::weigh_locals() {
   std::map<uint64_t, bool> is_own;
   for (holders::Edge& edge : search_.graph.edges()) {
-    if (search_.graph.nodes()[edge.from].anchor != Anchor::kLocal) continue;
+    const Anchor anchor = search_.graph.nodes()[edge.from].anchor;
+    // Every manager of DJL's hangs below one system manager, which does not say whose it is.
+    if (anchor == Anchor::kLibraryGlobal)
+      edge.tells_little |= classes_.name(class_of(edge.to)).ends_with("NDManager$SystemManager");
+    if (anchor != Anchor::kLocal) continue;
     const auto [known, is_new] = is_own.try_emplace(edge.slot);
     if (const auto frame =
             is_new && edge.slot ? name_frame(tools_, jni_, {reinterpret_cast<void*>(edge.slot), -1}) : std::nullopt)

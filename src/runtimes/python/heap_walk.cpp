@@ -46,11 +46,16 @@ class HeapWalk {
   }
 
   void run(Clock::time_point began) {
+    const Duration cpu_before = thread_cpu_time();
     deadline_ = began + kLongestPause;
     if (!pass(true)) throw GaveUp("The Python heap is too large to walk within the budget of time.");
     is_first_pass_ = false;
     drop_identities();
-    deadline_ = began + std::clamp<Duration>(visits_ * kPauseForEachObject, kShortestBudget, kLongestPause);
+    const Duration budget = std::clamp<Duration>(visits_ * kPauseForEachObject, kShortestBudget, kLongestPause);
+    // On a busy machine all takes longer, and a pause without an answer is of no use.
+    const double slowness =
+        std::clamp(to_seconds(Clock::now() - began) / to_seconds(thread_cpu_time() - cpu_before + 1ms), 1.0, 4.0);
+    deadline_ = began + std::min(std::chrono::duration_cast<Duration>(budget * slowness), kLongestPause);
     std::ranges::sort(untracked_);
     untracked_.erase(std::ranges::unique(untracked_).begin(), untracked_.end());
     // A container is mostly older than what it holds, but a linked list may run either way.
