@@ -75,7 +75,7 @@ class Evidence {
     all_.add(target);
     std::set<uint64_t> types;
     for (const Reach& reach : reaches) {
-      if (reach) types.insert(type_of(reach));
+      if (reach && !is_through_stale_words(reach)) types.insert(type_of(reach));
       if (reach) owners_by_type_[type_of(reach)].insert(reach.owner);
       if (reach) by_root_[root_of(reach.owner)].add(target);
     }
@@ -115,12 +115,16 @@ class Evidence {
     return reach.hops > sure_hops_ && (reach.hops > kLongestWay || owners < std::max<size_t>(3, all_.targets / 16));
   }
 
+  // The insides of an engine's objects are full of stale words, which lead from one to the next.
+  bool is_through_stale_words(const Reach& reach) const {
+    return reach.family && reach.hops > kMostHopsFromDoubt && graph_.nodes()[reach.owner].is_doubtful;
+  }
+
   bool is_credible(const Reach& reach) {
     const Support& alike = by_type_[type_of(reach)];
     if (reach.hops == 0 && !graph_.nodes()[reach.owner].is_doubtful)
       return alike.targets > 1 || alike.is_share_of(all_, 10);
-    // The insides of an engine's objects are full of stale words, which lead from one to the next.
-    if (reach.family && reach.hops > kMostHopsFromDoubt && graph_.nodes()[reach.owner].is_doubtful) return false;
+    if (is_through_stale_words(reach)) return false;
     // A variable that leads to such objects through others has most of them, and a stale word only a few.
     if (reach.family && reach.hops > 0 && graph_.nodes()[reach.owner].is_doubtful &&
         alike.targets * 3 < all_.targets * 2)

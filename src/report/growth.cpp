@@ -184,8 +184,12 @@ class AccountGrowth {
     }
     std::ranges::stable_sort(sites, std::greater{}, [](const auto& site) { return site.first; });
     if (!sites.empty() && is_under_a_leak(key_of(*sites.front().second))) return;
-    if (!is_mapped && !sites.empty() && sites.front().first >= rise.amount * 0.6)
-      return blame(*sites.front().second, rise);
+    if (!is_mapped && !sites.empty() && sites.front().first >= rise.amount * 0.6) {
+      // Few steps are a load, unless the earlier ones were before the attach.
+      const SiteGroup& site = *sites.front().second;
+      if (history_.trend_of(series_of(site)).climb.steps >= 3) return blame(site, rise);
+      if (!analysis_.process.resident_at_attach) return;
+    }
     Finding& finding = add(part, rise);
     if (!is_mapped && sites.size() > 1) finding.detail = strf("It is spread over {}.", plural(sites.size(), "site"));
     for (const auto& [bytes, group] : std::span(sites).first(std::min(sites.size(), kMostSitesListed))) {
@@ -211,7 +215,7 @@ class AccountGrowth {
   void blame(const SiteGroup& group, const Rise& rise) {
     const Trend trend = history_.trend_of(series_of(group));
     std::vector<uint32_t> series = indices_of(history_.recording(), group);
-    if (trend.climb.steps < 3 || analysis_.has_finding_on(series)) return;
+    if (analysis_.has_finding_on(series)) return;
     Finding& finding = analysis_.add(kLeak, key_of(group));
     finding.series = std::move(series);
     finding.live_count = trend.held.count;

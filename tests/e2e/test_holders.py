@@ -79,6 +79,14 @@ def test_java(tmp_path, java, launcher, collector):
     assert "user-" not in json.dumps(watched.report["findings"]) + watched.stderr
 
 
+def test_a_virtual_thread_that_is_still_being_made_does_not_crash_the_jvm(tmp_path):
+    command = [JAVA_25, "-cp", compile_java(tmp_path, JAVA.with_name("HalfMadeThread.java")), "HalfMadeThread"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=tmp_path) as process:
+        assert process.stdout.readline() == b"ready\n"
+        answer = tenure("why", process.pid).stdout
+    assert process.returncode == 0 and "HalfMadeThread.keep" in answer, answer
+
+
 def test_java_caches_and_garbage_are_no_leak(tmp_path, java):
     watched = watch(tmp_path, *java("harmless"))
     wanted = {

@@ -51,6 +51,7 @@ enum ReferenceKind : int32_t {  // NOLINT(performance-enum-size)
   kJniGlobalReference = 21,
   kStackReference = 24,
   kJniLocalReference = 25,
+  kThreadReference = 26,
 };
 
 union ReferenceInfo {

@@ -190,6 +190,14 @@ class HeapWalk {
     if (from) graph_.link(*from, to, slot);
   }
 
+  // HotSpot crashes if it is asked to visit a virtual thread whose constructor has not ended. Only a stack and that
+  // thread's own parts lead to such a one, and a thread that has started is also reached in other ways.
+  bool may_be_half_made(ReferenceKind kind, int64_t class_tag, int64_t referrer_class_tag) const noexcept {
+    return classes_.is_thread(class_tag) && classes_.name(class_tag) == "java.lang.VirtualThread" &&
+           kind != kThreadReference &&
+           (referrer_class_tag == 0 || classes_.name(referrer_class_tag).starts_with("java.lang.VirtualThread$"));
+  }
+
   static int32_t on_strong_reference(ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag,
                                      int64_t referrer_class_tag, int64_t, int64_t* tag, int64_t* referrer_tag,
                                      int32_t length, void* context) {
@@ -203,11 +211,11 @@ class HeapWalk {
     }
     if (*tag > 0 && walk.graph_.is_open(static_cast<NodeId>(*tag - 1)))
       walk.link(static_cast<NodeId>(*tag - 1), kind, info, referrer_class_tag, referrer_tag);
-    return walk.unless_late(kVisitObjects);
+    return walk.unless_late(walk.may_be_half_made(kind, class_tag, referrer_class_tag) ? 0 : kVisitObjects);
   }
 
-  static int32_t on_any_reference(ReferenceKind kind, const ReferenceInfo* info, int64_t, int64_t referrer_class_tag,
-                                  int64_t, int64_t* tag, int64_t*, int32_t, void* context) {
+  static int32_t on_any_reference(ReferenceKind kind, const ReferenceInfo* info, int64_t class_tag,
+                                  int64_t referrer_class_tag, int64_t, int64_t* tag, int64_t*, int32_t, void* context) {
     auto& walk = *static_cast<HeapWalk*>(context);
     const Strength strength =
         kind == kFieldReference ? walk.classes_.strength_of(referrer_class_tag, info->index) : Strength::kStrong;
@@ -215,7 +223,9 @@ class HeapWalk {
       walk.candidate(*tag).is_awaited |= strength == Strength::kPhantom;
       walk.candidate(*tag).is_kept_by_collector |= strength <= Strength::kCollector;
     }
-    return walk.unless_late(strength <= Strength::kCollector ? kVisitObjects : 0);
+    const bool goes_on =
+        strength <= Strength::kCollector && !walk.may_be_half_made(kind, class_tag, referrer_class_tag);
+    return walk.unless_late(goes_on ? kVisitObjects : 0);
   }
 
   // A dead wrapper's memory is freed only if a cleaner or finalizer has its address. And one that its own cleaner

@@ -167,6 +167,7 @@ TEST(Declarations, JvmSlotsMatchTheJdk) {
   EXPECT_EQ(kClassLoadEvent, JVMTI_EVENT_CLASS_LOAD);
   EXPECT_EQ(kClassPrepareEvent, JVMTI_EVENT_CLASS_PREPARE);
   EXPECT_EQ(kJniVersion, JNI_VERSION_1_6);
+  EXPECT_EQ(int{kThreadReference}, int{JVMTI_HEAP_REFERENCE_THREAD});
   EXPECT_EQ(kJvmtiVersion, JVMTI_VERSION_1_2);
   EXPECT_EQ(sizeof(FrameInfo), sizeof(jvmtiFrameInfo));
   EXPECT_EQ(offsetof(LineEntry, line), offsetof(jvmtiLineNumberEntry, line_number));
