@@ -1,6 +1,7 @@
 """How soon an attach is in, how long it holds a service up, and whether many do harm."""
 
 import argparse
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -20,6 +21,7 @@ def attach(pid: int, folder: Path) -> float:
         assert command.stderr
         said, seconds = command.stderr.readline(), time.monotonic() - began
         assert "attached" in said and command.wait() == 0, said
+    shutil.rmtree(folder / "recording")
     return seconds
 
 

@@ -118,9 +118,13 @@ bool syscall_confines(long number, long first, long second, long third) {
   }
 }
 
-// A program of one thread may count on that when it forks, and Python warns if it is not so.
+// A program of one thread may count on that when it forks, and Python warns if it is not so. But only a hook starts
+// our thread again, and a visit cannot wait for one.
 void before_fork() {
-  if (count_host_threads() == 1) hook::observe([] { hook::recorder()->rest_briefly(); });
+  if (count_host_threads() == 1)
+    hook::observe([] {
+      if (!hook::recorder()->is_visited()) hook::recorder()->rest_briefly();
+    });
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ struct Position {
   uintptr_t thread_record = 0;  // zero where only /proc was asked
   long system_call = -1;        // the one that it waits in, if any
   std::array<uint64_t, 6> arguments{};
+  long ended_call = -1;  // the one that it is just leaving, if any
 };
 
 class BorrowedThread {
@@ -27,6 +28,7 @@ class BorrowedThread {
   // A wait that the stop has interrupted begins again, whether or not anything was called.
   ~BorrowedThread();
 
+  pid_t id() const { return tracee_.thread(); }
   const Position& position() const { return position_; }
 
   // `text` goes onto the stack, as the first argument. False if the call could not be made or did not end in time.

@@ -127,17 +127,28 @@ BorrowedThread::BorrowedThread(Tracee& tracee, const RemoteMemory& memory, uintp
                now.rsp,
                now.fs_base,
                was_waiting(now) ? system_call_of(now, memory) : -1,
-               {now.rdi, now.rsi, now.rdx, now.r10, now.r8, now.r9}};
+               {now.rdi, now.rsi, now.rdx, now.r10, now.r8, now.r9},
+               was_waiting(now) ? -1 : static_cast<long>(now.orig_rax)};
 }
 
-// The kernel repeats most calls by itself, but lets those such as epoll_wait fail.
+// The frame would only repeat the wait. This leaves it to the kernel, so a signal that came meanwhile interrupts it.
 BorrowedThread::~BorrowedThread() {
-  Registers& stopped = state_->stopped;
-  if (state_->has_left || position_.system_call < 0 || position_.system_call == SYS_close ||
-      static_cast<int64_t>(stopped.rax) != -EINTR)
-    return;
-  stopped.rax = static_cast<uint64_t>(-514);  // again, unless a handler runs first
-  ptrace(PTRACE_SETREGS, tracee_.thread(), 0, &stopped);
+  constexpr int64_t kAgainUnlessHandled = -514, kAgainWithTimeLeft = -516;
+  if (position_.system_call < 0 || position_.system_call == SYS_close) return;
+  Registers waiting = state_->stopped;
+  const auto result = static_cast<int64_t>(waiting.rax);
+  if (state_->has_left) {
+    Registers now{};
+    const bool is_back = tracee_.is_stopped() && tracee_.stop_before_user_code() &&
+                         ptrace(PTRACE_GETREGS, tracee_.thread(), 0, &now) == 0 && now.rsp == waiting.rsp &&
+                         now.rip == waiting.rip - kSystemCallLength;
+    if (!is_back) return;
+    waiting.orig_rax = static_cast<uint64_t>(position_.system_call);
+  }
+  // The kernel lets calls such as epoll_wait fail after a stop, and the end of a handler makes it forget the time left.
+  if (result == -EINTR || (result == kAgainWithTimeLeft && state_->has_left))
+    waiting.rax = static_cast<uint64_t>(kAgainUnlessHandled);
+  ptrace(PTRACE_SETREGS, tracee_.thread(), 0, &waiting);
 }
 
 bool BorrowedThread::lay_frame() {

@@ -3,8 +3,8 @@
 #include <linux/seccomp.h>
 #include <sys/ptrace.h>
 
-#include "attach/borrowed_thread.hpp"
 #include "attach/doors.hpp"
+#include "attach/safe_points.hpp"
 #include "base/seccomp_filter.hpp"
 
 namespace tenure::attach {
@@ -15,15 +15,17 @@ std::optional<bool> do_filters_forbid(const Process& process) {
   if (geteuid() != 0 || keyed_number(proc::status(), "Seccomp:").value_or(0) != 0) return std::nullopt;
   const RemoteMemory memory(process);
   if (!memory) return std::nullopt;
-  Tracee tracee(process, process.pid());
-  const BorrowedThread goes_on_waiting(tracee, memory, 0);
-  std::vector<sock_filter> steps(BPF_MAXINSNS);
-  for (long index = 0;; ++index) {
-    const long length = ptrace(PTRACE_SECCOMP_GET_FILTER, process.pid(), index, steps.data());
-    if (length < 0) return errno == ENOENT ? std::optional(false) : std::nullopt;
-    const sock_fprog program{static_cast<unsigned short>(length), steps.data()};
-    if (filter_forbids_visit(&program)) return true;
-  }
+  std::optional<bool> forbid;
+  with_safe_thread(process, memory, 0, [&](const BorrowedThread& thread) {
+    std::vector<sock_filter> steps(BPF_MAXINSNS);
+    for (long index = 0; !forbid; ++index) {
+      const long length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread.id(), index, steps.data());
+      if (length < 0 && errno != ENOENT) return;
+      const sock_fprog program{static_cast<unsigned short>(length), steps.data()};
+      if (length < 0 || filter_forbids_visit(&program)) forbid = length >= 0;
+    }
+  });
+  return forbid;
 }
 
 }  // namespace

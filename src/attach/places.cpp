@@ -44,15 +44,21 @@ bool put_file(const Place& place, const char* name, const std::string& contents)
 
 }  // namespace
 
+Descriptor open_private(const User& user, const Descriptor& parent, const std::string& name) {
+  Descriptor folder(openat(parent.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  struct stat status{};
+  const bool is_private =
+      folder && fstat(folder.get(), &status) == 0 && status.st_uid == user.id && (status.st_mode & 0077) == 0;
+  return is_private ? std::move(folder) : Descriptor();
+}
+
 Place private_folder(const Inside& inside, const std::string& name, bool is_for_code) {
   const AsUser user(inside.process().user());
   for (const std::string temporary : {"/tmp", "/var/tmp", "/dev/shm", "/run"}) {
     Descriptor parent = inside.open(temporary, O_PATH | O_DIRECTORY);
     if (!parent || (is_for_code && !allows_code(parent))) continue;
     mkdirat(parent.get(), name.c_str(), 0700);
-    Descriptor folder(openat(parent.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    if (struct stat status{}; folder && fstat(folder.get(), &status) == 0 &&
-                              status.st_uid == inside.process().user().id && (status.st_mode & 0077) == 0)
+    if (Descriptor folder = open_private(inside.process().user(), parent, name))
       return {strf("{}/{}", temporary, name), std::move(folder), std::move(parent)};
   }
   inside.process().refuse(

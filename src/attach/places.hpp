@@ -11,6 +11,9 @@ struct Place {
   Descriptor parent{-1};
 };
 
+// It is not open unless it is a folder that only that user can enter.
+Descriptor open_private(const User& user, const Descriptor& parent, const std::string& name);
+
 // A folder of that name that only the process's user can enter, in the first temporary folder that allows it.
 Place private_folder(const Inside& inside, const std::string& name, bool is_for_code);
 

@@ -11,8 +11,6 @@
 namespace tenure::attach {
 namespace {
 
-using namespace std::chrono_literals;
-
 class PtraceDoor final : public Door {
  public:
   explicit PtraceDoor(const Process& process) : process_(process), memory_(process) {
@@ -32,17 +30,8 @@ class PtraceDoor final : public Door {
   }
 
   void enter(const std::string& agent, const std::string& folder) override {
-    for (const Clock::time_point deadline = Clock::now() + 5s; Clock::now() < deadline && process_.is_alive();) {
-      const SafePoints safe_points(process_, memory_);
-      // A thread that works mostly inside the C library has to be caught outside it.
-      for (int attempt = 0; attempt < 50; ++attempt, usleep(1000)) {
-        for (const pid_t thread : safe_points.candidates()) {
-          Tracee tracee(process_, thread);
-          BorrowedThread borrowed(tracee, memory_, c_library_);
-          if (safe_points.is_safe(borrowed.position())) return load_and_call(borrowed, agent, folder);
-        }
-      }
-    }
+    const auto use = [&](BorrowedThread& thread) { load_and_call(thread, agent, folder); };
+    if (with_safe_thread(process_, memory_, c_library_, use)) return;
     process_.refuse(
         "none of its threads came to a point where it can safely load a library. Try again, or start it with `tenure "
         "run`");

@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <sstream>
 
 #include "base/text.hpp"
@@ -13,12 +15,14 @@
 namespace tenure::attach {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr uint64_t kRoomOnStack = 96 * kKiB;
 
 // What borrowing a thread does to it.
 enum Cost : uint8_t { kNothing, kWaitBeginsAgain, kWorkIsHeldUp, kUnsafe };
 
-// A plain futex wait is for a lock, and may be under another. A write that is interrupted returns short.
+// A plain futex wait is for a lock, and may be under another.
 Cost cost_at(const Position& position) {
   const auto& arguments = position.arguments;
   const auto with_timeout = [](bool has_one) { return has_one ? kWaitBeginsAgain : kNothing; };
@@ -51,11 +55,9 @@ Cost cost_at(const Position& position) {
     case SYS_ppoll:
     case SYS_wait4:
     case SYS_waitid:
-      return kNothing;
-    // A signal that came meanwhile would be handled before these began again, and they would wait for another.
     case SYS_pause:
     case SYS_rt_sigsuspend:
-      return kWorkIsHeldUp;
+      return kNothing;
     default:
       return kUnsafe;
   }
@@ -75,9 +77,64 @@ bool is_named(std::string_view path, std::initializer_list<std::string_view> par
       parts, [&](std::string_view part) { return file_name(path).find(part) != std::string_view::npos; });
 }
 
-}  // namespace
+bool may_end_short(long system_call) {
+  constexpr long kCalls[] = {SYS_write,    SYS_writev, SYS_sendto,   SYS_sendmsg, SYS_sendmmsg,
+                             SYS_sendfile, SYS_splice, SYS_recvfrom, SYS_recvmsg};
+  return std::ranges::count(kCalls, system_call) > 0;
+}
 
-SafePoints::SafePoints(const Process& process, const RemoteMemory& memory) : process_(process) {
+// Looks at the threads again and again, and stops none.
+class Candidates {
+ public:
+  explicit Candidates(const Process& process) : process_(process) {}
+
+  // The least disturbed first.
+  std::vector<pid_t> look();
+  void shun(pid_t thread) { shunned_.insert(thread); }
+
+ private:
+  struct Times {
+    Clock::time_point seen = Clock::now();
+    uint64_t own = 0, kernel = 0;
+  };
+
+  // /proc says only "running" of one that is copying inside a call.
+  bool works_outside_kernel(pid_t thread) {
+    constexpr int kFieldsBefore = 11;
+    const std::string line = process_.file(strf("task/{}/stat", thread));
+    std::istringstream words(line.substr(line.rfind(')') + 1));
+    std::string skipped;
+    for (int at = 0; at < kFieldsBefore; ++at) words >> skipped;
+    Times now;
+    words >> now.own >> now.kernel;
+    const Times& first = first_times_.try_emplace(thread, now).first->second;
+    return now.seen - first.seen >= 50ms && now.own - first.own > now.kernel - first.kernel;
+  }
+
+  const Process& process_;
+  std::map<pid_t, Times> first_times_;
+  std::set<pid_t> shunned_;
+};
+
+class SafePoints {
+ public:
+  SafePoints(const Process& process, const RemoteMemory& memory);
+  bool is_safe(const Position& position) const;
+
+ private:
+  struct Area : proc::Range {
+    bool is_first_stack;
+    bool may_hold_locks;
+    bool is_loader;
+  };
+
+  const Area* area_at(uintptr_t address) const;
+  bool has_room(const Position& position) const;
+
+  std::vector<Area> areas_;
+};
+
+SafePoints::SafePoints(const Process& process, const RemoteMemory& memory) {
   std::string_view module;
   uintptr_t base = 0;
   const std::string maps = process.file("maps");
@@ -92,15 +149,19 @@ SafePoints::SafePoints(const Process& process, const RemoteMemory& memory) : pro
   });
 }
 
-std::vector<pid_t> SafePoints::candidates() const {
+std::vector<pid_t> Candidates::look() {
   std::vector<std::pair<Cost, pid_t>> threads;
   const Descriptor folder(open(proc::path_of(process_.pid(), "task").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   for (const std::string& name : names_in(folder.get())) {
     if (name.starts_with('.') || process_.file(strf("task/{}/comm", name)).starts_with("tenure")) continue;
     const Position position = position_from(process_.file(strf("task/{}/syscall", name)));
     const Cost cost = position.system_call == SYS_restart_syscall ? kWaitBeginsAgain : cost_at(position);
+    const pid_t thread = std::stoi(name);
+    if (cost == kUnsafe && may_end_short(position.system_call)) shun(thread);
+    if (cost == kUnsafe || (cost == kWorkIsHeldUp && (shunned_.contains(thread) || !works_outside_kernel(thread))))
+      continue;
     // Work may be waiting for the first thread, as for an event loop.
-    if (cost != kUnsafe) threads.emplace_back(cost, -std::stoi(name));
+    threads.emplace_back(cost, -thread);
   }
   std::ranges::sort(threads);
   std::vector<pid_t> ids(threads.size());
@@ -125,6 +186,28 @@ bool SafePoints::is_safe(const Position& position) const {
   const Area* code = area_at(position.instruction);
   return code && !code->is_loader && cost_at(position) != kUnsafe &&
          (position.system_call >= 0 || !code->may_hold_locks) && has_room(position);
+}
+
+}  // namespace
+
+bool with_safe_thread(const Process& process, const RemoteMemory& memory, uintptr_t c_library,
+                      const std::function<void(BorrowedThread&)>& use) {
+  Candidates candidates(process);
+  for (const Clock::time_point deadline = Clock::now() + 5s; Clock::now() < deadline && process.is_alive();) {
+    const SafePoints safe_points(process, memory);
+    // A thread that works mostly inside the C library has to be caught outside it.
+    for (int attempt = 0; attempt < 50; ++attempt, usleep(1000)) {
+      for (const pid_t thread : candidates.look()) {
+        Tracee tracee(process, thread);
+        BorrowedThread borrowed(tracee, memory, c_library);
+        if (may_end_short(borrowed.position().ended_call)) candidates.shun(thread);
+        if (!safe_points.is_safe(borrowed.position())) continue;
+        use(borrowed);
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace tenure::attach

@@ -50,6 +50,11 @@ bool Tracee::run_to_system_call(Clock::time_point deadline) {
   return is_stopped_ = ptrace(PTRACE_SYSCALL, thread_, 0, 0) == 0 && wait(deadline, true);
 }
 
+bool Tracee::stop_before_user_code() {
+  return is_stopped_ = ptrace(PTRACE_INTERRUPT, thread_, 0, 0) == 0 && ptrace(PTRACE_CONT, thread_, 0, 0) == 0 &&
+                       wait(Clock::now() + 2s, false);
+}
+
 bool Tracee::wait(Clock::time_point deadline, bool for_system_call) {
   const sigset_t signals = only_child_signal();
   const auto go_on = for_system_call ? PTRACE_SYSCALL : PTRACE_CONT;

@@ -25,6 +25,8 @@ class Tracee {
 
   // To where it next enters or leaves a system call. False if it does not get there.
   bool run_to_system_call(Clock::time_point deadline);
+  // From inside a system call, to where the kernel next looks for signals.
+  bool stop_before_user_code();
 
  private:
   // Signals go on to the thread, as they would have.

@@ -1,6 +1,7 @@
 // The command's side of a visit: see record/visit.hpp.
 #pragma once
 
+#include "attach/doors.hpp"
 #include "attach/mirror.hpp"
 #include "attach/places.hpp"
 
@@ -10,10 +11,12 @@ class Visit {
  public:
   enum class IfTaken { kRefuse, kReadAlong };
 
-  // Returns once the process records, and `copy` has its first sample. `libraries` is the folder with the agent.
-  // Throws CannotEnter.
-  Visit(const Inside& inside, const std::string& libraries, const std::string& copy, IfTaken if_taken);
+  // This only finds out whether it can be made. It and `begin` throw CannotEnter.
+  Visit(const Inside& inside, IfTaken if_taken);
   Visit(const Visit&) = delete;
+
+  // Returns once the process records, and `copy` has its first sample. `libraries` is the folder with the agent.
+  void begin(const std::string& libraries, const std::string& copy);
 
   void update() { mirror_->update(); }
   // The copy of the process's own file.
@@ -31,6 +34,8 @@ class Visit {
   void take_lease(const Inside& inside);
   void wait_for_first_sample();
 
+  const Inside& inside_;
+  std::unique_ptr<Door> door_;
   Lease lease_;
   std::optional<Mirror> mirror_;
   std::string file_;

@@ -1,9 +1,12 @@
 #include "cli/attach_command.hpp"
 
+#include <sys/wait.h>
+#include <climits>
 #include <csignal>
 #include <filesystem>
 #include <memory>
 
+#include "attach/exit_status.hpp"
 #include "attach/visit.hpp"
 #include "base/text.hpp"
 #include "cli/post_mortem.hpp"
@@ -46,49 +49,74 @@ class Interruptions {
   sigset_t signals_{};
 };
 
-void watch(const attach::Inside& inside, const Folder& folder, const AttachOptions& options,
+record::Fate fate_from(const attach::ExitStatus& end, const OutOfMemoryKills& kills) {
+  const std::optional<int> status = end.get();
+  if (!status)
+    return kills.have_happened_since() ? record::Fate{How::kKilledForMemory, SIGKILL} : record::Fate{How::kGone};
+  return fate_of({.status = WEXITSTATUS(*status), .signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : 0}, kills);
+}
+
+void watch(const attach::Process& process, attach::Visit& visit, const Folder& folder, const AttachOptions& options,
            std::optional<Duration> duration) {
-  const attach::Process& process = inside.process();
   const OutOfMemoryKills kills(process.pid());
+  const attach::ExitStatus end(process.pid());
   const Interruptions interruptions;
-  attach::Visit visit(inside, library_folder(), folder.path, attach::Visit::IfTaken::kRefuse);
+  visit.begin(library_folder(), folder.path);
   say(strf("attached to process {}; the report comes {}at Ctrl-C", process.pid(),
            duration ? strf("after {}, or ", format_time(*duration)) : ""));
+  // What the kernel has told the program at its start differs after an exec.
+  const auto is_there = [&, start = process.file("auxv")] {
+    return process.is_alive() && process.file("auxv") == start;
+  };
   const bool wants_holders = options.holders != "never";
   {
     Lookout lookout({std::filesystem::absolute(folder.path), options.own, wants_holders, options.keys, {}});
     lookout.start();
     const Clock::time_point began = Clock::now();
-    while (process.is_alive() && (!duration || Clock::now() - began < *duration) && !interruptions.comes_within(50ms))
+    while (is_there() && (!duration || Clock::now() - began < *duration) && !interruptions.comes_within(50ms))
       visit.update();
   }
   visit.update();
-  if (wants_holders && process.is_alive()) {
+  if (wants_holders && is_there()) {
     ask(process, visit.file(), {report::Curiosity::kWhatLooksWrong, options.own, options.keys}, [&] {
       visit.update();
-      return !interruptions.comes_within(0ms);
+      return is_there() && !interruptions.comes_within(0ms);
     });
   }
-  if (process.is_alive()) return record_fate(visit.file(), {How::kLeftRunning});
+  // One that is ending has no memory any more.
+  for (int waits = 0; waits < 500 && process.is_alive() && process.status("VmRSS:").empty(); ++waits) usleep(10'000);
   visit.update();
-  if (record::read_recording(visit.file()).processes.front().ending == record::Ending::kExited) return;
-  record_fate(visit.file(),
-              kills.have_happened_since() ? record::Fate{How::kKilledForMemory, SIGKILL} : record::Fate{How::kGone});
+  if (process.is_alive()) {
+    if (!is_there())
+      say(strf("process {} has started another program, which is not watched. Attach again for that", process.pid()));
+    return record_fate(visit.file(), {How::kLeftRunning});
+  }
+  const record::Fate fate = fate_from(end, kills);
+  if (fate.how != How::kGone ||
+      record::read_recording(visit.file()).processes.front().ending != record::Ending::kExited)
+    record_fate(visit.file(), fate);
 }
 
-int attach_to(const AttachOptions& options) {
+Folder record_visit(const attach::Inside& inside, const AttachOptions& options) {
   const std::optional<Duration> duration =
       options.duration ? std::optional(parse_time(*options.duration)) : std::nullopt;
-  const attach::Process process(parse_pid(*options.pid));
-  process.check();
-  const attach::Inside inside(process);
-  const Folder folder = take_folder(options.output, kRunsKeptByDefault);
+  attach::Visit visit(inside, attach::Visit::IfTaken::kRefuse);
+  // The folder may be a service's, whose --keep is not known here.
+  Folder folder = take_folder(options.output, UINT_MAX);
+  if (!folder.earlier_run.empty()) say("the earlier recording has moved to " + printable(folder.earlier_run));
   try {
-    watch(inside, folder, options, duration);
+    watch(inside.process(), visit, folder, options, duration);
   } catch (const InputError&) {
     folder.remove_if_unused();
     throw;
   }
+  return folder;
+}
+
+int attach_to(const AttachOptions& options) {
+  const attach::Process process(parse_pid(*options.pid));
+  const attach::Inside inside(process);
+  const Folder folder = record_visit(inside, options);
   const report::Report result =
       report::merge_workers(report_on(inside, record::read_recording(folder.path), options.own));
   write_result(report::render_text(result, wants_colour(STDOUT_FILENO)));

@@ -17,8 +17,6 @@ struct Folder {
   void remove_if_unused() const;
 };
 
-inline constexpr unsigned kRunsKeptByDefault = 5;
-
 // Without a name, it makes one. Of the runs that it has moved aside, `most_kept` stay. Throws std::runtime_error.
 Folder take_folder(const std::optional<std::string>& name, unsigned most_kept);
 

@@ -143,7 +143,7 @@ int run(const RunOptions& options) {
       options.suppress ? report::Suppressions(*options.suppress) : report::Suppressions();
   Variables variables = agent_variables();
   if (options.pools()) variables.emplace_back(record::kPoolVariable, budget_list(options.budgets));
-  const Folder folder = take_folder(options.output, options.keep ? runs_to_keep(*options.keep) : kRunsKeptByDefault);
+  const Folder folder = take_folder(options.output, runs_to_keep(options.keep.value_or("5")));
   if (!folder.earlier_run.empty()) say_how_it_ended(folder.earlier_run, options.own);
   variables.emplace_back(record::kFolderVariable, fs::absolute(folder.path));
   RelayServer relay(fs::absolute(folder.path));

@@ -99,7 +99,8 @@ report::Report answer(const attach::Process& process, const WhyOptions& options)
   const attach::Inside inside(process);
   if (std::optional<report::Report> result = ask_watched(inside, options)) return std::move(*result);
   const ScratchFolder scratch;
-  attach::Visit visit(inside, library_folder(), scratch.path(), attach::Visit::IfTaken::kReadAlong);
+  attach::Visit visit(inside, attach::Visit::IfTaken::kReadAlong);
+  visit.begin(library_folder(), scratch.path());
   return answer_in(visit.file(), inside, options, [&] { visit.update(); });
 } catch (const attach::CannotEnter& refusal) {
   if (!process.is_alive()) throw InputError(strf("process {} has ended", process.pid()));

@@ -75,10 +75,12 @@ void account_for_earlier(Analysis& analysis) {
       sightings_of(recording, std::array{static_cast<uint32_t>(attached - recording.series.data())});
   const std::string size = format_size(analysis.process.resident_at_attach);
   if (sightings.empty()) {
+    const bool was_asked = std::ranges::count(recording.walks, record::Occasion::kAsked, &record::Walk::occasion) > 0 &&
+                           analysis.process.fate.how != record::Fate::How::kLeftRunning;
     return analysis.process.notices.push_back(
         strf("{} was resident before tenure came, and is of unknown origin: it has no line, and its objects are not "
-             "counted. `tenure why` finds who holds it.",
-             size));
+             "counted.{}",
+             size, was_asked || has_died(analysis.process) ? "" : " `tenure why` finds who holds it."));
   }
   Finding entry = analysis.describe("", {.type = record::kMallocBlock.name,
                                          .accuracy = record::Accuracy::kSampled,

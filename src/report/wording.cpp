@@ -99,7 +99,7 @@ std::string describe_end(const ProcessReport& process, const Report& report) {
   const std::string how =
       process.fate.how == record::Fate::How::kKilledForMemory ? "was killed for lack of memory"
       : process.fate.how == record::Fate::How::kGone
-          ? "was killed or crashed"
+          ? "ended without a normal exit, and tenure did not see how,"
           : strf("died of signal {} ({})", process.fate.number, strsignal(static_cast<int>(process.fate.number)));
   return strf("Process {} {} after {}, with {} resident{}. {}", process_name(process, report), how,
               format_time(process.duration), format_size(process.resident_at_end),

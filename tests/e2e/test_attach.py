@@ -38,7 +38,7 @@ def one_thread(how, *around, program=PROGRAMS / "one_thread"):
             yield target
         finally:
             time.sleep(0.2)
-            os.kill(target.pid, signal.SIGUSR1)
+            os.kill(target.pid if around else process.pid, signal.SIGUSR1)
     assert process.returncode == 0
 
 
@@ -60,10 +60,11 @@ def why(pid):
 
 
 def assert_refused(target, tmp_path, *words):
-    result = tenure("attach", target.pid, "-o", tmp_path / "refused", "--for", 0)
+    assert tenure("run", "-o", tmp_path / "earlier", "--", "true").returncode == 0
+    result = tenure("attach", target.pid, "-o", tmp_path / "earlier", "--for", 0)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1), result.stderr
     assert all(word in result.stderr for word in words), result.stderr
-    assert not target.has_agent() and not (tmp_path / "refused").exists()
+    assert not target.has_agent() and not (tmp_path / "earlier.1").exists()
     (process,) = why(target.pid)["processes"]
     assert sum(process["parts"].values()) == process["resident_bytes"] > 0 and words[0] in process["notices"][0]
 
@@ -168,7 +169,56 @@ def test_a_target_that_is_killed_meanwhile_gets_a_post_mortem(tmp_path):
             time.sleep(5)
             process.kill()
             text = " ".join(command.communicate()[0].split())
-    assert text.startswith(f"Process {process.pid} was killed or crashed") and "A leak had taken" in text, text
+    assert text.startswith(f"Process {process.pid} ") and "A leak had taken" in text, text
+    assert "died of signal 9" in text or "did not see how" in text
+
+
+def test_a_thread_that_writes_is_not_cut_short(tmp_path):
+    with one_thread("write") as target:
+        result = tenure("attach", target.process.pid, "-o", tmp_path / "recording", "--for", 0)
+    assert result.returncode == 2 and "none of its threads" in result.stderr
+
+
+@pytest.mark.parametrize("how", ["sleep", "epoll"])
+def test_a_signal_that_comes_while_the_thread_is_borrowed_ends_its_wait(tmp_path, how):
+    with subprocess.Popen([PROGRAMS / "one_thread", how], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        with subprocess.Popen([TENURE, "why", str(process.pid)], stdout=subprocess.DEVNULL) as command:
+            while command.poll() is None and "SigBlk:\tffff" not in Path(f"/proc/{process.pid}/status").read_text():
+                pass
+            process.send_signal(signal.SIGUSR1)
+        try:
+            assert process.wait(20) == 0
+        finally:
+            process.kill()
+
+
+def test_a_process_that_forks_is_watched_throughout(tmp_path):
+    with one_thread("fork") as target:
+        assert attach(target.process.pid, tmp_path / "recording", 3)[1]["processes"][0]["seconds"] > 2
+
+
+def test_an_exec_ends_the_watch_and_is_told(tmp_path):
+    with subprocess.Popen(
+        ["sh", "-c", "echo; read line; exec sleep 60"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        words = [TENURE, "attach", str(process.pid), "-o", tmp_path / "recording"]
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as command:
+            assert "attached" in command.stderr.readline()
+            process.stdin.close()
+            said = command.stderr.read()
+        process.kill()
+    assert "has started another program" in said
+
+
+def test_new_is_sampled_on_an_allocator_that_has_its_own(tmp_path):
+    with subprocess.Popen([PROGRAMS / "with_new"], env=os.environ | {"LD_PRELOAD": "libjemalloc.so.2"}) as process:
+        time.sleep(0.5)
+        assert "jemalloc" in Path(f"/proc/{process.pid}/maps").read_text()
+        text, found = attach(process.pid, tmp_path / "recording", 5)
+        process.kill()
+    assert [one["site"]["line"] for one in found["findings"]] == [line_of(SERVICES / "with_new.cpp", "// kept")], text
 
 
 def container(tmp_path, *hidden):
@@ -213,21 +263,20 @@ def test_from_a_debug_container_that_shares_only_the_ids(tmp_path, onnx_models, 
 @needs_root
 def test_root_follows_no_link_of_the_target(tmp_path):
     shutil.copy(PROGRAMS / "one_thread", tmp_path)
-    (tmp_path / "bait").mkdir()
-    (tmp_path / "bait" / "precious").write_text("")
+    (tmp_path / "bait").mkdir(0o700)
+    (tmp_path / "bait" / "precious").write_text("the host's")
+    os.chown(tmp_path / "bait", 65534, 65534)
     with one_thread("sleep", *container(tmp_path), *NOBODY, program="/mnt/one_thread") as target:
         started = int(Path(f"/proc/{target.pid}/stat").read_text().split()[21]) + 1
-        link = Path(f"/proc/{target.pid}/root/tmp/.tenure-1-{started}")
-        link.symlink_to(tmp_path / "bait")
-        with subprocess.Popen(
-            [TENURE, "attach", str(target.pid), "-o", tmp_path / "out"],
-            stderr=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            text=True,
-        ) as command:
+        Path(f"/proc/{target.pid}/root/tmp/.tenure-1-{started}-0").symlink_to(tmp_path / "bait")
+        words = [TENURE, "attach", str(target.pid), "-o", tmp_path / "out"]
+        with subprocess.Popen(words, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as command:
             assert "attached" in command.stderr.readline()
-            assert Path(f"/proc/{target.pid}/root/var/tmp/{link.name}").is_dir()
+            (recording,) = Path(f"/proc/{target.pid}/root/tmp").glob(".tenure-1-*/1.tenure")
+            recording.with_name("2.tenure").symlink_to(tmp_path / "bait" / "precious")
+            time.sleep(0.5)
             command.terminate()
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["1.tenure"]
     assert [path.name for path in (tmp_path / "bait").iterdir()] == ["precious"]
 
 

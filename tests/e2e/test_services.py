@@ -129,7 +129,7 @@ def test_the_next_start_tells_what_ended_a_whole_container(tmp_path):
     assert subprocess.run(command, start_new_session=True).returncode == -signal.SIGKILL
     time.sleep(0.5)
     text = " ".join(tenure("run", "-o", tmp_path / "run", "--", "true").stderr.split())
-    assert "was killed or crashed" in text and "A leak had taken" in text, text
+    assert "did not see how" in text and "A leak had taken" in text, text
     assert f"staged_end.py:{line_of(STAGED, '# taken')}" in text
     assert report(tmp_path / "run.1")["processes"][0]["ending"] == {"how": "unknown", "cause": "leak"}
 

@@ -29,6 +29,7 @@ tenure_program(shapes SOURCES shapes.c LINK Threads::Threads)
 tenure_program(static_shapes SOURCES shapes.c LINK Threads::Threads -static)
 
 tenure_program(service SOURCES services/service.c LINK engine::onnxruntime Threads::Threads)
+tenure_program(with_new SOURCES services/with_new.cpp)
 tenure_program(one_thread SOURCES services/one_thread.c)
 tenure_program(static_thread SOURCES services/one_thread.c LINK -static)
 

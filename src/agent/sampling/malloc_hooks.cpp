@@ -16,6 +16,7 @@
 #include "hook/diverted_frees.hpp"
 #include "hook/frees.hpp"
 #include "hook/ledger.hpp"
+#include "hook/next.hpp"
 #include "hook/symbols.hpp"
 
 namespace tenure::agent {
@@ -194,6 +195,12 @@ void start_sampling_malloc() {
   resolve_all();
   hook::source<SampledBlocks>();
   offer_metering();
+}
+
+void* sampled_new(size_t bytes) {
+  static constinit hook::Next<void*(size_t)> own_new("_Znwm");
+  void* block = allocate<next_malloc>(bytes, bytes);
+  return block ? block : own_new.get()(bytes);
 }
 
 void forget_sampled_block(const void* block) {

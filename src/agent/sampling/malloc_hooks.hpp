@@ -6,6 +6,8 @@ namespace tenure::agent {
 
 // Until this is called, the malloc family only forwards.
 void start_sampling_malloc();
+// Stands in for `new` and `new[]`, where the allocator has its own that pass malloc by.
+void* sampled_new(size_t bytes);
 
 void forget_sampled_block(const void* block);
 

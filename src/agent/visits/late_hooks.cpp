@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "agent/confinement.hpp"
+#include "agent/sampling/malloc_hooks.hpp"
 #include "agent/watching.hpp"
 #include "base/modules.hpp"
 #include "base/text.hpp"
@@ -22,15 +23,28 @@ constexpr const char* kAllocating[] = {"free",     "realloc",       "malloc", "c
                                        "memalign", "aligned_alloc", "valloc", "pvalloc"};
 constexpr const char* kOthers[] = {"munmap", "mremap", "mmap", "mmap64", "dlsym", "dlclose"};
 
+constexpr const char* kDeletes[] = {"_ZdlPv", "_ZdlPvm", "_ZdlPvRKSt9nothrow_t",
+                                    "_ZdaPv", "_ZdaPvm", "_ZdaPvRKSt9nothrow_t"};
+
+// As jemalloc and tcmalloc have. Their `new` and malloc give the same blocks.
+bool allocator_has_own_new() {
+  const void* own = hook::find_next("_Znwm");
+  return own && module_name_at(own) == module_name_at(allocator_address());
+}
+
 class Hooks {
  public:
   Hooks() {
     // A program's own malloc frees without passing any slot.
     if (!has_own_malloc()) add_all(kAllocating);
+    if (!has_own_malloc() && allocator_has_own_new()) {
+      for (const char* symbol : kDeletes) add(symbol, hook::find_ours("free"));
+      for (const char* symbol : {"_Znwm", "_Znam"}) add(symbol, reinterpret_cast<void*>(sampled_new));
+    }
     add_all(kOthers);
     add_all(confining_functions());
     for (const auto& [engine, entries] : engines::kEntryPoints) {
-      for (const hook::Entry& entry : entries()) add(entry.symbol);
+      for (const hook::Entry& entry : entries()) add(entry.symbol, hook::find_ours(entry.symbol));
     }
   }
 
@@ -48,13 +62,13 @@ class Hooks {
     return hash % kStarts;
   }
 
-  void add(const char* symbol) {
-    by_name_[symbol] = hook::find_ours(symbol);
+  void add(const char* symbol, void* function) {
+    by_name_[symbol] = function;
     starts_.set(start_of(symbol));
   }
 
   void add_all(std::span<const char* const> symbols) {
-    for (const char* symbol : symbols) add(symbol);
+    for (const char* symbol : symbols) add(symbol, hook::find_ours(symbol));
   }
 
   static constexpr size_t kStarts = 1 << 14;

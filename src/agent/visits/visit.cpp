@@ -105,6 +105,11 @@ void receive(const std::string& folder) {
     if (++waits == 5000) return refuse(folder, "its runtime is still holding up an earlier attach. Try again later");
   }
   try {
+    // Its command has left, and a later one may have had its turn first.
+    if (access(folder.c_str(), F_OK) != 0) {
+      setting_up = 0;
+      return;
+    }
     if (recorder->start_visit(folder)) {
       hook::observe([&] { set_up(folder); });
       recorder->resume();

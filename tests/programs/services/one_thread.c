@@ -12,7 +12,9 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 static volatile sig_atomic_t is_ending;
 static char handler_stack[1 << 16];
@@ -33,6 +35,29 @@ static int leak(void) {
   for (int at = 0; !is_ending; ++at) {
     if (at < 1000) blocks[at] = memset(malloc(1 << 19), 1, 1 << 19);  // leaked
     nanosleep(&(struct timespec){0, 50000000}, NULL);
+  }
+  return 1;
+}
+
+// Into a pipe that a child empties.
+static int write_whole(void) {
+  static char bytes[4 << 20];
+  int ends[2];
+  if (pipe(ends)) return 0;
+  if (fork() == 0) {
+    for (close(ends[1]); read(ends[0], bytes, sizeof bytes) > 0;) continue;
+    _exit(0);
+  }
+  while (!is_ending) {
+    if (write(ends[1], bytes, sizeof bytes) != sizeof bytes && !is_ending) return 0;
+  }
+  return 1;
+}
+
+static int fork_often(void) {
+  for (; !is_ending; usleep(20000)) {
+    if (fork() == 0) _exit(0);
+    wait(NULL);
   }
   return 1;
 }
@@ -66,6 +91,8 @@ int main(int count, char** arguments) {
   puts("ready");
   fflush(stdout);
   const int is_right = strcmp(arguments[1], "compute") == 0 ? compute()
+                       : strcmp(arguments[1], "write") == 0 ? write_whole()
+                       : strcmp(arguments[1], "fork") == 0  ? fork_often()
                        : strcmp(arguments[1], "leak") == 0  ? leak()
                                                             : wait_undisturbed(arguments[1]);
   sigprocmask(SIG_SETMASK, NULL, &mask);
