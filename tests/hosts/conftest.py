@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hosting import Hosts
+from hosting import VERDICTS, Hosts
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +13,10 @@ def hosts():
     with tempfile.TemporaryDirectory(prefix="tenure-hosts-") as folder:
         yield Hosts(Path(folder))
     os.umask(mask)
+
+
+def pytest_terminal_summary(terminalreporter):
+    for sort, by_verdict in VERDICTS.items():
+        for verdict, names in sorted(by_verdict.items()):
+            accused = f" ({', '.join(names)})" if verdict in ("leak", "growing") else ""
+            terminalreporter.write_line(f"{sort}: {len(names)} {verdict}{accused}")

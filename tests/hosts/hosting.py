@@ -10,6 +10,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,8 @@ UNPACKED = [CACHE / "unpacked" / name for name in ("hosts", "hosts-full")]
 LIBRARY_FOLDERS = ["/usr/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu/systemd", "/lib/x86_64-linux-gnu"]
 MODES = {"plain": [], "guard-pool": ["--guard", "--pool"]}
 PATIENCE = 60
+# The names of the cases, by their sort and verdict.
+VERDICTS: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
 
 # What tenure writes among the program's own errors, and after them.
 MESSAGE = re.compile(r"tenure: .*\n")
@@ -225,6 +228,8 @@ class Hosts:
             (stage.folder / "private").mkdir(0o700, exist_ok=True)
         recording = stage.folder / ("private" if case.private_folder else "") / mode
         watched = stage.run([str(self.tenure), "run", "-o", str(recording), *MODES[mode], "--"])
+        if mode == "plain" and any(recording.glob("*.tenure")):
+            VERDICTS["servers" if case.client else "batch jobs"][report(recording)["verdict"]].append(case.name)
         faults = differences(case, bare, watched) or gaps(case, recording, watched.stderr)
         if faults:
             pytest.fail("\n".join([*faults, "Standard error under tenure:", watched.stderr]), pytrace=False)
