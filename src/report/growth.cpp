@@ -22,6 +22,7 @@ constexpr double kLeastRiseOfFreeMemory = 96 * kMiB;
 constexpr double kFewestNewRegions = 100;
 constexpr double kShortestSeconds = 2;
 constexpr size_t kMostSitesListed = 5;
+constexpr size_t kFewestSteps = 4;
 
 // A value at each of the history's wall samples.
 using Curve = std::vector<double>;
@@ -187,7 +188,7 @@ class AccountGrowth {
     if (!is_mapped && !sites.empty() && sites.front().first >= rise.amount * 0.6) {
       // Few steps are a load, unless the earlier ones were before the attach.
       const SiteGroup& site = *sites.front().second;
-      if (history_.trend_of(series_of(site)).climb.steps >= 3) return blame(site, rise);
+      if (history_.trend_of(series_of(site)).climb.steps >= kFewestSteps) return blame(site, rise);
       if (!analysis_.process.resident_at_attach) return;
     }
     Finding& finding = add(part, rise);

@@ -111,7 +111,9 @@ def test_each_example_rule_fires_when_it_should(tmp_path):
 
 def test_the_metrics_have_the_reports_figures_and_are_all_in_the_manual(tmp_path):
     device = Series("device used", lambda _: (0, 300 * MIB, 0, 0, 0, 0, 1000 * MIB), subject=FIGURE, space="cuda:0")
-    values = metrics(service(leak(), steady(), device).save(tmp_path))
+    room = Series("room", lambda at: (0, int((500 - 10 * at) * MIB), 0, 0, 0, 0, 1000 * MIB), subject=FIGURE)
+    values = metrics(service(leak(), steady(), device, room).save(tmp_path))
+    assert values['seconds_to_limit{bound="least"}'] < 40 < values['seconds_to_limit{bound="most"}'] < 50
     labels = '{type="OrtValue",space="host"}'
     assert [values[name + labels] for name in ("leak_sites", "leak_bytes", "live_objects")] == [1, 100 * MIB, 101]
     assert values["leak_bytes_per_second" + labels] == pytest.approx(10 * MIB, rel=0.01)
