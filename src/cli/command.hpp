@@ -50,6 +50,8 @@ struct Command {
   std::function<int()> run;
   // For a command that runs a program: it gets the words after `--`, untouched.
   std::vector<std::string>* program = nullptr;
+  // For one that also takes another program's spellings: it gets the words first, and returns those left to parse.
+  std::function<std::vector<std::string>(const std::vector<std::string>&)> take_foreign_words;
 };
 
 }  // namespace tenure::cli

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/plan_engine_server.hpp"
 #include "cli/terminal.hpp"
 
 namespace tenure::cli {
@@ -58,11 +59,20 @@ int dispatch(int count, char** arguments) {
   parser.require_subcommand(0, 1);
   const std::vector<Command> commands = all_commands();
   const char* hint = "see --help";
+  std::vector<std::string> own_words;
+  std::vector<char*> own_arguments(arguments, arguments + std::min(count, 2));
   for (const Command& command : commands) {
     CLI::App& subcommand = *parser.add_subcommand(command.name, command.summary);
     if (!command.examples.empty()) subcommand.footer("Examples:\n" + command.examples);
     for (const Option& option : command.options) declare(subcommand, option);
-    if (!command.program || count < 2 || command.name != arguments[1]) continue;
+    if (count < 2 || command.name != arguments[1]) continue;
+    if (command.take_foreign_words) {
+      own_words = command.take_foreign_words({arguments + 2, arguments + count});
+      for (std::string& word : own_words) own_arguments.push_back(word.data());
+      count = static_cast<int>(own_arguments.size());
+      arguments = own_arguments.data();
+    }
+    if (!command.program) continue;
     char** const separator = std::find(arguments, arguments + count, std::string_view("--"));
     if (separator != arguments + count) command.program->assign(separator + 1, arguments + count);
     count = static_cast<int>(separator - arguments);
@@ -96,6 +106,7 @@ int dispatch(int count, char** arguments) {
 
 int main(int count, char** arguments) {
   try {
+    if (count > 1 && arguments[1] == tenure::cli::kEngineChildWord) return tenure::cli::serve_as_engine_child();
     return tenure::cli::dispatch(count, arguments);
   } catch (const tenure::InputError& error) {
     tenure::cli::say(error.what());

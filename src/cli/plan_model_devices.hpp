@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "model/fit.hpp"
+#include "cli/plan_options.hpp"
+#include "model/need.hpp"
 
 namespace tenure::cli {
 
@@ -11,14 +12,17 @@ namespace tenure::cli {
 struct Machine {
   std::vector<std::string> names;
   model::Capacities capacities;
+  std::vector<uint64_t> overheads;  // the allowance for each one's runtime
+  std::vector<std::string> notes;
 
   size_t gpus() const { return names.size() - 1; }
+  bool is_vulkan() const;
+
+  // What is left of each for models.
+  model::Capacities room() const;
 };
 
-// From the values of --device. Throws InputError.
-Machine machine_from(const std::vector<std::string>& devices);
-
-// Without starting the driver, which can take seconds.
-bool has_cuda_driver();
+// From --device, --gpu-overhead and --beside. Throws InputError.
+Machine machine_from(const PlanOptions& options);
 
 }  // namespace tenure::cli

@@ -1,1 +1,2 @@
-tenure_layer(model tenure_base)
+find_package(nlohmann_json REQUIRED)
+tenure_layer(model tenure_base nlohmann_json::nlohmann_json)

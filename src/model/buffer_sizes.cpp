@@ -6,8 +6,6 @@
 namespace tenure::model {
 namespace {
 
-constexpr uint64_t kAlignment = 32;
-
 struct Range {
   uint64_t start = 0;
   uint64_t end = 0;
@@ -17,8 +15,10 @@ struct Range {
 // Takes the smallest hole that is large enough, the highest of equals, or else grows.
 class Arena {
  public:
+  explicit Arena(uint64_t alignment) : alignment_(alignment) {}
+
   Range take(uint64_t bytes) {
-    bytes = (bytes + kAlignment - 1) / kAlignment * kAlignment;
+    bytes = (bytes + alignment_ - 1) / alignment_ * alignment_;
     auto best = holes_.end();
     for (auto hole = holes_.begin(); hole != holes_.end(); ++hole) {
       if (hole->size() >= bytes && (best == holes_.end() || hole->size() <= best->size())) best = hole;
@@ -51,6 +51,7 @@ class Arena {
   uint64_t peak() const { return peak_; }
 
  private:
+  uint64_t alignment_;
   std::vector<Range> holes_;
   uint64_t top_ = 0;
   uint64_t peak_ = 0;
@@ -63,18 +64,21 @@ struct Use {
 
 class Replay {
  public:
-  Replay(const Graph& graph, size_t spaces) : graph_(graph), uses_(graph.tensors.size()), arenas_(spaces) {}
+  Replay(const Graph& graph, const Settings& settings) : graph_(graph), uses_(graph.tensors.size()) {
+    for (size_t space = 0; space <= settings.gpu_layers.size(); ++space)
+      arenas_.emplace_back(settings.alignment(space));
+  }
 
   std::vector<uint64_t> run() {
     std::vector<TensorId> steps = graph_.steps;
     std::erase_if(steps, [&](TensorId id) { return graph_.tensors[id].role == Role::kView; });
     for (const TensorId step : steps) {
-      for (const TensorId source : graph_.tensors[step].sources) ++uses_[graph_.owner_of(source)].readers;
+      for (const TensorId source : graph_.tensors[step].read()) ++uses_[graph_.owner_of(source)].readers;
     }
     for (const TensorId input : graph_.inputs) place(input);
     for (const TensorId step : steps) {
       place(step);
-      for (const TensorId source : graph_.tensors[step].sources) finish_reading(graph_.owner_of(source));
+      for (const TensorId source : graph_.tensors[step].read()) finish_reading(graph_.owner_of(source));
     }
     std::vector<uint64_t> sizes(arenas_.size());
     std::ranges::transform(arenas_, sizes.begin(), &Arena::peak);
@@ -84,8 +88,8 @@ class Replay {
  private:
   void place(TensorId id) {
     const Tensor& tensor = graph_.tensors[id];
-    if (tensor.role == Role::kStore || uses_[id].memory.size() > 0) return;
-    for (const TensorId source : tensor.sources) {
+    if (tensor.bytes == 0 || uses_[id].memory.size() > 0) return;
+    for (const TensorId source : tensor.read()) {
       if (tensor.role == Role::kInPlace && can_overwrite(source, tensor.bytes)) {
         std::swap(uses_[id].memory, uses_[source].memory);
         return;
@@ -114,6 +118,8 @@ class Replay {
 
 }  // namespace
 
-std::vector<uint64_t> buffer_sizes(const Graph& graph, size_t spaces) { return Replay(graph, spaces).run(); }
+std::vector<uint64_t> buffer_sizes(const Graph& graph, const Settings& settings) {
+  return Replay(graph, settings).run();
+}
 
 }  // namespace tenure::model

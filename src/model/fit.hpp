@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,8 +12,14 @@
 
 namespace tenure::model {
 
-// In bytes, for each space.
-using Capacities = std::vector<uint64_t>;
+// Where the figures come from. `quick` may leave parts out; `full` gives nothing if it cannot answer.
+struct Estimator {
+  std::function<std::vector<Need>(const Settings&)> quick;
+  std::function<std::optional<std::vector<Need>>(const Settings&)> full;
+};
+
+// tenure's own figures. It refers to the model.
+Estimator own_estimator(const Model& model);
 
 struct Remedy {
   std::string_view kind;
@@ -20,9 +28,9 @@ struct Remedy {
   std::vector<Need> needs;
 };
 
-bool fits(const std::vector<Need>& needs, const Capacities& capacities);
-
 // Settings that fit, each of which changes one thing. If there are none, one that changes several, or nothing.
 std::vector<Remedy> find_remedies(const Model& model, const Settings& asked, const Capacities& capacities);
+std::vector<Remedy> find_remedies(const Model& model, const Settings& asked, const Capacities& capacities,
+                                  const Estimator& estimator);
 
 }  // namespace tenure::model

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kMagic = "GGUF";
 constexpr uint64_t kMaxText = 1024;
-constexpr uint64_t kMaxKeptItems = 4096;
+constexpr uint64_t kMaxKeptItems = 1024;
 constexpr uint64_t kMaxModelBytes = uint64_t{1} << 50;
 constexpr uint64_t kMaxParts = 65'535;
 constexpr uint64_t kLeastKeyBytes = 13;
@@ -65,8 +65,9 @@ void read_array(HeaderReader& reader, GgufValue& value) {
     for (uint64_t item = 0; item < items; ++item) {
       const std::optional<uint64_t> number = whole_number(reader.integer(type.bytes), type);
       if (item == 0) value.number = number;
-      value.varies |= number != value.number;
+      if (number && *number <= UINT32_MAX) value.items.push_back(static_cast<uint32_t>(*number));
     }
+    if (value.items.size() != items) value = {.offset = value.offset};
   }
 }
 
@@ -87,7 +88,9 @@ void read_key(HeaderReader& reader, Gguf& gguf) {
   } else {
     const uint64_t bits = reader.integer(type.bytes);
     value.number = whole_number(bits, type);
-    value.nonzero = bits != 0;
+    if (type.kind == Kind::kFloat) {
+      value.real = type.bytes == 4 ? std::bit_cast<float>(static_cast<uint32_t>(bits)) : std::bit_cast<double>(bits);
+    }
   }
   if (!gguf.values.emplace(key, value).second) reader.reject(value.offset, "it appears twice");
 }
@@ -139,9 +142,8 @@ uint64_t read_count(HeaderReader& reader, uint64_t item_bytes, std::string_view 
   return count;
 }
 
-Gguf read_one_file(const std::string& path) {
-  Gguf gguf{.paths = {{0, path}}};
-  HeaderReader reader(path);
+// Returns how many tensors follow.
+uint64_t read_keys(HeaderReader& reader, Gguf& gguf) {
   read_magic_and_version(reader);
   const uint64_t tensors = read_count(reader, kLeastTensorBytes, "tensors", kMaxTensors);
   const uint64_t keys = read_count(reader, kLeastKeyBytes, "keys", kMaxKeys);
@@ -150,7 +152,13 @@ Gguf read_one_file(const std::string& path) {
     read_key(reader, gguf);
   }
   gguf.tensors_offset = reader.offset();
+  return tensors;
+}
 
+Gguf read_one_file(const std::string& path) {
+  Gguf gguf{.paths = {{0, path}}};
+  HeaderReader reader(path);
+  const uint64_t tensors = read_keys(reader, gguf);
   const uint64_t alignment = gguf.number("general.alignment", 1, kGiB, 32);
   if (!std::has_single_bit(alignment)) {
     gguf.reject(gguf.value("general.alignment")->offset, strf("the alignment, {}, is not a power of 2", alignment));
@@ -219,6 +227,13 @@ bool looks_like_gguf(const std::string& path) {
   if (lower_case(path).ends_with(".gguf")) return true;
   struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && read_file(path, kMagic.size()) == kMagic;
+}
+
+Gguf read_gguf_keys(const std::string& path) {
+  Gguf gguf{.paths = {{0, path}}};
+  HeaderReader reader(path);
+  read_keys(reader, gguf);
+  return gguf;
 }
 
 Gguf read_gguf(const std::string& path) {

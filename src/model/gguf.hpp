@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/units.hpp"
 
@@ -22,8 +23,8 @@ using Extents = std::array<uint64_t, 4>;  // innermost first, padded with 1
 struct GgufValue {
   uint64_t offset = 0;
   std::optional<uint64_t> number;  // an integer that is not negative, or the first of a short array of them
-  bool varies = false;             // that array's items differ
-  bool nonzero = false;            // a scalar of any numeric type
+  std::vector<uint32_t> items;     // all of that array, if each is a whole number of 32 bits
+  std::optional<double> real;      // a scalar of a floating type
   std::optional<std::string> text;
 };
 
@@ -57,5 +58,8 @@ bool looks_like_gguf(const std::string& path);
 
 // Given any part of a split model, reads them all. Throws InputError.
 Gguf read_gguf(const std::string& path);
+
+// The keys of this one file, and no tensors.
+Gguf read_gguf_keys(const std::string& path);
 
 }  // namespace tenure::model

@@ -51,10 +51,11 @@ class Splitter {
     Tensor tensor = graph_.tensors[step];
     // A new run for each borrowed weight lets it reuse the memory of the one before.
     const bool borrows_weight = std::ranges::any_of(
-        tensor.sources, [&](TensorId id) { return is_foreign(id) && graph_.tensors[id].role == Role::kWeight; });
+        tensor.read(), [&](TensorId id) { return is_foreign(id) && graph_.tensors[id].role == Role::kWeight; });
     if (tensor.space != space_ || (borrows_weight && has_copies_)) end_run();
     space_ = *tensor.space;
     for (TensorId& source : tensor.sources) {
+      if (source == kNoTensor) break;
       if (is_foreign(source)) source = copy_of(source);
     }
     graph_.tensors[step] = tensor;
@@ -63,9 +64,8 @@ class Splitter {
   TensorId copy_of(TensorId source) {
     TensorId& copy = copies_[source * spaces_ + space_];
     if (copy != kNoTensor) return copy;
-    // The copy of a view keeps its gaps.
-    const Tensor brought{Role::kCopy, graph_.tensors[graph_.owner_of(source)].bytes, {source}, space_, kNoTensor,
-                         pipelined_};
+    const Tensor& original = graph_.tensors[source];
+    const Tensor brought{Role::kCopy, original.bytes + original.gaps, {source}, space_, kNoTensor, pipelined_};
     copy = graph_.add(brought);
     graph_.steps.push_back(copy);
     has_copies_ = true;
@@ -97,7 +97,7 @@ class Splitter {
 void deepen_inputs(Graph& graph) {
   std::vector<bool> read(graph.tensors.size());
   for (const TensorId step : graph.steps) {
-    for (const TensorId source : graph.tensors[step].sources) read[source] = true;
+    for (const TensorId source : graph.tensors[step].read()) read[source] = true;
   }
   for (const TensorId input : std::vector(graph.inputs)) {
     if (!read[input]) continue;

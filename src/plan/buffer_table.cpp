@@ -149,7 +149,8 @@ void BufferTable::find_header() {
   }
   if (!header_.empty()) return;
   if (trimmed(text_).empty()) throw InputError("the file is empty");
-  if (text_.find('\0') != std::string::npos) throw InputError("byte 0: this is neither CSV text nor a GGUF model");
+  if (text_.find('\0') != std::string::npos)
+    throw InputError("byte 0: this is neither CSV text nor a GGUF, ONNX or safetensors model");
   refuse_line(1, "expected a header row with the columns id, lower, upper and size");
 }
 

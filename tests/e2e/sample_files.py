@@ -1,12 +1,18 @@
 """Small valid files of each kind that tenure reads, for damaging and fuzzing. They share no code with the readers."""
 
+import json
 import math
 import random
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from gguf_models import ARCHITECTURES, Shape, tensors
+import gguf_families
+import numpy
+from gguf_families import Shape
+from onnx import TensorProto, helper, numpy_helper
+from safetensors_models import LLAMA, header_of, llama_tensors
 
 
 def buffer_lists() -> Iterator[bytes]:
@@ -48,15 +54,9 @@ def gguf_header(keys: dict[str, int | str | bytes], shapes: Iterable[tuple[str, 
 
 def model_header(shape: Shape) -> bytes:
     numbers = {
-        "block_count": shape.layers,
-        "context_length": shape.context,
-        "embedding_length": shape.width,
-        "attention.head_count": shape.heads,
-        "attention.head_count_kv": shape.kv_heads,
-        "attention.key_length": shape.head_width,
-        "expert_count": shape.experts,
-        "expert_used_count": shape.experts_used,
-        "attention.sliding_window": shape.window,
+        key: struct.pack(f"<IIQ{len(value)}I", 9, 4, len(value), *value) if isinstance(value, list) else value
+        for key, value in gguf_families.keys(shape).items()
+        if not isinstance(value, float)
     }
     keys: dict[str, int | str | bytes] = {
         "general.architecture": shape.architecture,
@@ -65,16 +65,62 @@ def model_header(shape: Shape) -> bytes:
         "tokenizer.ggml.tokens": struct.pack("<IIQ", 9, 8, 2) + gguf_text("a") + gguf_text("bc"),
         "tokenizer.ggml.token_type": struct.pack("<IIQ2i", 9, 5, 2, 1, -1),
     }
-    return gguf_header(keys | {f"{shape.architecture}.{key}": value for key, value in numbers.items()}, tensors(shape))
+    return gguf_header(
+        keys | {f"{shape.architecture}.{key}": value for key, value in numbers.items()}, gguf_families.tensors(shape)
+    )
 
 
 def gguf_headers() -> Iterator[bytes]:
-    """Of each architecture: a usual model, the smallest, and one with figures at the limits."""
-    for name in [*ARCHITECTURES, "unknown"]:
-        experts = name in ("llama", "qwen3moe")
-        yield model_header(Shape(name, 2, 256, 4, 2, 64, 512, 1000, window=512, rope_factors=True))
+    """Of each family: a usual model, the smallest, and one with figures at the limits."""
+    families = "llama gemma3 gemma4 phi3 gpt-oss qwen3moe deepseek2 mamba nemotron_h lfm2 qwen3next bert unknown"
+    for name in families.split():
+        experts = int(Shape(name, *[0] * 7).has("experts", "maybe-experts"))
+        yield model_header(Shape(name, 4, 256, 4, 2, 64, 512, 1000, 4096, 4 * experts, 2, 512, other_form=True))
         yield model_header(Shape(name, 1, 1, 1, 1, 1, 1, 1, 1, experts, experts, tied=True))
         yield model_header(Shape(name, 1, 1 << 16, 2048, 2048, 4096, 1 << 20, 1 << 24, 1 << 26, 512 * experts, 512))
+    sizes = {"embedding_length": 64, "block_count": 2, "attention.head_count": 4, "patch_size": 14, "image_size": 224}
+    projector: dict[str, int | str | bytes] = {f"clip.vision.{key}": size for key, size in sizes.items()}
+    projector |= {"general.architecture": "clip", "clip.has_vision_encoder": 1, "clip.projector_type": "pixtral"}
+    yield gguf_header(projector, [("v.blk.0.ffn_up.weight", [256, 64])])
+
+
+def onnx_graphs() -> Iterator[bytes]:
+    """One for each step whose shape is inferred, after a few that compute a shape."""
+    constants = {"ones": [1, 1, 1, 1], "axis": [1], "sides": [0, -1, 2, 2], "pads": [1] * 8, "one": 1, "nine": 9}
+    weights = [numpy_helper.from_array(numpy.array(value), name) for name, value in constants.items()]
+    weights.append(numpy_helper.from_array(numpy.ones((2, 2, 1, 1), "f4"), "w"))
+    outside = TensorProto(name="far", data_type=1, dims=[4], data_location=TensorProto.EXTERNAL)
+    outside.external_data.add(key="location", value="far.data")
+    steps = (
+        "Add x x;Where x x x;Equal shape ones;Div shape ones;Cast shape;Conv x w;ConvTranspose x w;MaxPool x;"
+        "MatMul x x;Gemm x x;Reshape x sides;Concat shape ones;Gather shape axis;Slice shape axis axis;Split x;"
+        "Squeeze w;Flatten x;Unsqueeze x axis;Transpose x;Tile x ones;Expand x shape;Pad x pads;Range one nine one;"
+        "Resize x ones;ReduceSum x axis;ConstantOfShape ones;Constant"
+    )
+    inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["n", 2, 4, 4])]
+    for step in steps.split(";"):
+        kind, *operands = step.split()
+        attributes: dict[str, Any] = {"axis": 0, "kernel_shape": [1, 1], "strides": [1, 1], "value": weights[1]}
+        nodes = [helper.make_node("Shape", ["x"], ["shape"]), helper.make_node(kind, operands, ["y"], **attributes)]
+        graph = helper.make_graph(nodes, "g", inputs, [helper.make_empty_tensor_value_info("y")], [*weights, outside])
+        yield helper.make_model(graph).SerializeToString()
+
+
+def hugging_face_folders() -> Iterator[bytes]:
+    """A configuration, a header and perhaps an index, each with a zero byte after it."""
+    config = LLAMA | {"num_hidden_layers": 2}
+    tensors = llama_tensors(config)
+    index = json.dumps({"weight_map": dict.fromkeys(tensors, "a.safetensors")}).encode()
+    delta = {f"linear_{key}": 4 for key in ("num_value_heads", "key_head_dim", "value_head_dim", "conv_kernel_dim")}
+    families: list[dict[str, Any]] = [
+        {},
+        {"sliding_window": 64, "layer_types": ["full_attention", "sliding_attention"], "tie_word_embeddings": True},
+        {"text_config": config, "is_encoder_decoder": True, "quantization_config": {}},
+        {"hybrid_override_pattern": "*M", "ssm_state_size": 16, "expand": 2, "conv_kernel": 4, "limit": math.inf},
+        delta | {"layer_types": ["full_attention", "linear_attention"]},
+    ]
+    for number, changes in enumerate(families):
+        yield b"\0".join([json.dumps(config | changes).encode(), header_of(tensors)[8:], index * (number % 2), b""])
 
 
 PROCESS, PLACE, FRAME, STACK, SERIES, SAMPLE, INCIDENTS, NOTICE, END = range(1, 10)

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 import sample_files as files
-from gguf_models import Shape
+from gguf_families import Shape
 from sample_files import FIGURE, FRAME, INCIDENTS, OBJECTS, PLACE, SERIES, STACK, define, field, message, record, rise
 from support import MIB, ROOT, TENURE
 
@@ -47,9 +47,10 @@ def damaged(data, chance):
     [
         ("a.tenure", files.recordings, ["report"], REPORT_FORMATS),
         ("a.gguf", files.gguf_headers, ["plan", "--device", "host=1G", "--device", "cuda:0=1M"], ["text", "json"]),
+        ("a.onnx", files.onnx_graphs, ["plan", "--engine", "none"], ["text", "json"]),
         ("a.csv", files.buffer_lists, ["plan", "--time-limit", "5ms"], ["text", "json", "csv", "html"]),
     ],
-    ids=["recording", "gguf", "csv"],
+    ids=["recording", "gguf", "onnx", "csv"],
 )
 def test_random_damage(tmp_path, name, samples, command, formats):
     chance, path, originals, refusals = random.Random(1), tmp_path / name, list(samples()), []
@@ -177,7 +178,7 @@ def test_the_parts_of_a_model_share_the_limit_on_a_header(tmp_path):
 
 HEADER = b"id,lower,upper,size"
 COSTLY_LISTS = {
-    "zeros": (lambda: b"", 40 * MIB, "neither CSV text nor a GGUF model"),
+    "zeros": (lambda: b"", 40 * MIB, "neither CSV text nor a GGUF, ONNX or safetensors model"),
     "an endless cell": (lambda: HEADER + b"\n", 4 * MIB, "line 2: a cell is longer than 1 MiB"),
     "empty cells": (lambda: HEADER + filling(b"\n" + b"," * 999, 33 * MIB), 0, "more than 32,000,000 cells"),
     "a wide header": (

@@ -1,37 +1,35 @@
 import os
 import random
 import re
-import shlex
 import struct
 import subprocess
 from dataclasses import replace
 
 import gguf
 import pytest
-from gguf_models import ARCHITECTURES, SHAPES, compare, plan, random_options, random_shape, write_model
+from gguf_models import (
+    ARCHITECTURES,
+    SHAPES,
+    TINY,
+    assert_agrees_with_llama,
+    assert_examples_hold,
+    compare,
+    plan,
+    random_options,
+    random_shape,
+    refusal,
+    write_model,
+)
+from sample_files import gguf_header
 from support import BUILD, CACHE, MIB, ROOT, tenure
 
 LLAMA = CACHE / "conda/llama/bin"
-TINY = replace(SHAPES["llama3-8b"], layers=2, width=256, heads=2, kv_heads=1, feed_forward=512, vocabulary=320)
+FAMILIES = "llama qwen3moe phi3 gemma2 gemma4 gpt-oss deepseek2 mamba granitehybrid lfm2 qwen3next qwen35 bert"
 
 
 @pytest.fixture
 def llama3(tmp_path):
     return write_model(tmp_path / "llama3-8b.gguf", SHAPES["llama3-8b"])
-
-
-def assert_agrees_with_llama(model, layouts):
-    for label, ours, theirs in compare(model, layouts):
-        # Vulkan adds 32 bytes to a pinned host buffer.
-        padding = 32 if label.startswith("host") and "-ngl" in label else 0
-        assert (ours["weights"] + padding, ours["kv"]) == (theirs["weights"], theirs["kv"]), label
-        assert ours["compute"] == pytest.approx(theirs["compute"], rel=0.01, abs=4096), label
-
-
-def refusal(*arguments):
-    result = tenure("plan", *arguments, timeout=10)
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1), result.stderr
-    return result.stderr
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -41,30 +39,37 @@ def test_real_shapes_agree_with_llama(tmp_path, name):
     assert_agrees_with_llama(model, [plan(model, *each) for each in options])
 
 
+def test_every_row_of_the_table_is_compared_and_listed():
+    rows = re.findall(r'^    \{"([^"]+)"', (ROOT / "src/model/architecture.cpp").read_text(), re.M)
+    assert sorted(rows) == ARCHITECTURES
+    assert set(rows) <= set(re.findall(r"`([^`\s]+)`", (ROOT / "docs/fit-gguf.md").read_text()))
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_random_shapes_agree_with_llama(tmp_path, architecture):
     chance = random.Random(architecture)
-    for _ in range(2):
-        model = write_model(tmp_path / "m.gguf", random_shape(architecture, chance))
-        assert_agrees_with_llama(model, [plan(model, *random_options(chance)) for _ in range(4)])
+    model = write_model(tmp_path / "m.gguf", random_shape(architecture, chance))
+    layouts = [plan(model, *random_options(chance, sequences=sequences)) for sequences in (1, 4)]
+    assert {layout["method"] for layout in layouts} == {"computed"}
+    assert_agrees_with_llama(model, layouts)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", FAMILIES.split())
 def test_offloaded_layers_agree_with_llama(tmp_path, architecture):
     chance = random.Random(architecture)
     shape = random_shape(architecture, chance, small=True)
     model = write_model(tmp_path / "m.gguf", shape)
     layouts = [
-        plan(model, *random_options(chance, small=True), "--gpu-layers", layers, *devices)
-        for devices in (["--device", "a=1G"], ["--device", "a=1G", "--device", "b=2G"])
-        for layers in ("all", chance.randint(0, shape.layers))
+        plan(model, *random_options(chance, True, sequences), "--gpu-layers", layers, *devices)
+        for devices in (["--device", "vulkan0=1G"], ["--device", "vulkan0=1G", "--device", "vulkan1=2G"])
+        for layers, sequences in (("all", 1), (chance.randint(0, shape.layers), 4))
     ]
     assert_agrees_with_llama(model, layouts)
 
 
 def test_generating_on_the_host_can_need_more_than_the_prompt(tmp_path):
     model = write_model(tmp_path / "m.gguf", TINY)
-    options = ["--ubatch", 32, "--cache-type", "f32", "--gpu-layers", 1, "--device", "a=1G"]
+    options = ["--ubatch", 32, "--cache-type", "f32", "--gpu-layers", 1, "--device", "vulkan0=1G"]
     assert_agrees_with_llama(model, [plan(model, *options)])
 
 
@@ -78,7 +83,7 @@ def test_the_defaults_keep_sliding_window_layers_at_full_size(tmp_path):
 
 def test_every_short_device_is_reported_and_llama_confirms_each_remedy(tmp_path):
     model = write_model(tmp_path / "m.gguf", replace(TINY, layers=12))
-    options = ["--ctx", 8192, "--ubatch", 64, "--device", "a=24M", "--device", "b=24M"]
+    options = ["--ctx", 8192, "--ubatch", 64, "--device", "a=24M", "--device", "b=24M", "--gpu-overhead", 0]
     answer = plan(model, *options)
     assert [space["short_bytes"] > 0 for space in answer["spaces"]] == [False, True, True]
     assert re.search(r"a is [\d.]+ MiB short, b is [\d.]+ MiB short", tenure("plan", model, *options).stdout)
@@ -153,13 +158,29 @@ def test_the_header_alone_is_enough(llama3):
     assert "tensor data is missing" in partial["notes"][-1]
 
 
-def test_another_architecture_gets_its_weights_and_no_guess(tmp_path, llama3):
-    model = write_model(tmp_path / "m.gguf", replace(SHAPES["llama3-8b"], architecture="new\x1b[31m"))
-    answer = plan(model, "--device", "host=64G")
-    assert answer["fits"] is None
-    assert answer["spaces"][0]["parts"] == plan(llama3)["spaces"][0]["parts"] | {"kv": None, "compute": None}
-    text = tenure("plan", model, "--device", "host=1G").stdout
-    assert "at least 3.2 GiB short" in text and "unknown" in text and "\x1b" not in text
+def test_a_llama_under_another_name_is_planned_by_its_tensors(tmp_path, llama3):
+    model = write_model(tmp_path / "m.gguf", replace(SHAPES["llama3-8b"], name="new\x1b[31m"))
+    answer = plan(model, "--device", "host=64G", "--engine", "none")
+    assert (answer["fits"], answer["method"], answer["accuracy"]["kv"]) == (True, "inferred", "estimate")
+    assert answer["spaces"][0]["parts"] == plan(llama3)["spaces"][0]["parts"]
+    assert "\x1b" not in tenure("plan", model, "--engine", "none").stdout
+
+
+def test_layers_of_no_known_family_get_their_weights_and_no_guess(tmp_path):
+    shape = random_shape("glm-dsa", random.Random(0))
+    model = write_model(tmp_path / "m.gguf", replace(shape, name="new", other_form=False))
+    answer = plan(model, "--device", "host=999G", "--engine", "none")
+    stored = sum(int(tensor.n_bytes) for tensor in gguf.GGUFReader(model).tensors)
+    assert (answer["fits"], answer["spaces"][0]["parts"]) == (None, {"weights": stored, "kv": None, "compute": None})
+    text = tenure("plan", model, "--device", "host=1M", "--engine", "none").stdout
+    assert "at least" in text and "unknown" in text and "indexer" in text
+
+
+@pytest.mark.parametrize(("number", "block", "size"), [(39, 32, 17), (42, 64, 18), (43, 1, 1)])
+def test_newer_element_types_have_their_size(tmp_path, number, block, size):
+    header = gguf_header({"general.architecture": "new"}, [("a", [4096, 64])])
+    (tmp_path / "m.gguf").write_bytes(header[:-12] + struct.pack("<IQ", number, 0))
+    assert plan(tmp_path / "m.gguf")["spaces"][0]["parts"]["weights"] == 4096 * 64 // block * size
 
 
 def test_every_element_type_has_its_size(tmp_path):
@@ -217,6 +238,19 @@ def test_what_is_no_model_is_refused(tmp_path):
         ("--device a=1G --tensor-split 1,nan", "--tensor-split"),
         ("--cache-type q3", "not one of"),
         ("--cache-type q8_0 --flash-attn off", "needs flash attention"),
+        ("--parallel 0", "--parallel must be"),
+        ("-c 2 -np 4", "too short for 4 sequences"),
+        ("-c", "-c needs a value"),
+        ("--cache-ram lots", "--cache-ram"),
+        ("-ot exps=CUDA0", "only REGEX=CPU"),
+        ("-ot (=CPU", "no expression"),
+        ("-sm row", "only a split by layers"),
+        ("--lora a.gguf", "does not plan"),
+        ("-hf some/model", "downloads nothing"),
+        ("--no-such-flag", "no option --no-such-flag"),
+        ("--shape 8x512", "only to an ONNX model"),
+        ("--engine /no/such/folder", "no such file or folder"),
+        ("--beside 2147483647", "no running process"),
         ("--capacity 8G", "use --device"),
         ("--format csv", "only to a list of buffers"),
     ],
@@ -226,5 +260,6 @@ def test_bad_options_are_named(llama3, options, message):
 
 
 def test_the_manual_shows_real_output(llama3):
-    command, output = re.search(r"```console\n\$ (.*?)\n(.*?)```", (ROOT / "docs/fit.md").read_text(), re.S).groups()
-    assert tenure(*shlex.split(command)[1:], cwd=llama3.parent).stdout == output
+    write_model(llama3.with_name("qwen3-30b-a3b.gguf"), SHAPES["qwen3-30b-a3b"])
+    assert_examples_hold(ROOT / "docs/fit.md", llama3.parent)
+    assert_examples_hold(ROOT / "docs/fit-gguf.md", llama3.parent)

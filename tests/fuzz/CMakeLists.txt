@@ -27,6 +27,8 @@ add_library(fuzz_replay OBJECT EXCLUDE_FROM_ALL replay.c)
 tenure_fuzzer(units ASAN LINK tenure_base)
 tenure_fuzzer(csv ASAN LINK tenure_plan)
 tenure_fuzzer(gguf ASAN LINK tenure_model)
+tenure_fuzzer(onnx ASAN LINK tenure_model)
+tenure_fuzzer(safetensors ASAN LINK tenure_model)
 tenure_fuzzer(c_abi ASAN LINK tenure cuda_test_driver)
 tenure_fuzzer(recording LINK tenure_report)
 

@@ -18,6 +18,10 @@ def gguf() -> Iterator[bytes]:
         yield from (header + bytes(32), header + chance.randbytes(32))
 
 
+def onnx() -> Iterator[bytes]:
+    yield from (graph + b"\0" for graph in sample_files.onnx_graphs())
+
+
 def c_abi() -> Iterator[bytes]:
     chance = random.Random(0)
     yield from (chance.randbytes(size) for size in range(20, 400, 2))
@@ -27,6 +31,8 @@ SEEDS = {
     "units": units,
     "csv": sample_files.buffer_lists,
     "gguf": gguf,
+    "onnx": onnx,
+    "safetensors": sample_files.hugging_face_folders,
     "c_abi": c_abi,
     "recording": sample_files.recordings,
 }

@@ -1,6 +1,8 @@
 // llama_oracle MODEL.gguf: what llama.cpp itself allocates.
 // For each line of llama.cpp flags on standard input, it prints a JSON list of [weights, kv, compute]: host, then GPUs.
+// llama_oracle MODEL.gguf PROJECTOR.gguf on|off: the log of loading a projector, with or without flash attention.
 #include <llama.h>
+#include <mtmd.h>
 
 #include <array>
 #include <cstdlib>
@@ -33,6 +35,8 @@ struct Setup {
   llama_model_params model = llama_model_default_params();
   llama_context_params context = llama_context_default_params();
   std::vector<float> split;
+  std::vector<std::string> patterns;
+  std::vector<llama_model_tensor_buft_override> overrides;
   size_t gpus = 1;
 
   explicit Setup(const std::string& line) {
@@ -42,6 +46,10 @@ struct Setup {
     for (std::string flag; words >> flag;) {
       if (flag == "--swa-full") {
         context.swa_full = true;
+      } else if (flag == "-kvu") {
+        context.kv_unified = true;
+      } else if (flag == "-nkvo") {
+        context.offload_kqv = false;
       } else if (flag == "--no-repack") {
         model.use_extra_bufts = false;
       } else if (std::string value; words >> value) {
@@ -49,9 +57,12 @@ struct Setup {
       }
     }
     // A dry run forgets which steps llama.cpp pins to which device, so with GPUs the model is really loaded.
-    model.no_alloc = gpus == 0;
+    model.no_alloc = gpus == 0 || std::getenv("ORACLE_DRY_RUN");
     split.resize(llama_max_devices());
     model.tensor_split = split.data();
+    for (const std::string& pattern : patterns) overrides.push_back({pattern.c_str(), ggml_backend_cpu_buffer_type()});
+    overrides.push_back({});
+    model.tensor_buft_overrides = overrides.data();
   }
 
   void set(const std::string& flag, const std::string& value) {
@@ -65,6 +76,12 @@ struct Setup {
       (flag == "-ctk" ? context.type_k : context.type_v) = type_named(value);
     } else if (flag == "-ngl") {
       model.n_gpu_layers = std::stoi(value);
+    } else if (flag == "-ncmoe") {
+      for (int layer = 0; layer < std::stoi(value); ++layer) {
+        patterns.push_back("blk\\." + std::to_string(layer) + "\\.ffn_(up|down|gate|gate_up)_(ch|)exps");
+      }
+    } else if (flag == "-ot") {
+      patterns.push_back(value.substr(1, value.rfind('=') - 1));
     } else if (flag == "-dev" && value == "none") {
       gpus = 0;
     } else if (flag == "-ts") {
@@ -115,10 +132,19 @@ void measure(const char* path, const std::string& flags) {
   llama_model_free(model);
 }
 
+int load_projector(const char* path, const char* projector, const std::string& flash) {
+  Setup setup("-dev none");
+  llama_model* model = llama_model_load_from_file(path, setup.model);
+  mtmd_context_params parameters = mtmd_context_params_default();
+  parameters.use_gpu = false;
+  parameters.flash_attn_type = flash == "on" ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
+  return model && mtmd_init_from_file(projector, model, parameters) ? 0 : 1;
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
-  if (count != 2) return 2;
+  if (count != 2 && count != 4) return 2;
   llama_log_set(
       [](ggml_log_level level, const char* text, void*) {
         if (level == GGML_LOG_LEVEL_ERROR || std::getenv("GGML_SCHED_DEBUG")) std::cerr << text;
@@ -127,5 +153,6 @@ int main(int count, char** arguments) {
   llama_backend_init();
   // BLAS shares the CPU's compute buffer, which the breakdown would then count twice.
   if (ggml_backend_reg_t blas = ggml_backend_reg_by_name("BLAS")) ggml_backend_unload(blas);
+  if (count == 4) return load_projector(arguments[1], arguments[2], arguments[3]);
   for (std::string flags; std::getline(std::cin, flags);) measure(arguments[1], flags);
 }

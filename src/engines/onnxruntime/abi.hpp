@@ -86,6 +86,8 @@ inline constexpr uint8_t kElementBits[] = {0,  32, 8,  8,   16, 16, 32, 64, 0, 8
   SLOT(OrtApi, Run, 9, 1, Status(OrtSession*, const OrtRunOptions*, Names, Values, size_t, Names, size_t, OrtValue**)) \
   SLOT(OrtApi, CreateSessionOptions, 10, 1, Status(OrtSessionOptions**)) \
   SLOT(OrtApi, CloneSessionOptions, 12, 1, Status(const OrtSessionOptions*, OrtSessionOptions**)) \
+  SLOT(OrtApi, DisableMemPattern, 17, 1, Status(OrtSessionOptions*)) \
+  SLOT(OrtApi, DisableCpuMemArena, 19, 1, Status(OrtSessionOptions*)) \
   SLOT(OrtApi, CreateRunOptions, 39, 1, Status(OrtRunOptions**)) \
   SLOT(OrtApi, CreateTensorAsOrtValue, 48, 1, Status(OrtAllocator*, Shape, size_t, int, OrtValue**)) \
   SLOT(OrtApi, CreateTensorWithDataAsOrtValue, 49, 1, \
