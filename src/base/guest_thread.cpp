@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <sys/resource.h>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -80,6 +81,12 @@ int start_guest_thread(const char* name, std::function<void()> body) {
 }
 
 int start_guest_thread(GuestTask& task) { return start(run<false>, task); }
+
+bool has_room_for_thread(pid_t process) {
+  constexpr rlim_t kFewThreads = 32;
+  rlimit limit{};
+  return prlimit(process, RLIMIT_NPROC, nullptr, &limit) != 0 || limit.rlim_cur >= kFewThreads || getuid() == 0;
+}
 
 unsigned count_host_threads() { return count_threads(0); }
 

@@ -21,6 +21,10 @@ struct GuestTask {
 };
 int start_guest_thread(GuestTask& task);
 
+// A thread of tenure's counts against the user's limit, and might take the place of one that the program needs. Zero
+// means this process.
+bool has_room_for_thread(pid_t process = 0);
+
 // The process's threads, without guests.
 unsigned count_host_threads();
 

@@ -13,6 +13,7 @@
 
 #include "base/cpu.hpp"
 #include "base/files.hpp"
+#include "base/guest_thread.hpp"
 #include "base/text.hpp"
 
 namespace tenure::cli {
@@ -38,9 +39,18 @@ int wait_and_relay(pid_t child, const sigset_t& signals, RelayServer& relay, Loo
   const auto serve_briefly = [&] {
     if (pollfd request{relay.descriptor(), POLLIN, 0}; poll(&request, 1, 10) > 0) relay.serve();
   };
-  for (;;) {
+  // By then a wrapper has set the program's limits.
+  constexpr int kLookoutDelayInMilliseconds = 250;
+  const Clock::time_point due = Clock::now() + std::chrono::milliseconds(kLookoutDelayInMilliseconds);
+  for (bool is_early = true;;) {
+    if (is_early && (!pending || Clock::now() >= due)) {
+      is_early = false;
+      if (has_room_for_thread(child)) lookout.start();
+    }
     pollfd events[] = {{pending.get(), POLLIN, 0}, {relay.descriptor(), POLLIN, 0}};
-    if (pending && poll(events, std::size(events), -1) > 0 && events[1].revents) relay.serve();
+    if (pending && poll(events, std::size(events), is_early ? kLookoutDelayInMilliseconds : -1) > 0 &&
+        events[1].revents)
+      relay.serve();
     siginfo_t signal{};
     const timespec no_wait{};
     if (sigtimedwait(&signals, &signal, pending ? &no_wait : nullptr) < 0) continue;
@@ -97,7 +107,6 @@ Outcome run_to_end(const std::vector<std::string>& command, const Variables& var
   const Descriptor failure(ends[0]);
   Outcome outcome{.pid = child};
   if (read(failure.get(), &outcome.start_error, sizeof outcome.start_error) <= 0) outcome.start_error = 0;
-  lookout.start();
   const int status = wait_and_relay(child, signals, relay, lookout);
   outcome.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   outcome.status = outcome.signal ? 128 + outcome.signal : WEXITSTATUS(status);

@@ -5,8 +5,6 @@
 #include <condition_variable>
 #include <cstdio>
 
-#include <sys/resource.h>
-
 #include "base/guest_thread.hpp"
 #include "base/own_heap.hpp"
 #include "base/proc.hpp"
@@ -74,13 +72,6 @@ namespace {
 // Dense at first, so that a short run gets a verdict; never so dense that it costs the host 1% of a core.
 Duration adaptive_interval(Duration elapsed, Duration cost) {
   return std::max(std::clamp<Duration>(elapsed / 100, 100ms, 1s), std::min<Duration>(cost * 100, 10s));
-}
-
-// Our thread counts against the limit, and might take the place of one that the host needs.
-bool has_room_for_thread() {
-  constexpr rlim_t kFewThreads = 32;
-  rlimit limit{};
-  return getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur >= kFewThreads || getuid() == 0;
 }
 
 class Turn {

@@ -31,7 +31,7 @@ VERDICTS: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: de
 # What tenure writes among the program's own errors, and after them.
 MESSAGE = re.compile(r"tenure: .*\n")
 REPORT = re.compile(r"(?s)\nVerdict: .*\nThe recording is in [^\n]*\n\Z")
-STEPPED_ASIDE = re.compile(r"(?i)\b(not|stopped|nothing was)( be)? (watch|record)|unwatched|stepped aside")
+STEPPED_ASIDE = re.compile(r"(?i)\b(not|cannot|stopped|nothing was)( be)? (watch|record)|unwatched|stepped aside")
 
 
 @dataclass(frozen=True)
