@@ -30,12 +30,14 @@ TENURE_API tenure_status tenure_pool_llama(tenure_handle scope);
 /* PyTorch's CPU tensors, whatever its version and C++ ABI. libc10 must be loaded. */
 TENURE_API tenure_status tenure_pool_torch(tenure_handle scope);
 
-/* Names the scope that the next three charge, which is the process scope at first. It fails without a CUDA device. */
+/* Names the scope that the next three charge, which is the process scope at first. It fails without a CUDA device.
+ * Where not all devices are peers, it must come before tenure's first use of one. */
 TENURE_API tenure_status tenure_pool_torch_cuda(tenure_handle scope);
 
-/* For PyTorch's CUDAPluggableAllocator; `stream` is a cudaStream_t. PyTorch does not check for null, so a failure to
- * allocate is a C++ std::runtime_error. Zero bytes give null. Without the third as its record_stream function,
- * Tensor.record_stream does nothing. What is taken during a graph capture waits for tenure_release_graph_memory. */
+/* For PyTorch's CUDAPluggableAllocator; `stream` is a cudaStream_t. PyTorch does not check for null, so a refusal is a
+ * c10::OutOfMemoryError if a libc10 with the C++11 ABI is loaded, and any other failure a std::runtime_error. Zero
+ * bytes give null. Without the third as its record_stream function, Tensor.record_stream does nothing. What is taken
+ * during a graph capture is reused only within it, until tenure_release_graph_memory. */
 TENURE_API void* tenure_torch_cuda_alloc(size_t bytes, int device, void* stream);
 TENURE_API void tenure_torch_cuda_free(void* block, size_t bytes, int device, void* stream);
 TENURE_API void tenure_torch_cuda_record_stream(void* block, void* stream);

@@ -15,6 +15,20 @@ using Call = CudaDevice::Call;
 // What cuMemAlloc gives, and kernels count on.
 constexpr uint64_t kDeviceAlignment = 256;
 
+constinit std::atomic<bool> maps_only_among_peers = false;
+
+std::vector<int> peers_of(const CudaDevice& device) {
+  std::vector<int> peers;
+  for (int ordinal = 0; ordinal < CudaDevice::count(); ++ordinal) {
+    const int other = CudaDevice::get(ordinal).handle();
+    int can = 0;
+    if (other != device.handle() && cuda::driver().can_access_peer(&can, other, device.handle()) == cuda::kSuccess &&
+        can)
+      peers.push_back(other);
+  }
+  return peers;
+}
+
 Traits plain_traits(Space space, uint64_t alignment) {
   return {space, /*mapped=*/false, alignment, 2 * kMiB, 2 * kMiB, 2 * kMiB};
 }
@@ -124,7 +138,8 @@ class MappedDeviceBackend final : public DeviceBackend {
  public:
   MappedDeviceBackend(CudaDevice& device, uint64_t page)
       : DeviceBackend(device, {device.space(), /*mapped=*/true, kDeviceAlignment, page, page,
-                               round_up(2 * device.total_bytes(), page)}) {}
+                               round_up(2 * device.total_bytes(), page)}),
+        peers_(peers_of(device)) {}
 
   bool commit(Address address, uint64_t bytes) override {
     const Call call(device_);
@@ -135,6 +150,7 @@ class MappedDeviceBackend final : public DeviceBackend {
       mapped += traits().page_bytes;
     }
     if (result == cuda::kSuccess) result = call->set_access(address, bytes, &access, 1);
+    if (result == cuda::kSuccess) result = open_to_peers(call, address, bytes);
     if (result != cuda::kSuccess) decommit(address, mapped);
     return granted(call, result, "map memory");
   }
@@ -147,6 +163,15 @@ class MappedDeviceBackend final : public DeviceBackend {
   }
 
  private:
+  // Enabling peer access does nothing for mapped memory. A peer may be unusable, or one too many, and is then left out.
+  cuda::Result open_to_peers(const Call& call, Address address, uint64_t bytes) const {
+    for (const int peer : peers_) {
+      const cuda::Access access{.location = {.id = peer}};
+      if (call->set_access(address, bytes, &access, 1) == cuda::kOutOfMemory) return cuda::kOutOfMemory;
+    }
+    return cuda::kSuccess;
+  }
+
   cuda::Result map_page(const Call& call, Address address) {
     const cuda::AllocationProperties properties{.location = {.id = device_.handle()}};
     cuda::Allocation allocation = 0;
@@ -164,6 +189,8 @@ class MappedDeviceBackend final : public DeviceBackend {
   }
 
   void give(const Call& call, Address address, uint64_t bytes) override { call->free_addresses(address, bytes); }
+
+  const std::vector<int> peers_;
 };
 
 // Mapping costs time for each page, so a large device gets larger ones. Zero if it cannot map.
@@ -181,10 +208,14 @@ uint64_t page_size(const CudaDevice& device) {
 }  // namespace
 
 std::unique_ptr<Backend> make_device_backend(CudaDevice& device, bool may_map) {
-  const uint64_t page = may_map ? page_size(device) : 0;
+  const uint64_t page = may_map && (!maps_only_among_peers || has_only_peers(device)) ? page_size(device) : 0;
   if (page) return std::make_unique<MappedDeviceBackend>(device, page);
   return std::make_unique<PlainDeviceBackend>(device);
 }
+
+bool has_only_peers(const CudaDevice& device) { return std::ssize(peers_of(device)) == CudaDevice::count() - 1; }
+
+void map_only_among_peers() { maps_only_among_peers = true; }
 
 std::unique_ptr<Backend> make_pinned_backend() { return std::make_unique<PinnedBackend>(); }
 

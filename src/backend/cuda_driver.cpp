@@ -37,6 +37,7 @@ Driver load() {
   loaded.member = reinterpret_cast<decltype(loaded.member)>(dlsym(library, #symbol));
   TENURE_CUDA_REQUIRED(TENURE_REQUIRE)
   TENURE_CUDA_OPTIONAL(TENURE_LOOK_UP)
+  TENURE_CUDA_EARLY(TENURE_LOOK_UP)
   dlerror();
 
   // From before cuInit, so that a child forked in the middle of it does not wait for it to end.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 // The same tags as in cuda.h, so that handles have the same types.
@@ -36,7 +37,7 @@ inline constexpr unsigned kStickyErrors[] = {214, 220, 226, 700, 702, 709, 710, 
 enum Attribute : unsigned { kVirtualMemorySupported = 102 };
 enum Granularity : unsigned { kMinimumGranularity = 0 };
 enum CaptureMode : unsigned { kRelaxedCapture = 2 };
-enum CaptureStatus : unsigned { kNotCapturing = 0 };
+enum CaptureStatus : unsigned { kNotCapturing = 0, kCapturing = 1 };
 
 inline constexpr unsigned kPortableHostMemory = 1;
 inline constexpr unsigned kNonBlockingStream = 1;
@@ -70,6 +71,7 @@ struct Access {
   X(get_device, cuDeviceGet, (int*, int))                                                                   \
   X(get_device_name, cuDeviceGetName, (char*, int, int))                                                    \
   X(get_attribute, cuDeviceGetAttribute, (int*, Attribute, int))                                            \
+  X(can_access_peer, cuDeviceCanAccessPeer, (int*, int, int))                                               \
   X(get_total_memory, cuDeviceTotalMem_v2, (size_t*, int))                                                  \
   X(retain_context, cuDevicePrimaryCtxRetain, (Context*, int))                                              \
   X(release_context, cuDevicePrimaryCtxRelease_v2, (int))                                                   \
@@ -113,11 +115,15 @@ struct Access {
   X(get_context_id, cuCtxGetId, (Context, unsigned long long*)) \
   X(get_stream_id, cuStreamGetId, (StreamHandle, unsigned long long*))
 
+// Drivers still have it, though cuda.h declares only its later forms. Null if one does not.
+#define TENURE_CUDA_EARLY(X) X(get_capture, cuStreamGetCaptureInfo, (StreamHandle, CaptureStatus*, uint64_t*))
+
 struct Driver {
   // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
 #define TENURE_DECLARE(member, symbol, parameters) Result(*member) parameters = nullptr;
   TENURE_CUDA_REQUIRED(TENURE_DECLARE)
   TENURE_CUDA_OPTIONAL(TENURE_DECLARE)
+  TENURE_CUDA_EARLY(TENURE_DECLARE)
 #undef TENURE_DECLARE
 
   int version = 0;  // 12040 is 12.4

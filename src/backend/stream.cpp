@@ -50,6 +50,15 @@ std::optional<uint64_t> Stream::identity() const {
   return id;
 }
 
+std::optional<uint64_t> Stream::capture() const {
+  const Call call(*device);
+  cuda::CaptureStatus status = cuda::kNotCapturing;
+  uint64_t id = 0;
+  const bool is_known =
+      call->get_capture && call->get_capture(handle, &status, &id) == cuda::kSuccess && status == cuda::kCapturing;
+  return is_known ? std::optional(id) : std::nullopt;
+}
+
 OwnedStream::OwnedStream(CudaDevice& device) : hold_(device) {
   const Call call(device);
   call.check(call->create_stream(&handle_, cuda::kNonBlockingStream), "create a stream");

@@ -28,6 +28,8 @@ struct Stream {
   // Nothing while it is being captured into a graph, when its work does not run at all; nor for the default
   // stream while a capture shuts that.
   std::optional<uint64_t> identity() const;
+  // The capture that it is part of. No two have the same number.
+  std::optional<uint64_t> capture() const;
 
   bool operator==(const Stream&) const = default;
 };

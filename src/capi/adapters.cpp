@@ -65,22 +65,27 @@ tenure_status tenure_pool_torch_cuda(tenure_handle scope) {
 }
 
 void* tenure_torch_cuda_alloc(size_t bytes, int device, void* stream) {
-  if (!bytes) return nullptr;
-  const auto take = [&] {
-    start_heaps();
-    return engines::torch::allocate_on_device(bytes, device, stream);
-  };
-  return hook::or_raise(take, hook::throw_in_host);
+  return bytes ? engines::torch::allocate_on_device(bytes, device, stream, start_heaps) : nullptr;
 }
 
-void tenure_torch_cuda_free(void* block, size_t, int, void* stream) {
-  if (block && !heap::Heap::free(block, stream))
+void tenure_torch_cuda_free(void* block, size_t bytes, int device, void* stream) {
+  if (block && !engines::torch::free_on_device(block, bytes, device, stream))
     pool::complain("tenure_torch_cuda_free ignored a pointer that is not its own");
 }
 
 void tenure_torch_cuda_record_stream(void* block, void* stream) {
   // PyTorch also records tensors over memory that it only borrows.
   if (guarded([&] { heap::Heap::record_stream(block, stream); }) != TENURE_OK) pool::complain(tenure_last_error());
+}
+
+// These two are for the Python package alone.
+extern "C" TENURE_API void tenure_private_torch_cuda_empty_cache() {
+  if (guarded(engines::torch::empty_device_caches) != TENURE_OK) pool::complain(tenure_last_error());
+}
+
+extern "C" TENURE_API void tenure_private_torch_cuda_figures(int device, int resets_peak,
+                                                             engines::torch::DeviceFigures* figures) {
+  guarded([&] { *figures = engines::torch::figures_of_device(device, resets_peak != 0); });
 }
 
 // For libtenure-onnxruntime.so alone.

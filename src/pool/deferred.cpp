@@ -8,8 +8,22 @@
 
 namespace tenure::pool {
 
+// Each run of the graph then uses the block in the same order as the capture did.
+bool Pool::stays_in_its_capture(BlockId id, std::span<const Stream> streams) const {
+  const Block::Notes& notes = heap_[id].notes;
+  if (!notes.in_graph || !notes.lane || streams.size() != 1 || !streams[0].device->usable()) return false;
+  const auto recorded = recorded_streams_.find(id);
+  if (recorded != recorded_streams_.end() && !std::ranges::equal(recorded->second, streams)) return false;
+  const std::optional<Capture>& capture = lanes_.capture_of(notes.lane);
+  return capture && capture == Capture::on(streams[0]);
+}
+
 void Pool::defer(BlockId id, std::span<const Stream> streams) {
   Block::Notes& notes = heap_[id].notes;
+  if (stays_in_its_capture(id, streams)) {
+    recorded_streams_.erase(id);
+    return heap_.put(id, list_of(notes.lane, notes.long_lived));
+  }
   std::vector<Fence> fences;
   bool in_graph = notes.in_graph;
   const auto add_fence = [&](const Stream& stream) {
@@ -101,6 +115,20 @@ void Pool::release_graph_blocks() {
   if (abandoned()) return;
   const std::lock_guard lock(mutex_);
   for (const Waiter& waiter : waiters_) heap_[waiter.block].notes.in_graph = false;
+  for (uint32_t lane = 1; lane <= lanes_.count(); ++lane) {
+    if (!lanes_.capture_of(lane)) continue;
+    for (const bool long_lived : {false, true}) {
+      while (const BlockId id = heap_.find(list_of(lane, long_lived), RangeHeap::kUnit)) {
+        heap_[id].notes.in_graph = false;
+        make_ready(heap_.take(id, heap_[id].bytes));
+      }
+    }
+  }
+  // A block that lives on must not pass for one of the capture that gets its lane next.
+  for (BlockId id = kIdStep; id < heap_.end(); id += kIdStep) {
+    if (heap_[id].notes.in_graph && heap_[id].notes.fence == 0) heap_[id].notes.lane = 0;
+  }
+  lanes_.end_captures();
   for (const BlockId id : std::exchange(graph_blocks_, {})) {
     heap_[id].notes.in_graph = false;
     retire(id);

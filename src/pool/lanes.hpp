@@ -18,6 +18,16 @@ struct Fence {
   uint64_t number = 0;
 };
 
+// One stream's part in one graph capture.
+struct Capture {
+  uint64_t id = 0;
+  backend::cuda::StreamHandle stream = nullptr;
+
+  // Nothing for the handles that stand for several streams.
+  static std::optional<Capture> on(const backend::Stream& stream);
+  bool operator==(const Capture&) const = default;
+};
+
 class Lanes {
  public:
   using Events = std::vector<std::shared_ptr<const backend::Event>>;
@@ -30,6 +40,11 @@ class Lanes {
 
   // Marks where the stream has got to. `block` is handed to `poll`'s caller when that is passed.
   Fence add(const backend::Stream& stream, uint64_t identity, BlockId block);
+
+  // A lane without events, which stays the capture's until `end_captures`.
+  uint32_t lane_for(const Capture& capture);
+  const std::optional<Capture>& capture_of(uint32_t lane) const { return lanes_[lane - 1].capture; }
+  void end_captures();
 
   bool passed(Fence fence) const {
     if (fence.number == 0) return true;
@@ -60,7 +75,10 @@ class Lanes {
   struct Lane {
     uint64_t identity = 0;
     std::deque<Entry> entries;
+    std::optional<Capture> capture;
   };
+
+  uint32_t unused_lane();
 
   std::vector<Lane> lanes_;
   uint64_t last_number_ = 0;

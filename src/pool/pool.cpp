@@ -24,6 +24,7 @@ struct Pool::Order {
   std::optional<uint64_t> stream;  // its identity
   bool in_graph;
   bool last_try;
+  std::optional<Capture> capture;
 };
 
 Pool::Pool(std::unique_ptr<backend::Backend> backend, Options options, uint32_t number)
@@ -130,6 +131,7 @@ void Pool::note_paid(Payer& payer) {
   Order order{request, rounded(request.bytes), std::max(alignment, traits_.alignment) - traits_.alignment};
   if (request.stream) order.stream = request.stream->identity();
   order.in_graph = request.stream && !order.stream;
+  if (order.in_graph && traits_.space.on_device() && !options_.checking) order.capture = Capture::on(*request.stream);
   if (order.bytes + order.padding >= RangeHeap::kLargest) refuse_size(request.bytes);
 
   if (const Address address = try_allocate(order)) return address;
@@ -146,7 +148,9 @@ void Pool::note_paid(Payer& payer) {
 Address Pool::try_allocate(const Order& order) {
   const std::lock_guard lock(mutex_);
   prepare(order.request.payer);
-  const BlockId found = find_or_add(order);
+  if (order.capture) heap_.need_lists(list_of(lanes_.count() + 2, false));
+  const uint32_t graph_lane = order.capture ? lanes_.lane_for(*order.capture) : 0;
+  const BlockId found = find_or_add(order, graph_lane);
   if (found == kNoBlock) return 0;
 
   const ListId list = heap_[found].list;
@@ -158,11 +162,12 @@ Address Pool::try_allocate(const Order& order) {
   if (!commit(id)) return 0;
 
   heap_[id].notes.in_graph = order.in_graph;
+  if (order.in_graph) heap_[id].notes.lane = graph_lane;
   if (red_zone_) tools::note_allocated(heap_[id].address, order.request.bytes);
   return hand_out(id, order.request.owner, id_of(order.request.payer));
 }
 
-BlockId Pool::find_or_add(const Order& order) {
+BlockId Pool::find_or_add(const Order& order, uint32_t graph_lane) {
   const bool long_lived = order.request.long_lived;
   const uint64_t bytes = order.bytes + order.padding;
   const auto find = [&](ListId list, uint64_t size) {
@@ -173,6 +178,7 @@ BlockId Pool::find_or_add(const Order& order) {
     const uint32_t lane = lanes_.find(*order.request.stream->device, *order.stream);
     if (const BlockId id = lane ? find(list_of(lane, long_lived), bytes) : kNoBlock) return id;
   }
+  if (const BlockId id = graph_lane ? heap_.find(list_of(graph_lane, long_lived), bytes) : kNoBlock) return id;
   poll();
   const ListId ready = list_of(0, long_lived);
   if (const BlockId id = find(ready, bytes)) return id;

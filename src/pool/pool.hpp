@@ -126,6 +126,7 @@ class alignas(64) Pool {
   void record_stream(Address address, Owner owner, const Stream& stream);
 
   // A block that was allocated or freed on a stream during a graph capture is kept, since the graph may run again.
+  // Only that stream may have it again, in the same capture, and only if it was allocated there too.
   // Call this when those graphs are gone.
   void release_graph_blocks();
 
@@ -191,7 +192,7 @@ class alignas(64) Pool {
   bool frees_at_once(const Block& block) const;
   Address allocate_slowly(const Request& request);
   Address try_allocate(const Order& order);
-  BlockId find_or_add(const Order& order);
+  BlockId find_or_add(const Order& order, uint32_t graph_lane);
   BlockId find_in_fitting_segment(ListId list, uint64_t bytes, bool long_lived);
   bool commit(BlockId id);
   Address hand_out(BlockId id, Owner owner, PayerId payer);
@@ -204,6 +205,7 @@ class alignas(64) Pool {
 
   // deferred.cpp: blocks that are freed, but not yet ready for anyone
   void defer(BlockId id, std::span<const Stream> streams);
+  bool stays_in_its_capture(BlockId id, std::span<const Stream> streams) const;
   void poll();
   void retire(BlockId id);
   void shrink_quarantine(uint64_t bytes);

@@ -107,6 +107,8 @@ Pool& pool_for(Space space) {
   return pool ? *pool : Pools::get().add(space);
 }
 
+Pool* find_pool(Space space) { return pools_exist ? Pools::get().find(space) : nullptr; }
+
 Arenas& host_arenas() { return Pools::get().host(); }
 Malloc& process_malloc() { return Pools::get().malloc(); }
 Malloc& buffer_malloc() { return Pools::get().buffers(); }

@@ -11,6 +11,8 @@ namespace tenure::pool {
 // Made at first use, and never destroyed. It gives idle memory back by itself, and is safe across fork.
 // TENURE_CHECK=1 in the environment turns the checking mode on.
 Pool& pool_for(Space space);
+// Null if it has not been made.
+Pool* find_pool(Space space);
 
 // All of the host's pool, of which `pool_for` gives the main arena.
 class Arenas;

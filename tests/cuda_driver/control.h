@@ -1,8 +1,9 @@
 /* Controls the CUDA test driver, a stand-in libcuda.so.1 for tests.
  *
  * It has three devices of 256 MiB; cuda:2 has no virtual memory mapping. TEST_CUDA_DEVICES sets others, in MiB, as in
- * "1024,64:plain", or "" for none. The host cannot read device pointers. Small allocations do not start as
- * zeros. Work that touches unmapped memory when it runs loses the device, as on a real one.
+ * "1024,64:plain,64:alone", or "" for none. All are peers, but for one that is alone. The host cannot read device
+ * pointers. Small allocations do not start as zeros. Work that touches unmapped memory when it runs loses the device,
+ * as on a real one.
  *
  * Functions are named without their suffix: "cuMemAlloc" stands for cuMemAlloc_v2. */
 #ifndef TEST_CUDA_CONTROL_H
@@ -48,6 +49,9 @@ enum test_cuda_direction { TEST_CUDA_TO_DEVICE, TEST_CUDA_TO_HOST, TEST_CUDA_DEV
 /* Queued so far, on all devices. */
 uint64_t test_cuda_copies(enum test_cuda_direction direction);
 uint64_t test_cuda_copied_bytes(enum test_cuda_direction direction);
+
+/* As a kernel on `device` that reads the range. It returns 0, and counts a violation, where that would fault. */
+int test_cuda_touch(int device, uint64_t address, size_t bytes);
 
 /* Reads device memory as it is now, running and counting nothing. Returns 0 if it is not all mapped. */
 int test_cuda_peek(void* target, uint64_t address, size_t bytes);

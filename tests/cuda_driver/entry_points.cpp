@@ -11,6 +11,8 @@
 #undef cuMemAlloc
 #undef cuMemFree
 #undef cuEventElapsedTime
+#undef cuDevicePrimaryCtxRelease
+#undef cuDevicePrimaryCtxReset
 
 namespace {
 
@@ -20,6 +22,8 @@ struct NewerForm {
 };
 
 constexpr NewerForm kSecondForms[] = {
+    {"cuArray3DCreate", 3020},
+    {"cuArrayCreate", 3020},
     {"cuCtxGetDevice", 13000},
     {"cuCtxPopCurrent", 4000},
     {"cuCtxPushCurrent", 4000},
@@ -79,6 +83,10 @@ CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint
 // The 32-bit forms work only in a context of their own age, which nothing can make any more.
 CUresult cuMemAlloc(unsigned*, unsigned) { return CUDA_ERROR_INVALID_CONTEXT; }
 CUresult cuMemFree(unsigned) { return CUDA_ERROR_INVALID_CONTEXT; }
+
+// The CUDA runtime asks for these two.
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return cuDevicePrimaryCtxRelease_v2(device); }
+CUresult cuDevicePrimaryCtxReset(CUdevice device) { return cuDevicePrimaryCtxReset_v2(device); }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   return cuEventElapsedTime_v2(milliseconds, start, end);

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <span>
 
 #include "cuda_driver/state.hpp"
 
@@ -28,13 +29,6 @@ CUdeviceptr unreadable_range(size_t bytes, size_t alignment) {
 
 uint64_t free_bytes(const Device& device) { return device.total - std::min(device.used, device.total); }
 
-std::shared_ptr<Memory> take(int device, size_t bytes) {
-  constexpr size_t kMostPinned = size_t{16} << 30;
-  if (bytes > (device == kHost ? kMostPinned - state().pinned : free_bytes(state().devices[device]))) return nullptr;
-  ++state().allocations;
-  return std::make_shared<Memory>(device, bytes);
-}
-
 CUresult allocate(CUdeviceptr* address, size_t bytes, Kind kind, int device = current_device()) {
   REQUIRE(address && bytes);
   const auto memory = take(kind == Kind::kPinned ? kHost : device, bytes);
@@ -44,27 +38,11 @@ CUresult allocate(CUdeviceptr* address, size_t bytes, Kind kind, int device = cu
   return CUDA_SUCCESS;
 }
 
-// A pool's memory belongs to no context, and outlives a reset.
-CUresult allocate_from_pool(CUdeviceptr* address, size_t bytes, int device) {
-  const CUresult result = allocate(address, bytes, Kind::kPlain, device);
-  if (result == CUDA_SUCCESS) state().mappings.at(*address).context = kHost;
-  return result;
-}
-
 CUresult allocate_pinned(void** pointer, size_t bytes) {
   CUdeviceptr address = 0;
   const CUresult result = allocate(&address, bytes, Kind::kPinned);
   *pointer = reinterpret_cast<void*>(address);
   return result;
-}
-
-CUresult release(CUdeviceptr address, Kind kind) {
-  const auto found = state().mappings.find(address);
-  REQUIRE(found != state().mappings.end());
-  REQUIRE(found->second.kind == kind || (kind == Kind::kPlain && found->second.kind == Kind::kManaged));
-  if (found->second.kind == Kind::kPlain) munmap(reinterpret_cast<void*>(address), found->second.bytes);
-  state().mappings.erase(found);
-  return CUDA_SUCCESS;
 }
 
 // The whole mappings that tile the range; empty if there is a gap or the range cuts one.
@@ -91,9 +69,27 @@ CUresult check_mappable(const CUmemAllocationProp* properties) {
   return state().devices[properties->location.id].can_map ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
-CUmemoryPool pool_of(int device) { return reinterpret_cast<CUmemoryPool>(static_cast<intptr_t>(device) + 1); }
-
 }  // namespace
+
+std::shared_ptr<Memory> take(int device, size_t bytes) {
+  constexpr size_t kMostPinned = size_t{16} << 30;
+  if (bytes > (device == kHost ? kMostPinned - state().pinned : free_bytes(state().devices[device]))) return nullptr;
+  ++state().allocations;
+  return std::make_shared<Memory>(device, bytes);
+}
+
+CUresult allocate_plain(CUdeviceptr* address, size_t bytes, int device) {
+  return allocate(address, bytes, Kind::kPlain, device);
+}
+
+CUresult release(CUdeviceptr address, Kind kind) {
+  const auto found = state().mappings.find(address);
+  REQUIRE(found != state().mappings.end());
+  REQUIRE(found->second.kind == kind || (kind == Kind::kPlain && found->second.kind == Kind::kManaged));
+  if (found->second.kind == Kind::kPlain) munmap(reinterpret_cast<void*>(address), found->second.bytes);
+  state().mappings.erase(found);
+  return CUDA_SUCCESS;
+}
 
 Memory::Memory(int owner, size_t size) : device(owner), bytes(size), data(map_anonymous(size, PROT_READ | PROT_WRITE)) {
   (device == kHost ? state().pinned : state().devices[device].used) += bytes;
@@ -129,7 +125,27 @@ bool each_piece(CUdeviceptr address, size_t bytes, const std::function<void(char
   return true;
 }
 
+bool are_peers(int one, int other) {
+  return one != other && state().devices[one].has_peers && state().devices[other].has_peers;
+}
+
+// Enabling peer access opens plain allocations. Mapped memory has only the access that was set on it.
+bool reaches(int device, CUdeviceptr address, size_t bytes) {
+  if (!each_piece(address, bytes)) return false;
+  for (CUdeviceptr next = address; next < address + bytes;) {
+    const auto& [start, mapping] = *std::prev(state().mappings.upper_bound(next));
+    const int owner = mapping.memory->device;
+    const bool is_open = mapping.kind == Kind::kMapped
+                             ? mapping.peers.contains(device)
+                             : mapping.kind != Kind::kPlain || state().devices[device].enabled_peers.contains(owner);
+    if (owner != device && !is_open) return false;
+    next = start + mapping.bytes;
+  }
+  return true;
+}
+
 void free_memory_of(int device) {
+  std::erase_if(state().arrays, [&](const auto& array) { return array.second.context == device; });
   for (auto next = state().mappings.begin(); next != state().mappings.end();) {
     const auto& [address, mapping] = *next++;
     if (mapping.context == device) release(address, mapping.kind);
@@ -140,8 +156,9 @@ void free_memory_of(int device) {
 
 using namespace test_cuda;
 
+// The real one may be allowed during a capture. This one is not.
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
-  ENTER(kContext);
+  ENTER(kNoCapture);
   *free = free_bytes(state().devices[current_device()]);
   *total = state().devices[current_device()].total;
   return CUDA_SUCCESS;
@@ -149,9 +166,13 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   ENTER(kInit);
-  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL || attribute == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE);
   const Mapping* mapping = mapping_at(address);
   if (!mapping) return CUDA_ERROR_INVALID_VALUE;
+  if (attribute == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE) {
+    *static_cast<CUmemoryPool*>(value) = mapping->pool;
+    return CUDA_SUCCESS;
+  }
   *static_cast<int*>(value) =
       mapping->memory && mapping->memory->device != kHost ? mapping->memory->device : mapping->context;
   return CUDA_SUCCESS;
@@ -179,38 +200,6 @@ CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned flags) {
 CUresult cuMemFree(CUdeviceptr address) {
   ENTER(kNoCapture);
   return address ? release(address, Kind::kPlain) : CUDA_SUCCESS;
-}
-
-CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream stream) {
-  ENTER(kContext);
-  REQUIRE(queue_of(stream));
-  return allocate_from_pool(address, bytes, queue_of(stream)->device);
-}
-
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool pool, CUstream stream) {
-  ENTER(kContext);
-  const int device = static_cast<int>(reinterpret_cast<intptr_t>(pool)) - 1;
-  REQUIRE(queue_of(stream) && is_device(device));
-  return allocate_from_pool(address, bytes, device);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-  ENTER(kContext);
-  REQUIRE(state().mappings.contains(address));
-  return enqueue(stream, [address] { return release(address, Kind::kPlain) == CUDA_SUCCESS; });
-}
-
-CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
-  ENTER(kInit);
-  REQUIRE(is_device(device));
-  *pool = pool_of(device);
-  return CUDA_SUCCESS;
-}
-
-// Its pools keep nothing, whatever their threshold.
-CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void*) {
-  ENTER(kInit);
-  return CUDA_SUCCESS;
 }
 
 CUresult cuMemAllocHost(void** pointer, size_t bytes) {
@@ -306,8 +295,18 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc
   REQUIRE(!starts.empty() && count > 0 && access->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
   for (const CUdeviceptr start : starts) {
     Mapping& mapping = state().mappings.at(start);
-    if (access->location.id != mapping.memory->device) continue;
-    mapping.accessible = access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    for (const auto& [location, flags] : std::span(access, count)) {
+      const bool is_open = flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+      if (location.id == mapping.memory->device) {
+        mapping.accessible = is_open;
+      } else if (!is_device(location.id) || !are_peers(location.id, mapping.memory->device)) {
+        return violation(CUDA_ERROR_INVALID_DEVICE);
+      } else if (is_open) {
+        mapping.peers.insert(location.id);
+      } else {
+        mapping.peers.erase(location.id);
+      }
+    }
   }
   return CUDA_SUCCESS;
 }

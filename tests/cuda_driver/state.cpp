@@ -23,7 +23,9 @@ State& make_state() {
   for (const char* next = setting ? setting : "256,256,256:plain"; *next;) {
     char* end = nullptr;
     const uint64_t mebibytes = std::strtoull(next, &end, 10);
-    made.devices.push_back({.total = mebibytes << 20, .can_map = *end != ':'});
+    made.devices.push_back({.total = mebibytes << 20,
+                            .can_map = !std::string_view(end).starts_with(":plain"),
+                            .has_peers = !std::string_view(end).starts_with(":alone")});
     next = end + std::strcspn(end, ",");
     if (*next) ++next;
   }
@@ -63,6 +65,7 @@ void reset(int device) {
   free_memory_of(device);
   std::erase_if(state().streams, [&](const auto& stream) { return stream.second->device == device; });
   std::erase_if(state().events, [&](const auto& event) { return event.second.device == device; });
+  state().devices[device].enabled_peers.clear();
   state().devices[device].context_id = 0;
 }
 
@@ -174,6 +177,21 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
   ENTER(kInit);
   REQUIRE(is_device(device));
   *bytes = state().devices[device].total;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
+  ENTER(kInit);
+  REQUIRE(is_device(device) && is_device(peer));
+  *can = are_peers(device, peer);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned) {
+  ENTER(kContext);
+  REQUIRE(is_device(device_of(peer)));
+  if (!are_peers(current_device(), device_of(peer))) return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+  state().devices[current_device()].enabled_peers.insert(device_of(peer));
   return CUDA_SUCCESS;
 }
 
@@ -328,6 +346,14 @@ uint64_t test_cuda_copies(test_cuda_direction direction) {
 
 uint64_t test_cuda_copied_bytes(test_cuda_direction direction) {
   return locked([&](State& all) { return all.copied_bytes[direction]; });
+}
+
+int test_cuda_touch(int device, uint64_t address, size_t bytes) {
+  return locked([&](State& all) {
+    const bool is_reached = reaches(device, address, bytes);
+    all.violations += !is_reached;
+    return is_reached;
+  });
 }
 
 int test_cuda_peek(void* target, uint64_t address, size_t bytes) {

@@ -10,6 +10,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,22 @@ struct Mapping {
   int context;  // whose reset frees it
   std::shared_ptr<Memory> memory;
   bool accessible = true;
+  std::set<int> peers;  // for mapped memory, the other devices that were given access
+  CUmemoryPool pool = nullptr;
+};
+
+// What it has reserved beyond its blocks counts against the device, and goes down to the threshold at a
+// synchronisation.
+struct Pool {
+  int device;
+  uint64_t threshold = 0;
+  uint64_t used = 0;
+  uint64_t idle = 0;
+};
+
+struct Array {
+  int context;
+  std::shared_ptr<Memory> memory;
 };
 
 struct Queue;
@@ -60,6 +77,7 @@ struct Queue {
   uint64_t done = 0;
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   bool global_capture = false;
+  uint64_t capture_id = 0;
 };
 
 struct Event {
@@ -72,6 +90,8 @@ struct Event {
 struct Device {
   uint64_t total = 0;
   bool can_map = true;
+  bool has_peers = true;
+  std::set<int> enabled_peers;  // whose plain memory it may reach
   uint64_t used = 0;
   int references = 0;
   uint64_t context_id = 0;  // zero while the primary context is inactive
@@ -95,6 +115,8 @@ struct State {
   std::map<CUdeviceptr, Mapping> mappings;
   std::map<CUdeviceptr, size_t> reservations;
   std::map<CUmemGenericAllocationHandle, std::shared_ptr<Memory>> handles;
+  std::map<CUmemoryPool, Pool> pools;
+  std::map<void*, Array> arrays;
 
   bool held = false;
   std::vector<std::shared_ptr<Queue>> queues;  // with those whose stream is destroyed but not yet empty
@@ -146,6 +168,14 @@ bool each_piece(CUdeviceptr address, size_t bytes, const std::function<void(char
 // Null if there is none.
 const Mapping* mapping_at(CUdeviceptr address);
 void free_memory_of(int device);
+// Null if the device has no room.
+std::shared_ptr<Memory> take(int device, size_t bytes);
+CUresult allocate_plain(CUdeviceptr* address, size_t bytes, int device);
+CUresult release(CUdeviceptr address, Kind kind);
+void trim_pools(int device);
+bool are_peers(int one, int other);
+// Whether a kernel on the device may use the range.
+bool reaches(int device, CUdeviceptr address, size_t bytes);
 
 // Null for a handle that is no stream.
 std::shared_ptr<Queue> queue_of(CUstream stream, int device = current_device());

@@ -41,6 +41,7 @@ CUresult synchronize(CUstream stream) {
   if (queue->capture) return violation(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   if (is_shut(queue)) return use_of_shut(*queue);
   run_until(end_of(queue));
+  trim_pools(queue->device);
   return device_status();
 }
 
@@ -181,6 +182,7 @@ CUresult cuCtxSynchronize() {
   ENTER(kNoCapture);
   if (ruin_captures(current_device(), false)) return violation(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   finish_work_of(current_device());
+  trim_pools(current_device());
   return device_status();
 }
 
@@ -234,6 +236,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   ENTER(kContext);
   FIND_QUEUE;
   queue->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  queue->capture_id = ++state().last_id;
   queue->global_capture = mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
   return CUDA_SUCCESS;
 }
@@ -252,6 +255,16 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   ENTER(kContext);
   FIND_QUEUE;
   *status = queue->capture;
+  return is_shut(queue) ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT : CUDA_SUCCESS;
+}
+
+// The first form, which cuda.h no longer declares and every driver still has.
+#undef cuStreamGetCaptureInfo
+extern "C" CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id) {
+  ENTER(kContext);
+  FIND_QUEUE;
+  *status = queue->capture;
+  if (queue->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE) *id = queue->capture_id;
   return is_shut(queue) ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT : CUDA_SUCCESS;
 }
 
@@ -343,6 +356,16 @@ CUresult cuMemcpyDtoH(void* target, CUdeviceptr source, size_t bytes) {
 CUresult cuMemcpyDtoDAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
   ENTER(kContext);
   REQUIRE(owner_of(target) == owner_of(source));
+  return copy_on_devices(target, source, bytes, stream);
+}
+
+// Between devices it takes plain allocations through the host, and mapped memory only if that is open to its device.
+CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
+  ENTER(kContext);
+  FIND_QUEUE;
+  for (const CUdeviceptr address : {target, source})
+    REQUIRE(mapping_at(address) &&
+            (mapping_at(address)->kind != Kind::kMapped || reaches(queue->device, address, bytes)));
   return copy_on_devices(target, source, bytes, stream);
 }
 

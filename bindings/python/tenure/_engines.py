@@ -1,13 +1,12 @@
 """One call puts an engine on the shared pool, charged to a scope. One that cannot take effect raises Unavailable."""
 
 import contextlib
-import ctypes
 import functools
 import importlib
 import os
 from typing import Any
 
-from . import _library, _native
+from . import _library, _native, _torch_cuda
 from ._errors import Unavailable
 from ._objects import Scope
 
@@ -61,23 +60,13 @@ def pool_torch(scope: Scope) -> None:
 
 
 def pool_torch_cuda(scope: Scope) -> None:
-    """PyTorch's CUDA tensors. The first call must come before PyTorch first uses a device."""
+    """PyTorch's CUDA tensors. The first call must come before PyTorch first uses a device, and warns of
+    what PyTorch cannot do on any allocator but its own."""
     torch = importlib.import_module("torch")
     if not torch.backends.cuda.is_built():
         raise Unavailable("PyTorch cannot be put on the device's pool: this build of it has no CUDA")
     _native.pool_torch_cuda(scope.handle)
-    if _cuda_allocators:
-        return
-    # The name finds the copy that is loaded already.
-    name = "libtenure.so.1"
-    allocator = torch.cuda.memory.CUDAPluggableAllocator(name, "tenure_torch_cuda_alloc", "tenure_torch_cuda_free")
-    record_stream = ctypes.cast(ctypes.CDLL(name).tenure_torch_cuda_record_stream, ctypes.c_void_p)
-    allocator.allocator().set_record_stream_fn(record_stream.value)
     try:
-        torch.cuda.memory.change_current_allocator(allocator)
+        _torch_cuda.install(torch)
     except RuntimeError as error:
         raise Unavailable(f"PyTorch cannot be put on the device's pool once it has used a device: {error}") from error
-    _cuda_allocators.append(allocator)
-
-
-_cuda_allocators: list[object] = []

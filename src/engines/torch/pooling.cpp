@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/modules.hpp"
-#include "base/text.hpp"
 #include "engines/function_pair.hpp"
 #include "engines/pools.hpp"
 #include "engines/torch/descriptor.hpp"
@@ -16,7 +15,6 @@ namespace {
 using heap::Heap;
 
 constinit FunctionPair pair({"libc10", "_ZN3c109alloc_cpuEm", "_ZN3c108free_cpuEPv"});
-constinit heap::NamedHeap device_heap;
 
 // c10::detail::torchCheckFail(function, file, line, message) throws the c10::Error that its own allocator would.
 void throw_in_torch(const void* original, const char* message) {
@@ -95,24 +93,6 @@ constinit const Pooling kPooling{allocate, release};
 void put_on_pool(lifetime::Handle scope) {
   pair.put_on_pool(kPoolBlocks, scope, reinterpret_cast<void*>(redirected_allocate),
                    reinterpret_cast<void*>(redirected_release));
-}
-
-void put_devices_on_pool(lifetime::Handle scope) {
-  Heap& heap = Heap::of(kPoolBlocks.name, scope);
-  buffer::device_of(lifetime::cuda_space(0));
-  device_heap.set(&heap);
-}
-
-void* allocate_on_device(size_t bytes, int device, void* stream) {
-  if (device < 0 || device >= TENURE_MAX_DEVICES) lifetime::fail(TENURE_INVALID_ARGUMENT, strf("no cuda:{}", device));
-  Heap* heap = device_heap.get();
-  if (!heap) {
-    static Heap& process_heap = Heap::of(kPoolBlocks.name, lifetime::process_scope());
-    heap = &process_heap;
-  }
-  const lifetime::Space space = lifetime::cuda_space(static_cast<unsigned>(device));
-  return heap->allocate(space, bytes, false,
-                        backend::Stream{&buffer::device_of(space), static_cast<backend::cuda::StreamHandle>(stream)});
 }
 
 }  // namespace tenure::engines::torch

@@ -17,6 +17,17 @@ struct Pooling {
 void put_on_pool(lifetime::Handle scope);
 void put_devices_on_pool(lifetime::Handle scope);
 
-void* allocate_on_device(size_t bytes, int device, void* stream);
+// `start` comes first, and may throw. A refusal is PyTorch's OutOfMemoryError, and any other failure the host's
+// std::runtime_error.
+void* allocate_on_device(size_t bytes, int device, void* stream, void (*start)());
+// False for a block that is not the pool's.
+bool free_on_device(void* block, size_t bytes, int device, void* stream) noexcept;
+
+// In place of PyTorch's statistics. The pool's two are of all its users, and its peak is never reset.
+struct DeviceFigures {
+  uint64_t allocated, peak_allocated, reserved, peak_reserved;
+};
+DeviceFigures figures_of_device(int device, bool resets_peak);
+void empty_device_caches();
 
 }  // namespace tenure::engines::torch

@@ -46,11 +46,13 @@ TEST(Declarations, EveryFunctionHasTheSignatureOfItsSymbol) {
   EXPECT_STREQ(#symbol, EXPANDED(symbol)) << "cuda.h maps this name to a newer form";
   TENURE_CUDA_REQUIRED(CHECK)
   TENURE_CUDA_OPTIONAL(CHECK)
+  static_assert(std::is_same_v<Their<decltype(Driver::get_capture)>, PFN_cuStreamGetCaptureInfo_v10010>);
 }
 
 TEST(Declarations, ConstantsHaveTheirValues) {
 #define SAME(ours, theirs) EXPECT_EQ(static_cast<size_t>(ours), static_cast<size_t>(theirs))
   SAME(kSuccess, CUDA_SUCCESS);
+  SAME(kCapturing, CU_STREAM_CAPTURE_STATUS_ACTIVE);
   SAME(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
   SAME(kDeinitialized, CUDA_ERROR_DEINITIALIZED);
   SAME(kStubLibrary, CUDA_ERROR_STUB_LIBRARY);
