@@ -20,7 +20,7 @@ lint_native() {
   local flags=(--gcc-install-dir="$(dirname "$(c++ -print-libgcc-file-name)")" -O0 -fPIC) headers=build/lint/standard.hpp
   local status=0 tidy=(-P "$(nproc)" -n 1 "$clang/clang-tidy" -p build --quiet "${flags[@]/#/--extra-arg=}")
   # These have flags that the parsed headers would not fit.
-  local apart='(\.c|released/clients/.*\.cpp|blocks_torch\.cpp)$' lint_files=("${lint_files[@]}")
+  local apart='(\.c|released/clients/.*\.cpp|blocks_torch\.cpp|torch_reports\.cpp)$' lint_files=("${lint_files[@]}")
   each "$apart" "${tidy[@]}" || status=1
   mapfile -t lint_files < <(printf '%s\n' "${lint_files[@]}" | grep -vE "$apart")
   if (($(each '\.cpp$' -n 1 echo | wc -l) > 8)); then

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include "base/modules.hpp"
+#include "base/text.hpp"
 #include "engines/entry_points.hpp"
 #include "hook/guarded_calls.hpp"
 #include "hook/symbols.hpp"
@@ -49,6 +50,8 @@ void* look_up(void* handle, const Hooked& hooked, const void* caller) {
   const char* module = module_name_at(caller);
   if (hooked.engine && hooked.engine->is_driver && module &&
       runtimes::author_of_module(module) == runtimes::Author::kTenure)
+    return found;
+  if (hooked.engine && !hooked.engine->loader.empty() && module && file_name(module).starts_with(hooked.engine->loader))
     return found;
   runtimes::discover();
   void* wrapper = hooked.entry->wrap(found);

@@ -44,13 +44,17 @@ bool set_budgets(std::string_view list) {
   for (const auto piece : std::views::split(list, ',')) {
     const std::string entry(piece.begin(), piece.end());
     const size_t equals = entry.find('=');
+    const std::string name = entry.substr(0, equals);
+    // The library has no memory there, so that budget is the hooks' alone.
+    const bool is_vulkan = name.starts_with("vulkan:");
     tenure_space space = TENURE_HOST;
     uint64_t bytes = 0;
-    if (tenure_space_parse(entry.substr(0, equals).c_str(), &space) != TENURE_OK ||
+    if ((!is_vulkan && tenure_space_parse(name.c_str(), &space) != TENURE_OK) ||
         tenure_size_parse(entry.substr(equals + 1).c_str(), &bytes) != TENURE_OK ||
-        tenure_set_budget(tenure_process_scope(), space, bytes) != TENURE_OK) {
+        (!is_vulkan && tenure_set_budget(tenure_process_scope(), space, bytes) != TENURE_OK)) {
       hook::notice(strf("The budget '{}' has no effect: {}.", printable(entry), tenure_last_error()));
-    } else if (space != TENURE_HOST) {
+    } else if (is_vulkan || space != TENURE_HOST) {
+      engines::limit_driver_space(name, bytes);
       limits_devices = true;
     }
   }

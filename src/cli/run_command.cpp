@@ -68,16 +68,25 @@ void check_interval(const std::string& text) {
   if (interval < 1ms || interval > 24h) throw InputError("--interval must be between 1ms and 24h");
 }
 
+std::string budgeted_space(const std::string& name) {
+  if (name.starts_with("vulkan")) {
+    for (int device = 0; device < TENURE_MAX_DEVICES; ++device) {
+      if (name == strf("vulkan:{}", device)) return name;
+    }
+    throw InputError(strf("Vulkan's spaces are vulkan:0 to vulkan:{}", TENURE_MAX_DEVICES - 1));
+  }
+  const auto named = backend::Space::parse(name);
+  if (named.device >= TENURE_MAX_DEVICES) throw InputError(strf("the last is cuda:{}", TENURE_MAX_DEVICES - 1));
+  return named.name();
+}
+
 // As record::kPoolVariable has them.
 std::string budget_list(const std::vector<std::string>& budgets) {
   std::string list;
   for (const std::string& budget : budgets) {
     const size_t equals = budget.find('=');
     try {
-      const auto named =
-          equals == std::string::npos ? backend::Space::host() : backend::Space::parse(budget.substr(0, equals));
-      if (named.device >= TENURE_MAX_DEVICES) throw InputError(strf("the last is cuda:{}", TENURE_MAX_DEVICES - 1));
-      const std::string space = named.name();
+      const std::string space = equals == std::string::npos ? "host" : budgeted_space(budget.substr(0, equals));
       if (list.find(space + "=") != std::string::npos) throw InputError(space + " has a budget already");
       list += strf("{}{}={}", list.empty() ? "" : ",", space, parse_size(budget.substr(equals + 1)));
     } catch (const std::runtime_error& error) {

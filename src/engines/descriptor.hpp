@@ -21,6 +21,7 @@ struct Advice {
   const Type* type;
   std::optional<Language> language;
   std::string_view text;
+  bool is_for_devices = false;  // it matches only there, and its text may have {} for the device's number
 };
 
 // A cache with a bound, inside the engine or its server. It is known by a function that allocates for it.
@@ -48,6 +49,8 @@ struct Descriptor {
   std::span<const KnownCache> known_caches;
   // The object whose arena keeps what a run took from malloc, for versions and bindings that give no figures of it.
   const Type* arena_owner = nullptr;
+  // The start of its loader's file name. That finds functions of the same names in its plug-ins, which are not watched.
+  std::string_view loader;
 };
 
 }  // namespace tenure::engines

@@ -34,6 +34,10 @@ const Pools* pools();
 bool pools_all();
 bool limits_devices();
 
+// The budget of a space outside the host. All are set before `use_pools` says that there are any.
+void limit_driver_space(std::string space, uint64_t bytes);
+std::optional<uint64_t> limit_of_driver_space(const std::string& space);
+
 // Loading and releasing a model leave much that is free in malloc. Under --pool, this gives it back.
 void trim_malloc();
 

@@ -124,14 +124,14 @@ void Ledger::for_each_site(Visit visit) {
   }
 }
 
-std::vector<record::Party> Ledger::largest(std::string_view space, size_t most) {
+std::vector<record::Party> Ledger::largest(std::string_view space, size_t most, record::Level on_device) {
   std::vector<record::Party> holders;
   for_each_site([&](const Site& site) {
     // An engine's objects on a device lie inside the driver's allocations.
-    const bool counted_twice = space != "host" && site.key.containment.level != record::Level::kDriver;
+    const bool counted_twice = space != "host" && site.key.containment.level != on_device;
     if (site.key.space != space || !site.totals.bytes || counted_twice) return;
-    holders.push_back(
-        {"held by " + with_commas(site.totals.count), site.key.type, "", site.totals.bytes, site.key.stack});
+    holders.push_back({site.totals.count ? "held by " + with_commas(site.totals.count) : "held by parts of",
+                       site.key.type, "", site.totals.bytes, site.key.stack});
   });
   std::ranges::sort(holders, std::greater{}, &record::Party::bytes);
   holders.resize(std::min(holders.size(), most));
@@ -148,11 +148,11 @@ void Ledger::list(const Census& census) {
     const std::lock_guard lock(shard.mutex);
     for (const auto& [key, entry] : shard.entries) {
       const auto series = wanted.find(entry.site);
-      if (series == wanted.end()) continue;
+      if (series == wanted.end() || entry.count == 0) continue;
       // A sampled block's own size is not kept. Its weight is rounded, so this may be less than that.
-      const bool is_block = entry.site->key.containment.level > record::Level::kObject;
-      census.visit(series->second, {~key, is_block ? entry.bytes / (entry.count + 1) + 1 : 0, entry.count, entry.bytes,
-                                    Clock::time_point(std::chrono::milliseconds(entry.stamp))});
+      const bool is_block = entry.site->key.containment.level > record::Level::kObject && !(~key & kHandleBit);
+      census.visit(series->second, {~key & ~kHandleBit, is_block ? entry.bytes / (entry.count + 1) + 1 : 0, entry.count,
+                                    entry.bytes, Clock::time_point(std::chrono::milliseconds(entry.stamp))});
     }
   }
 }
@@ -178,7 +178,8 @@ void Ledger::contribute(record::Snapshot& snapshot) {
   for_each_site([&](Site& site) {
     // Most sampled sites only churn, and would fill the recording with series that never hold anything for long.
     const uint64_t passing = accuracy_ == record::Accuracy::kSampled ? site.totals.young_count : 0;
-    if (site.totals.count > passing || site.totals.bytes >= kLargeAnyway)
+    const bool is_part = accuracy_ != record::Accuracy::kSampled && site.totals.bytes;
+    if (site.totals.count > passing || site.totals.bytes >= kLargeAnyway || is_part)
       snapshot.rows.push_back({site.key, site.totals});
     made += site.made;
     site.totals.young_count = site.totals.young_bytes = 0;

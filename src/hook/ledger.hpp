@@ -18,13 +18,15 @@ class Ledger final : public record::Source {
   // `accuracy` tells the two ledgers' activity apart.
   explicit Ledger(record::Accuracy accuracy) : accuracy_(accuracy) {}
 
-  // A sampled object stands for `count`. False if the address was there already.
+  // A sampled object stands for `count`, and the part of an object in another space for none. False if the address was
+  // there already.
   bool add(const void* address, const Object& object, uint32_t count = 1);
   void resize(const void* address, int64_t change);
   // Where it was made, if it was there.
   std::optional<StackId> remove(const void* address);
-  // The sites that hold most in a space, largest first.
-  std::vector<record::Party> largest(std::string_view space, size_t most);
+  // The sites that hold most in a space, largest first. Outside the host, it is those of one level.
+  std::vector<record::Party> largest(std::string_view space, size_t most,
+                                     record::Level on_device = record::Level::kDriver);
 
   // How often `remove` did not find the address.
   uint64_t strangers();

@@ -20,6 +20,14 @@ struct Object {
   bool is_work = true;    // what a runtime makes for itself does not show that the program is busy
 };
 
+// The ledger's key for an object whose address may be another's too, as a tensor's is its segment's, or for a driver's
+// handle. A walk looks for the address itself, and takes no memory to lie there.
+inline constexpr uintptr_t kHandleBit = uintptr_t{1} << 62;
+inline const void* as_handle(const void* address) {
+  return reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) | kHandleBit);
+}
+inline uintptr_t address_of(const void* key) { return reinterpret_cast<uintptr_t>(key) & ~kHandleBit; }
+
 // One that is alive, for a walk of the heap.
 struct LiveObject {
   uintptr_t address;

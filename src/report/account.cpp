@@ -1,9 +1,11 @@
 // Splits a process's memory into parts, so that no byte counts twice.
 #include <map>
 
+#include "record/devices.hpp"
 #include "report/caches.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
+#include "report/spaces.hpp"
 
 namespace tenure::report {
 namespace {
@@ -23,6 +25,7 @@ struct Claims {
   uint64_t idle_in_caches = 0;
   uint64_t malloc_outside_engines = 0;
   uint64_t driver_allocations = 0;
+  uint64_t registered = 0;
   uint64_t pool = 0;
   uint64_t engines_in_pool = 0;
 
@@ -42,9 +45,17 @@ struct Claims {
       figures[key.type] = reading;
     } else if (key.subject == Subject::kCache && ours) {
       pool += reading.bytes;
+    } else if (key.subject == Subject::kCache && level == Level::kDriver) {
+      // What is in use of it are the driver's allocations.
+      driver_allocations += idle_bytes(key, reading);
+      idle_in_caches += idle_bytes(key, reading);
     } else if (key.subject == Subject::kCache) {
       used_in_caches += reading.used_bytes;
       idle_in_caches += idle_bytes(key, reading);
+    } else if (key.subject == Subject::kObjects && level == Level::kDriver && key.space == "pinned") {
+      // Registered memory is borrowed from malloc, and pinned all the same.
+      driver_allocations += reading.bytes;
+      registered += key.borrowed ? reading.bytes : 0;
     } else if (key.subject != Subject::kObjects || key.borrowed || key.type == record::kMapping.name) {
       return;
     } else if (level == Level::kPoolBlocks) {
@@ -67,19 +78,37 @@ uint64_t take(uint64_t& from, uint64_t wanted) {
   return taken;
 }
 
+// What other spaces have of the host's pages.
+struct Lodgers {
+  bool exist = false;
+  uint64_t mapped = 0;      // by a driver
+  uint64_t allocated = 0;   // by a software device, which may use malloc or mmap
+  uint64_t registered = 0;  // by the program, from what it had allocated
+};
+
 // The survey measures pages, by who mapped them. Engines get their memory from malloc, so theirs is carved out of that.
-Account host_account(const Claims& claims) {
+Account host_account(const Claims& claims, Lodgers lodgers) {
   const bool surveyed = claims.figure(record::kSurveyedResident) != 0;
   Account account{"host", claims.figure(surveyed ? record::kSurveyedResident : record::kResident)};
   uint64_t left = account.bytes;
-  const uint64_t files = take(left, claims.figure(record::kMappedFiles));
+  uint64_t files = take(left, claims.figure(record::kMappedFiles));
   const uint64_t stacks = take(left, claims.figure(record::kThreadStacks));
   const uint64_t managed = take(left, claims.figure(record::kManagedHeap));
   const uint64_t pool = take(left, surveyed ? claims.figure(record::kPoolPages) : claims.pool);
-  const uint64_t mappings = take(left, claims.figure(record::kOtherMappings));
+  uint64_t mappings = take(left, claims.figure(record::kOtherMappings));
   const uint64_t free = take(left, claims.figure(record::kMallocFree));
   uint64_t live = take(left, surveyed ? claims.figure(record::kMallocLive) : claims.engine_objects());
-  const uint64_t outside_engines = take(live, claims.malloc_outside_engines);
+  uint64_t shared = take(files, claims.figure(record::kSharedMemory));
+  uint64_t lodged = 0;
+  const auto lodge = [&](uint64_t bytes, std::initializer_list<uint64_t*> likeliest_first) {
+    for (uint64_t* part : likeliest_first) lodged += take(bytes, take(*part, bytes));
+  };
+  lodge(lodgers.registered, {&live, &mappings, &shared});
+  const uint64_t outside_engines =
+      take(live, claims.malloc_outside_engines - std::min(claims.malloc_outside_engines, lodged));
+  lodge(lodgers.mapped, {&shared, &mappings});
+  lodge(lodgers.allocated, {&shared, &live, &mappings});
+  files += shared;
   const uint64_t objects = take(live, claims.engine_objects());
   const uint64_t caches = take(live, claims.idle_in_caches);
   account.parts = {{"engine_objects", objects},  {"engine_caches", caches},
@@ -87,6 +116,7 @@ Account host_account(const Claims& claims) {
                    {kMallocFreePart, free},      {"managed_heap", managed},
                    {"thread_stacks", stacks},    {"mapped_files", files},
                    {"other_mappings", mappings}, {"unexplained", left}};
+  if (lodgers.exist) account.parts.insert(account.parts.end() - 1, {kSharedWithSpacesPart, lodged});
   return account;
 }
 
@@ -125,13 +155,33 @@ std::vector<std::vector<Account>> accounts_at(const record::ProcessRecording& re
       if (readings[at] != Reading{}) claims[at].add(series.key, level, readings[at], from_engine);
     }
   }
-  std::vector<std::vector<Account>> accounts(samples.size());
-  for (size_t at = 0; at < samples.size(); ++at) {
-    accounts[at].push_back(host_account(by_space["host"][at]));
-    for (const auto& [space, claims] : by_space) {
-      if (space != "host") accounts[at].push_back(device_account(space, claims[at]));
+  std::vector<std::vector<Account>> accounts(samples.size(), std::vector<Account>(1));
+  std::vector<Lodgers> lodgers(samples.size());
+  // A recording of the first release keeps the host's parts that it was reported with.
+  const bool states_containment = std::ranges::any_of(
+      recording.series, [](const record::Series& series) { return series.key.containment.level != Level::kUnstated; });
+  for (const auto& [space, claims] : by_space) {
+    if (space == "host") continue;
+    const bool is_in_host = is_in_host_memory(recording, space);
+    for (size_t at = 0; at < samples.size(); ++at) {
+      Account& account = accounts[at].emplace_back(device_account(space, claims[at]));
+      account.is_in_host_memory = is_in_host;
+      if (!states_containment) continue;
+      lodgers[at].exist |= is_in_host;
+      // An integrated device's pages are the kernel's, and mostly not among the process's resident ones.
+      if (claims[at].figures.contains(record::kSoftwareDevice)) {
+        lodgers[at].allocated += account.bytes;
+      } else if (space == "pinned") {
+        // A software device pins nothing: it allocates that too.
+        const bool is_by_software = std::ranges::any_of(
+            by_space, [&](const auto& other) { return other.second[at].figures.contains(record::kSoftwareDevice); });
+        (is_by_software ? lodgers[at].allocated : lodgers[at].mapped) +=
+            account.bytes - std::min(account.bytes, claims[at].registered);
+        lodgers[at].registered += claims[at].registered;
+      }
     }
   }
+  for (size_t at = 0; at < samples.size(); ++at) accounts[at].front() = host_account(by_space["host"][at], lodgers[at]);
   return accounts;
 }
 

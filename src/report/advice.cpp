@@ -5,6 +5,7 @@
 #include "report/detectors.hpp"
 #include "report/holder_wording.hpp"
 #include "report/libraries.hpp"
+#include "report/spaces.hpp"
 
 namespace tenure::report {
 namespace {
@@ -103,7 +104,7 @@ const Advice* first_that_fits(std::span<const Advice> table, const Finding& find
   const Language language = language_of(finding);
   const auto found = std::ranges::find_if(table, [&](const Advice& advice) {
     return advice.kind == finding.kind && (!advice.type || advice.type->name == finding.type) &&
-           advice.language.value_or(language) == language;
+           advice.language.value_or(language) == language && (!advice.is_for_devices || is_device(finding.space));
   });
   return found == table.end() ? nullptr : &*found;
 }
@@ -118,6 +119,8 @@ std::string advice_for_type(const Finding& finding) {
     if (!advice) return {};
     if (finding.kind == kLeak && finding.stack.empty() && !advice->type) return std::string(kNoSiteAdvice);
   }
+  if (const size_t gap = advice->text.find("{}"); advice->is_for_devices && gap != std::string_view::npos)
+    return std::string(advice->text).replace(gap, 2, finding.space.substr(finding.space.find(':') + 1));
   const bool scoped = finding.kind == kLeak && finding.origin == record::Origin::kLibrary;
   if (finding.kind != kEngineCache || finding.space != "host")
     return std::string(advice->text).append(scoped ? kScopeAdvice : "");

@@ -8,6 +8,7 @@
 #include "report/current.hpp"
 #include "report/detectors.hpp"
 #include "report/profile.hpp"
+#include "report/spaces.hpp"
 #include "report/workers.hpp"
 
 namespace tenure::report {
@@ -61,7 +62,7 @@ Report analyse(const record::Recording& recording, Detail detail, Symbolizer& sy
     if (process.duration() >= kShortestJudgedRun || is_one_of_many_workers(process, recording)) find_leaks(analysis);
     for (const auto detect : {weigh_holders, find_model_copies, find_garbage, find_growth, take_census,
                               account_for_earlier, find_thread_growth, find_idle_caches, find_malloc_retention,
-                              find_incidents, weigh_refusals, find_peak, explain_end}) {
+                              add_parts_in_other_spaces, find_incidents, weigh_refusals, find_peak, explain_end}) {
       detect(analysis);
     }
     for (const auto& [series, text] : analysis.remarks) {

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
+#include "report/spaces.hpp"
 
 namespace tenure::report {
 namespace {
@@ -25,6 +26,11 @@ record::Reading busiest_recent(const History& history, const record::Series& cac
                           [&](const record::Reading& reading) { return idle_bytes(cache.key, reading); });
 }
 
+uint64_t bytes_in(const ProcessReport& process, const std::string& space) {
+  const auto account = std::ranges::find(process.accounts, space, &Account::space);
+  return account == process.accounts.end() || !is_device(space) ? process.resident_bytes : account->bytes;
+}
+
 bool belongs_to_leak(const Analysis& analysis, const record::Series& cache) {
   const std::optional<Frame> owner = analysis.sites.site_of(cache.key.stack);
   return std::ranges::any_of(analysis.findings, [&](const Finding& finding) {
@@ -32,28 +38,33 @@ bool belongs_to_leak(const Analysis& analysis, const record::Series& cache) {
   });
 }
 
-// What the engine took from malloc at lines that made no model, beyond its live objects.
-void find_unmeasured_arena(Analysis& analysis, const engines::Descriptor& engine) {
+// What the engine took from malloc, or from a device's driver, at lines that made no model, beyond its live objects.
+void find_unmeasured_arena(Analysis& analysis, const engines::Descriptor& engine, const std::string& space) {
   const record::ProcessRecording& recording = analysis.history.recording();
   const auto bytes_of = [&](const SiteGroup& group) {
     const std::vector<uint64_t> course = analysis.history.course_of(series_of(group));
     return *std::min_element(course.end() - std::min<ptrdiff_t>(std::ssize(course), kRecentSamples), course.end());
   };
+  const auto is_engines_block = [&](const record::SeriesKey& key) {
+    if (space == "host") return key.type == record::kMallocBlock.name && engine_in(recording, key.stack) == engine.name;
+    return key.space == space && containment_of(key).level == record::Level::kDriver &&
+           passes_through(recording, key.stack, engine);
+  };
   std::vector<std::optional<Frame>> loads;
   uint64_t in_objects = 0;
   for (const SiteGroup& group : analysis.groups) {
     const record::SeriesKey& key = key_of(group);
-    if (key.containment.engine != engine.name || key.borrowed || key.space != "host") continue;
-    if (key.containment.level == record::Level::kPoolBlocks) return;
+    const record::Containment containment = containment_of(key);
+    if (containment.engine != engine.name || key.borrowed) continue;
+    if (containment.level == record::Level::kPoolBlocks && key.space == space) return;
     if (key.type == engine.arena_owner->name) loads.push_back(analysis.sites.site_of(key.stack));
-    if (key.type != engine.arena_owner->name) in_objects += bytes_of(group);
+    if (key.type != engine.arena_owner->name && key.space == space) in_objects += bytes_of(group);
   }
   std::pair<uint64_t, const SiteGroup*> largest{0, nullptr};
   uint64_t total = 0;
   for (const SiteGroup& group : analysis.groups) {
     const record::SeriesKey& key = key_of(group);
-    if (loads.empty() || key.type != record::kMallocBlock.name || engine_in(recording, key.stack) != engine.name ||
-        std::ranges::count(loads, analysis.sites.site_of(key.stack)) ||
+    if (loads.empty() || !is_engines_block(key) || std::ranges::count(loads, analysis.sites.site_of(key.stack)) ||
         analysis.has_finding_on(indices_of(recording, group))) {
       continue;
     }
@@ -63,16 +74,18 @@ void find_unmeasured_arena(Analysis& analysis, const engines::Descriptor& engine
   // An arena reserves more than it has touched.
   const std::vector<Part>& parts = analysis.process.accounts.front().parts;
   const uint64_t resident = std::ranges::find(parts, "malloc_live", &Part::name)->bytes;
-  const uint64_t idle = std::min(resident, total - std::min(total, 2 * in_objects));
-  if (!worth_reporting(idle, analysis.process.resident_bytes)) return;
+  const uint64_t idle = std::min(space == "host" ? resident : total, total - std::min(total, 2 * in_objects));
+  if (!worth_reporting(idle, bytes_in(analysis.process, space))) return;
   Finding& finding = analysis.add(kEngineCache, {.type = engine.arena_owner->name,
+                                                 .space = space,
                                                  .stack = key_of(*largest.second).stack,
                                                  .accuracy = record::Accuracy::kSampled,
                                                  .containment = engine.arena_owner->containment()});
   finding.live_bytes = idle;
-  finding.detail =
-      "This build of the engine gives no figures of its arena. These are of what it took from malloc during "
-      "runs, beyond its live objects; the line is where it took most.";
+  finding.detail = strf(
+      "This build of the engine gives no figures of its arena. These are of what it took from {} during "
+      "runs, beyond its live objects; the line is where it took most.",
+      space == "host" ? "malloc" : "the driver");
 }
 
 // Of those that lay in malloc's heaps. A large one has a mapping of its own.
@@ -106,7 +119,7 @@ void find_idle_caches(Analysis& analysis) {
     caches.largest_idle = idle;
   }
   for (const auto& [kind, caches] : kinds) {
-    if (!worth_reporting(caches.idle, analysis.process.resident_bytes)) continue;
+    if (!worth_reporting(caches.idle, bytes_in(analysis.process, kind.second))) continue;
     Finding& finding = analysis.add(kEngineCache, caches.largest->key);
     finding.live_count = caches.total.count;
     finding.live_bytes = caches.idle;
@@ -116,12 +129,15 @@ void find_idle_caches(Analysis& analysis) {
       finding.detail += strf(" At its busiest it used {}.", format_size(caches.total.peak_bytes));
   }
   for (const engines::Descriptor* engine : engines::descriptors()) {
-    const auto measures_it = [&](const record::Series& series) {
-      return series.key.subject == record::Subject::kCache && series.key.type == engine->arena_owner->name &&
-             series.key.space == "host";
-    };
-    if (engine->arena_owner && std::ranges::none_of(analysis.history.recording().series, measures_it))
-      find_unmeasured_arena(analysis, *engine);
+    for (const Account& account : analysis.process.accounts) {
+      const auto measures_it = [&](const record::Series& series) {
+        return series.key.subject == record::Subject::kCache && series.key.type == engine->arena_owner->name &&
+               series.key.space == account.space;
+      };
+      if (engine->arena_owner && account.space != "pinned" &&
+          std::ranges::none_of(analysis.history.recording().series, measures_it))
+        find_unmeasured_arena(analysis, *engine, account.space);
+    }
   }
 }
 

@@ -58,7 +58,8 @@ void drop_repeats(std::vector<Finding>& leaks) {
       explained += upper.live_bytes;
     }
     // A few tiny objects do not explain what the same engine takes elsewhere.
-    return is_seen && (rank_of(lower) > 0 || is_at_same_site || explained >= lower.live_bytes / 4);
+    return is_seen && ((rank_of(lower) > 0 && lower.containment.level != Level::kDriver) || is_at_same_site ||
+                       explained >= lower.live_bytes / 4);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "report/detectors.hpp"
+#include "report/spaces.hpp"
 
 namespace tenure::report {
 namespace {
@@ -89,7 +90,8 @@ void explain_end(Analysis& analysis) {
   process.limit_bytes = reading.limit_bytes;
   double pace = 0;
   for (const Finding& one : analysis.findings) {
-    if ((one.kind == kLeak || one.kind == kGrowing) && one.space == "host" && one.borrowed_bytes < one.live_bytes)
+    if ((one.kind == kLeak || one.kind == kGrowing) && is_in_host_memory(analysis.history.recording(), one.space) &&
+        one.borrowed_bytes < one.live_bytes)
       pace += one.bytes_per_second;
   }
   if (pace <= 0 || !reading.limit_bytes || has_died(process)) return;

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "report/holders.hpp"
 #include "report/owners.hpp"
+#include "report/spaces.hpp"
 #include "report/wording.hpp"
 
 namespace tenure::report {
@@ -87,7 +88,7 @@ class AccountGrowth {
     while (start_ + 1 < loading.size() && loading[start_] < 0.9 * loading.back()) ++start_;
     for (const Finding& finding : analysis.findings) {
       const bool grew = finding.kind == kLeak || finding.kind == kUncollected || finding.kind == kFilling;
-      if (grew && finding.space == "host") explained_ += static_cast<double>(finding.live_bytes);
+      if (grew) explained_ += static_cast<double>(bytes_in_host_memory(analysis, finding));
     }
   }
 

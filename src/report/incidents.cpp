@@ -34,10 +34,24 @@ void list_model(Analysis& analysis, const record::Incident& model, size_t leaks)
   analysis.process.models.push_back({with_commas(model.count) + " live", model.type, model.name, model.bytes,
                                      std::move(made.site), std::move(made.stack)});
   for (Related& user : in_tree_order(model.parties, analysis.sites)) {
-    if (leak != candidates.end()) leak->related.push_back(user);
+    // A finding has its own figures of the model's parts.
+    if (leak != candidates.end() && (user.depth || !user.type.empty())) leak->related.push_back(user);
     ++user.depth;
     analysis.process.models.push_back(std::move(user));
   }
+}
+
+// An engine that fails for want of memory has first been refused by the driver, and says more.
+void drop_repeated_refusals(std::vector<Finding>& findings) {
+  std::vector<std::pair<std::string, std::optional<Frame>>> of_engines;
+  for (const Finding& one : findings) {
+    if (one.kind == kOutOfMemory && one.containment.level == record::Level::kObject)
+      of_engines.emplace_back(one.space, one.site);
+  }
+  std::erase_if(findings, [&](const Finding& one) {
+    return one.kind == kOutOfMemory && one.containment.level == record::Level::kDriver &&
+           std::ranges::count(of_engines, std::pair(one.space, one.site));
+  });
 }
 
 }  // namespace
@@ -58,6 +72,7 @@ void find_incidents(Analysis& analysis) {
     finding.live_bytes = incident.bytes;
     finding.related = in_tree_order(incident.parties, analysis.sites);
   }
+  drop_repeated_refusals(analysis.findings);
   if (analysis.sites.left_some_out()) {
     analysis.process.notices.emplace_back("There are too many stacks to show. Some findings and holders lack theirs.");
   }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "report/detectors.hpp"
+#include "report/owners.hpp"
 
 namespace tenure::report {
 
@@ -14,7 +15,7 @@ void list_holdings(Analysis& analysis) {
     if (key.subject != record::Subject::kObjects || key.accuracy == record::Accuracy::kSampled || key.type == "scope")
       continue;
     const record::Reading reading = analysis.history.trend_of(std::array{&series}).held;
-    if (reading.count == 0) continue;
+    if (reading.count == 0 && !is_only_parts(key, reading)) continue;
     Holding& holding = by_type.try_emplace({key.type, key.space}, Holding{key.type, key.space}).first->second;
     holding.count += reading.count;
     holding.bytes += reading.bytes;

@@ -128,6 +128,7 @@ Json json_of(const Account& device) {
   return {{"space", device.space},
           {"used_bytes", device.bytes},
           {"capacity_bytes", device.capacity_bytes ? Json(device.capacity_bytes) : Json()},
+          {"in_host_memory", device.is_in_host_memory},
           {"parts", json_of(device.parts)}};
 }
 

@@ -29,6 +29,15 @@ std::string_view engine_in(const record::ProcessRecording& recording, StackId st
   return outermost;
 }
 
+bool passes_through(const record::ProcessRecording& recording, StackId stack, const engines::Descriptor& engine) {
+  return std::ranges::any_of(frames_in(recording, stack), [&](const Frame& frame) {
+    const auto marks_it = [&](const engines::Mark& mark) {
+      return mark.matches(mark.text == engines::Text::kPythonFile ? frame.file : frame.function);
+    };
+    return engines::engine_of_module(frame.module) == &engine || std::ranges::any_of(engine.bindings, marks_it);
+  });
+}
+
 bool is_runtimes_own(const record::ProcessRecording& recording, StackId stack) {
   const auto is_managed = [](const Frame& frame) { return frame.language != Language::kNative; };
   if (std::ranges::any_of(frames_in(recording, stack), is_managed)) return false;

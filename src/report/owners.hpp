@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "engines/descriptor.hpp"
 #include "record/reader.hpp"
 
 namespace tenure::report {
@@ -10,8 +11,17 @@ namespace tenure::report {
 // As the recording states it. For one that does not, it is what the engines' descriptors say of the type.
 record::Containment containment_of(const record::SeriesKey& key);
 
+// What objects whose home is another space have in this one.
+inline bool is_only_parts(const record::SeriesKey& key, const record::Reading& held) {
+  return key.origin == record::Origin::kAgent && key.containment.level == record::Level::kObject && held.count == 0 &&
+         held.bytes > 0;
+}
+
 // The name of the outermost engine that has a module in the stack, or empty.
 std::string_view engine_in(const record::ProcessRecording& recording, StackId stack);
+
+// A frame is in one of the engine's modules or in its binding, which is all that a managed stack has.
+bool passes_through(const record::ProcessRecording& recording, StackId stack, const engines::Descriptor& engine);
 
 // The JVM or .NET allocated it for itself: compiled code and class data.
 bool is_runtimes_own(const record::ProcessRecording& recording, StackId stack);

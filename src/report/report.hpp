@@ -27,6 +27,7 @@ using record::kUncollected;
 
 inline constexpr const char* kProcessScope = "(process)";
 inline constexpr const char* kMallocFreePart = "malloc_free";
+inline constexpr const char* kSharedWithSpacesPart = "other_spaces";
 
 enum class Verdict { kLeaking, kRising, kRetained, kSteady, kTooShort };
 
@@ -107,6 +108,7 @@ struct Account {
   uint64_t bytes = 0;
   uint64_t capacity_bytes = 0;  // of a device, where the driver was asked
   std::vector<Part> parts;
+  bool is_in_host_memory = false;  // its resident pages are the host's kSharedWithSpacesPart
 };
 
 struct Moment {

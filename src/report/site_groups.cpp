@@ -29,6 +29,7 @@ std::vector<SiteGroup> group_by_site(const History& history, Sites& sites) {
     if (key.subject != record::Subject::kObjects || is_warm_up(recording, key)) continue;
     const Trend trend = history.trend_of(std::array{&series});
     if (trend.held.count == 0 && trend.held.bytes == 0 && trend.peak_bytes < kMiB) continue;
+    if (is_only_parts(key, trend.held)) continue;
     const std::optional<Frame> site = sites.site_of(key.stack);
     const bool is_sampled = key.accuracy == record::Accuracy::kSampled;
     // Without a site, only a library's blocks are taken for one fault. Nothing says that of two stacks or scopes.

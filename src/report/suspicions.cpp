@@ -6,6 +6,7 @@
 #include "report/holders.hpp"
 #include "report/model_copies.hpp"
 #include "report/owners.hpp"
+#include "report/spaces.hpp"
 
 namespace tenure::report {
 namespace {
@@ -99,10 +100,11 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
   }
   const std::vector<ModelCopies> models = live_models(analysis);
   for (const ModelCopies& model : models) {
-    // Only a SafeHandle outlives its disposal, so elsewhere two different models need no explaining.
-    const bool may_be_disposed = models.size() > 1 && has_frame_in(recording, model.members, [](Language language) {
-                                   return language == Language::kCSharp;
-                                 });
+    // Only a SafeHandle outlives its disposal, so elsewhere two different models need no explaining. A
+    // device's memory is scarce enough to ask after one.
+    const bool may_be_disposed =
+        (models.size() > 1 || is_device(key_of(model.members).space)) &&
+        has_frame_in(recording, model.members, [](Language language) { return language == Language::kCSharp; });
     if (model.count > 1 || may_be_disposed)
       suspect(Kind::kModels, indices_of(recording, model.members), model.bytes, false);
   }

@@ -64,7 +64,8 @@ void show_finding(Page& page, const Finding& finding, size_t number, const Repor
 void show_account(Page& page, const Account& account) {
   if (account.space != "host" && account.bytes) {
     const std::string capacity = account.capacity_bytes ? " of " + format_size(account.capacity_bytes) : "";
-    page.line(2, strf("{}{} in use on {}", format_size(account.bytes), capacity, account.space));
+    page.line(2, strf("{}{} in use on {}{}", format_size(account.bytes), capacity, account.space,
+                      account.is_in_host_memory ? ", which is the host's memory" : ""));
   }
   for (const Part& part : account.parts) {
     if (part.bytes) page.line(3, strf("{:>10}  {}", format_size(part.bytes), describe_part(part.name, account.space)));
@@ -75,8 +76,8 @@ void show_holding(Page& page, const Holding& holding) {
   std::string remarks = holding.space == "host" ? "" : " on " + holding.space;
   if (holding.accuracy != record::Accuracy::kExact) remarks += strf(" ({})", name_of(holding.accuracy));
   if (holding.borrowed_bytes) remarks += strf(" ({} borrowed)", format_size(holding.borrowed_bytes));
-  page.line(3, strf("{:>10}  {} x {}{}", holding.bytes ? format_size(holding.bytes) : "-", with_commas(holding.count),
-                    holding.type, remarks));
+  page.line(3, strf("{:>10}  {} {}{}", holding.bytes ? format_size(holding.bytes) : "-",
+                    holding.count ? with_commas(holding.count) + " x" : "parts of", holding.type, remarks));
 }
 
 void show_scope(Page& page, const ScopeUse& scope) {

@@ -217,6 +217,7 @@ std::string describe_part(const std::string& part, const std::string& space) {
       {"shared_memory", "shared memory"},
       {"written_file_pages", "written pages of mapped files"},
       {"other_mappings", "other anonymous mappings"},
+      {kSharedWithSpacesPart, "the other spaces' pages, listed below"},
       {"driver_allocations", "other driver allocations"}};
   for (const auto& [name, label] : kLabels) {
     if (name == part) return label;

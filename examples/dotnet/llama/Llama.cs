@@ -38,9 +38,9 @@ internal static unsafe class Llama
         llama_backend_init();
     }
 
-    public static ModelHandle Load(string path)
+    public static ModelHandle Load(string path, int gpuLayers = 0)
     {
-        ModelSettings settings = llama_model_default_params() with { GpuLayers = 0, UseMmap = 0 };
+        ModelSettings settings = llama_model_default_params() with { GpuLayers = gpuLayers, UseMmap = 0 };
         ModelHandle model = llama_model_load_from_file(Encoding.UTF8.GetBytes(path + '\0'), settings);
         return model.IsInvalid ? throw new IOException($"llama.cpp cannot load {path}") : model;
     }

@@ -3,8 +3,8 @@
 #include <thread>
 #include <utility>
 
-#include "base/text.hpp"
-#include "engines/hooking.hpp"
+#include "engines/driver_calls.hpp"
+#include "hook/imports.hpp"
 #include "tenure/core.h"
 
 namespace tenure::engines::cuda {
@@ -22,11 +22,25 @@ constexpr uint64_t kLargestReservation = uint64_t{1} << 50;
 constinit std::atomic<uint64_t> reserved_by_space[TENURE_CUDA(TENURE_MAX_DEVICES)];
 constinit std::atomic<Clock::time_point> rest_ends;
 
+// PyTorch calls the driver under its allocator's lock. A collection would wait for threads that wait for that lock.
+bool may_collect() { return hook::libraries_named("libc10_cuda").empty(); }
+
 }  // namespace
+
+std::optional<Budget> budget_of(const std::string& space) {
+  tenure_space known = TENURE_HOST;
+  tenure_usage usage{sizeof usage};
+  if (tenure_space_parse(space.c_str(), &known) != TENURE_OK ||
+      tenure_scope_usage(tenure_process_scope(), known, &usage) != TENURE_OK || usage.limit_bytes == TENURE_UNLIMITED) {
+    return std::nullopt;
+  }
+  for (const record::Party& holder : hook::ledger().largest(space, SIZE_MAX)) usage.live_bytes += holder.bytes;
+  return Budget{usage.live_bytes, usage.limit_bytes};
+}
 
 struct Reservation::Attempt {
   bool fits;
-  uint64_t live_bytes, limit_bytes;
+  Budget budget;
 };
 
 // The reservations are read before the ledger, so a block that was admitted is in at least one of them. It may be in
@@ -36,14 +50,12 @@ Reservation::Attempt Reservation::attempt(uint32_t space, const std::string& nam
     total_ = &reserved_by_space[space];
     bytes_ = std::min(bytes, kLargestReservation);
     const uint64_t others = total_->fetch_add(bytes_);
-    tenure_usage usage{sizeof usage};
-    if (tenure_scope_usage(tenure_process_scope(), space, &usage) != TENURE_OK) return {true};
-    if (usage.limit_bytes == TENURE_UNLIMITED) return {true};
-    for (const record::Party& holder : hook::ledger().largest(name, SIZE_MAX)) usage.live_bytes += holder.bytes;
-    const uint64_t room = usage.limit_bytes - std::min(usage.limit_bytes, usage.live_bytes);
+    const std::optional<Budget> budget = budget_of(name);
+    if (!budget) return {true};
+    const uint64_t room = budget->room();
     if (bytes <= room && others <= room - bytes) return {true};
     cancel();
-    if (bytes > room || Clock::now() > end) return {false, usage.live_bytes, usage.limit_bytes};
+    if (bytes > room || Clock::now() > end) return {false, *budget};
   }
 }
 
@@ -55,22 +67,14 @@ void Reservation::make(const record::Type& call, const std::string& space, uint6
   tenure_space known = TENURE_HOST;
   if (tenure_space_parse(space.c_str(), &known) != TENURE_OK) return;
   Attempt last = attempt(known, space, bytes);
-  if (!last.fits && Clock::now() >= rest_ends.load()) {
+  if (!last.fits && Clock::now() >= rest_ends.load() && may_collect()) {
     runtimes::collect_garbage();
     last = attempt(known, space, bytes);
     if (!last.fits) rest_ends = Clock::now() + kRest;
   }
   if (last.fits) return;
   refused_ = true;
-  hook::report_incident(
-      {.kind = record::kOutOfMemory,
-       .type = call.name,
-       .space = space,
-       .detail = strf("out of {} memory: {} wanted, and the budget refused ({} in use of {})", space,
-                      format_size(bytes), format_size(last.live_bytes), format_size(last.limit_bytes)),
-       .bytes = bytes,
-       .stack = here(),
-       .parties = hook::ledger().largest(space, 8)});
+  DriverCalls::refused(call, space, bytes, last.budget.refusal(space, bytes));
 }
 
 }  // namespace tenure::engines::cuda

@@ -3,11 +3,16 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <string>
 
+#include "engines/driver_calls.hpp"
 #include "record/containment.hpp"
 
 namespace tenure::engines::cuda {
+
+// Nothing if the space has none. Use it inside `observe`.
+std::optional<Budget> budget_of(const std::string& space);
 
 // Keeps room in the budget while the driver is asked. Let it end only after the block is in the ledger.
 class Reservation {

@@ -18,12 +18,27 @@
   ENTRY(cuMemFreeAsync, free_async, 2) \
   ENTRY(cuMemFreeAsync_ptsz, free_async, 2) \
   ENTRY(cuMemFreeHost, free_pinned, 1) \
+  ENTRY(cuMemHostRegister, register_host, 3) \
+  ENTRY(cuMemHostRegister_v2, register_host, 3) \
+  ENTRY(cuMemHostUnregister, free_handle, 1) \
+  ENTRY(cuArrayCreate_v2, make_plane, 2) \
+  ENTRY(cuArray3DCreate_v2, make_volume, 2) \
+  ENTRY(cuMipmappedArrayCreate, make_levels, 3) \
+  ENTRY(cuArrayDestroy, free_handle, 1) \
+  ENTRY(cuMipmappedArrayDestroy, free_handle, 1) \
+  ENTRY(cuMemPoolSetAttribute, set_pool_attribute, 3) \
+  ENTRY(cuMemPoolTrimTo, trim_pool, 2) \
+  ENTRY(cuMemPoolDestroy, destroy_pool, 1) \
+  ENTRY(cuMemGetInfo_v2, get_usage, 2) \
+  ENTRY(cuDeviceTotalMem_v2, get_total, 2) \
   ENTRY(cuMemCreate, create, 4) \
   ENTRY(cuMemRetainAllocationHandle, retain, 2) \
   ENTRY(cuMemRelease, release, 1) \
   ENTRY(cuMemMap, map, 5) \
   ENTRY(cuMemUnmap, unmap, 2) \
   ENTRY(cuCtxDestroy_v2, destroy_context, 1) \
+  ENTRY(cuDevicePrimaryCtxReset, end_primary_context, 1) \
+  ENTRY(cuDevicePrimaryCtxRelease, end_primary_context, 1) \
   ENTRY(cuDevicePrimaryCtxReset_v2, end_primary_context, 1) \
   ENTRY(cuDevicePrimaryCtxRelease_v2, end_primary_context, 1) \
   ENTRY(cuGetProcAddress, get_procedure, 4) \
@@ -43,8 +58,14 @@ inline constexpr Type kAllocFromPool{"cuMemAllocFromPoolAsync", kName, Level::kD
 inline constexpr Type kAllocHost{"cuMemAllocHost", kName, Level::kDriver};
 inline constexpr Type kHostAlloc{"cuMemHostAlloc", kName, Level::kDriver};
 inline constexpr Type kCreate{"cuMemCreate", kName, Level::kDriver};
-inline constexpr const Type* kTypes[] = {&kAlloc,         &kAllocPitch, &kAllocManaged, &kAllocAsync,
-                                         &kAllocFromPool, &kAllocHost,  &kHostAlloc,    &kCreate};
+inline constexpr Type kRegister{"cuMemHostRegister", kName, Level::kDriver};
+inline constexpr Type kArray{"cuArrayCreate", kName, Level::kDriver};
+inline constexpr Type kMipmappedArray{"cuMipmappedArrayCreate", kName, Level::kDriver};
+// The cache behind stream-ordered blocks.
+inline constexpr Type kPool{"CUmemoryPool", kName, Level::kDriver};
+inline constexpr const Type* kTypes[] = {&kAlloc,         &kAllocPitch, &kAllocManaged,   &kAllocAsync,
+                                         &kAllocFromPool, &kAllocHost,  &kHostAlloc,      &kCreate,
+                                         &kRegister,      &kArray,      &kMipmappedArray, &kPool};
 
 inline constexpr Mark kModules[] = {
     {Text::kModule, "*libcuda*"}, {Text::kModule, "*libcublas*"}, {Text::kModule, "*libcudnn*"}};
@@ -57,9 +78,17 @@ inline constexpr Advice kAdvice[] = {
      "cuMemUnmap."},
     {record::kLeak, &kAllocHost, std::nullopt, kPinnedAdvice},
     {record::kLeak, &kHostAlloc, std::nullopt, kPinnedAdvice},
+    {record::kLeak, &kRegister, std::nullopt,
+     "Call cuMemHostUnregister or cudaHostUnregister on what this line registers, before you free it."},
+    {record::kLeak, &kArray, std::nullopt, "Free what this line makes, with cuArrayDestroy or cudaFreeArray."},
+    {record::kLeak, &kMipmappedArray, std::nullopt,
+     "Free what this line makes, with cuMipmappedArrayDestroy or cudaFreeMipmappedArray."},
+    {record::kEngineCache, &kPool, std::nullopt,
+     "This is no leak: the pool keeps freed memory up to its release threshold. To give it back, call "
+     "cudaMemPoolTrimTo, or lower cudaMemPoolAttrReleaseThreshold."},
     {record::kLeak, nullptr, Language::kPython,
-     "Something keeps GPU tensors alive. This line is where the engine's cache last had to grow, which may not be "
-     "where they were made: with PyTorch, torch.cuda.memory._record_memory_history() shows that."},
+     "Something keeps GPU arrays alive. This line is where their library's cache last had to grow, which may not be "
+     "where they were made."},
     {record::kLeak, nullptr, std::nullopt,
      "Free what this line allocates, with cuMemFree or cudaFree, or their Async forms. If an engine's cache made the "
      "call, look for objects of that engine that stay open."},

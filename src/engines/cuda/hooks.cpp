@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/text.hpp"
 #include "engines/cuda/allocations.hpp"
+#include "engines/cuda/arrays.hpp"
 #include "engines/cuda/budget.hpp"
 #include "engines/cuda/descriptor.hpp"
 
@@ -12,80 +12,75 @@ std::span<const hook::Entry> entries();
 
 namespace {
 
-constexpr char kGetDevice[] = "cuCtxGetDevice";
-constexpr char kGetContext[] = "cuCtxGetCurrent";
-constexpr char kGetUsage[] = "cuMemGetInfo_v2";
-constexpr char kGetPrimaryState[] = "cuDevicePrimaryCtxGetState";
-constexpr char kGetAttribute[] = "cuPointerGetAttribute";
+enum class Kind { kDevice, kStreamOrdered, kArray, kPinned, kRegistered };
 
-// Asks the driver that `neighbour` belongs to.
-template <const char* kSymbol, class Function, class... Arguments>
-bool ask(Function* neighbour, Arguments... arguments) {
-  static constinit hook::Originals originals{kSymbol};
-  void* function = originals.for_caller(reinterpret_cast<const void*>(neighbour));
-  return function && reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...) == 0;
-}
+struct Request {
+  const Type& call;
+  Kind kind;
+  uint64_t bytes;
 
-std::string device_space(int device) { return strf("cuda:{}", device); }
+  bool is_on_device() const { return kind != Kind::kPinned && kind != Kind::kRegistered; }
+  std::string space(int device) const { return is_on_device() ? device_space(device) : "pinned"; }
+};
 
-void refused(const Type& call, uint64_t bytes, const std::string& space) {
-  hook::report_incident({.kind = record::kOutOfMemory,
-                         .type = call.name,
-                         .space = space,
-                         .detail = "The driver refused. These held most at that moment.",
-                         .bytes = bytes,
-                         .stack = here(),
-                         .parties = hook::ledger().largest(space, 8)});
-}
-
-enum class Kind { kDevice, kPinned, kStreamOrdered };
-
-template <class Function, class Address>
-Result allocated(Function* original, Result result, const Type& call, Kind kind, const Address* address,
-                 uint64_t bytes) {
-  if (result != 0 && result != backend::cuda::kOutOfMemory) return result;
+bool reserve(Reservation& room, Driver driver, const Request& request, std::optional<int> device = {}) {
+  if (!limits_devices()) return true;
   observe([&] {
-    const auto pointer = result == 0 ? Pointer(*address) : 0;
-    int device = 0;
+    room.make(request.call, request.space(device ? *device : driver.current_device().value_or(0)), request.bytes);
+  });
+  return !room.was_refused();
+}
+
+// What the driver maps or allocates meanwhile is part of the block.
+template <class Function, class... Arguments>
+Result unsampled(Function* original, Arguments... arguments) {
+  const hook::Unsampled counted_exactly;
+  return original(arguments...);
+}
+
+void enter(Driver driver, const Request& request, Pointer address) {
+  Allocations::Block block{driver.current_device().value_or(0), request.bytes};
+  block.is_on_device = request.is_on_device();
+  if (request.kind == Kind::kStreamOrdered) {
     // A stream or pool may belong to another device than the current one.
-    if (kind != Kind::kStreamOrdered || !pointer ||
-        !ask<kGetAttribute>(original, &device, kDeviceOrdinalAttribute, pointer)) {
-      ask<kGetDevice>(original, &device);
-    }
-    const std::string space = kind == Kind::kPinned ? "pinned" : device_space(device);
-    if (result != 0) return refused(call, bytes, space);
-    if (!pointer) return;
-    void* context = nullptr;
-    if (kind != Kind::kStreamOrdered) ask<kGetContext>(original, &context);
-    Allocations& allocations = source<Allocations>();
-    allocations.add(pointer, {&call, here(), bytes, space}, context, device);
-    // Only here: a call that may allocate synchronously is not inside a stream capture.
-    size_t free = 0;
-    size_t total = 0;
-    if (kind == Kind::kDevice && allocations.wants_usage(space) && ask<kGetUsage>(original, &free, &total)) {
-      allocations.set_usage(space, total - free, total);
-    }
+    driver.ask<kGetAttribute>(&block.device, kDeviceOrdinalAttribute, address);
+    driver.ask<kGetAttribute>(&block.pool, kPoolAttribute, address);
+  } else {
+    driver.ask<kGetContext>(&block.context);
+  }
+  Object object{&request.call, here(), request.bytes, request.space(block.device)};
+  if (request.kind == Kind::kArray) object.accuracy = record::Accuracy::kDeclared;
+  object.borrowed = request.kind == Kind::kRegistered;
+  const auto* key = reinterpret_cast<const void*>(address);
+  Allocations& allocations = source<Allocations>();
+  allocations.add(request.kind == Kind::kArray || object.borrowed ? hook::as_handle(key) : key, object, block);
+  DriverCalls::served_from(object.space);
+  if (block.pool) allocations.measure_pool(driver, block.pool, /*has_changed=*/false);
+  if (block.is_on_device) allocations.measure_device(driver, block.device);
+}
+
+template <class Address>
+Result allocated(Driver driver, Result result, const Request& request, const Address* address) {
+  if (result == 0 && *address) observe([&] { enter(driver, request, Pointer(*address)); });
+  if (result != backend::cuda::kOutOfMemory) return result;
+  observe([&] {
+    const int device = driver.current_device().value_or(0);
+    DriverCalls::refused(request.call, request.space(device), request.bytes, kDriverRefused);
   });
   return result;
 }
 
-template <class Function>
-bool reserve(Reservation& room, Function* original, const Type& call, Kind kind, uint64_t bytes,
-             std::optional<int> device = {}) {
-  if (!limits_devices()) return true;
-  observe([&] {
-    if (!device) ask<kGetDevice>(original, &device.emplace());
-    room.make(call, kind == Kind::kPinned ? "pinned" : device_space(*device), bytes);
-  });
-  return !room.was_refused();
+template <class Address, class... Rest>
+Result take(const Request& request, Result (*original)(Address*, Rest...), Address* out, Rest... rest) {
+  Reservation room;
+  if (!reserve(room, original, request)) return backend::cuda::kOutOfMemory;
+  return allocated(original, unsampled(original, out, rest...), request, out);
 }
 
 template <class Address, class... Rest>
 Result allocate(const Type& call, Kind kind, Result (*original)(Address*, size_t, Rest...), Address* out, size_t bytes,
                 Rest... rest) {
-  Reservation room;
-  if (!reserve(room, original, call, kind, bytes)) return backend::cuda::kOutOfMemory;
-  return allocated(original, original(out, bytes, rest...), call, kind, out, bytes);
+  return take({call, kind, bytes}, original, out, bytes, rest...);
 }
 
 Result plain(Result (*original)(Pointer*, size_t), Pointer* out, size_t bytes) {
@@ -96,9 +91,9 @@ Result pitched(Result (*original)(Pointer*, size_t*, size_t, size_t, unsigned), 
                size_t width, size_t height, unsigned element) {
   const uint64_t padded = (width + kPitchAlignment - 1) / kPitchAlignment * kPitchAlignment;
   Reservation room;
-  if (!reserve(room, original, kAllocPitch, Kind::kDevice, padded * height)) return backend::cuda::kOutOfMemory;
-  const Result result = original(out, pitch, width, height, element);
-  return allocated(original, result, kAllocPitch, Kind::kDevice, out, (result == 0 ? *pitch : width) * height);
+  if (!reserve(room, original, {kAllocPitch, Kind::kDevice, padded * height})) return backend::cuda::kOutOfMemory;
+  const Result result = unsampled(original, out, pitch, width, height, element);
+  return allocated(original, result, {kAllocPitch, Kind::kDevice, (result == 0 ? *pitch : width) * height}, out);
 }
 
 Result managed(Result (*original)(Pointer*, size_t, unsigned), Pointer* out, size_t bytes, unsigned flags) {
@@ -122,9 +117,38 @@ Result pinned_with_flags(Result (*original)(void**, size_t, unsigned), void** ou
   return allocate(kHostAlloc, Kind::kPinned, original, out, bytes, flags);
 }
 
+Result register_host(Result (*original)(void*, size_t, unsigned), void* address, size_t bytes, unsigned flags) {
+  const Request request{kRegister, Kind::kRegistered, bytes};
+  Reservation room;
+  if (!reserve(room, original, request)) return backend::cuda::kOutOfMemory;
+  return allocated(original, original(address, bytes, flags), request, &address);
+}
+
+Result make_plane(Result (*original)(void**, const PlaneShape*), void** out, const PlaneShape* shape) {
+  if (!shape) return original(out, shape);
+  const uint64_t bytes = bytes_of({shape->width, shape->height, 0, shape->format, shape->channels}, 1);
+  return take({kArray, Kind::kArray, bytes}, original, out, shape);
+}
+
+Result make_volume(Result (*original)(void**, const VolumeShape*), void** out, const VolumeShape* shape) {
+  if (!shape || shape->flags & kArrayWithoutMemory) return original(out, shape);
+  return take({kArray, Kind::kArray, bytes_of(*shape, 1)}, original, out, shape);
+}
+
+Result make_levels(Result (*original)(void**, const VolumeShape*, unsigned), void** out, const VolumeShape* shape,
+                   unsigned levels) {
+  if (!shape || shape->flags & kArrayWithoutMemory) return original(out, shape, levels);
+  return take({kMipmappedArray, Kind::kArray, bytes_of(*shape, levels)}, original, out, shape, levels);
+}
+
+Result free_handle(Result (*original)(void*), void* handle) {
+  observe([&] { source<Allocations>().remove(hook::as_handle(handle)); });
+  return original(handle);
+}
+
 template <class Address, class... Rest>
 Result free_block(Result (*original)(Address, Rest...), Address address, Rest... rest) {
-  observe([&] { source<Allocations>().remove(Pointer(address)); });
+  observe([&] { source<Allocations>().remove(reinterpret_cast<const void*>(address)); });
   return original(address, rest...);
 }
 
@@ -134,19 +158,63 @@ Result free_async(Result (*original)(Pointer, void*), Pointer address, void* str
   return free_block(original, address, stream);
 }
 
+template <class... Rest>
+Result change_pool(Result (*original)(void*, Rest...), void* pool, Rest... rest) {
+  const Result result = original(pool, rest...);
+  if (result == 0) observe([&] { source<Allocations>().measure_pool(original, pool, /*has_changed=*/true); });
+  return result;
+}
+
+Result set_pool_attribute(Result (*original)(void*, int, void*), void* pool, int attribute, void* value) {
+  return change_pool(original, pool, attribute, value);
+}
+
+Result trim_pool(Result (*original)(void*, size_t), void* pool, size_t kept) {
+  return change_pool(original, pool, kept);
+}
+
+Result destroy_pool(Result (*original)(void*), void* pool) {
+  const Result result = original(pool);
+  if (result == 0) observe([&] { source<Allocations>().pool_destroyed(pool); });
+  return result;
+}
+
+// Engines size themselves by these two, so under a budget the device is as small as the budget.
+void show_budget(std::optional<int> device, size_t* free, size_t* total) {
+  const std::optional<Budget> budget = device ? budget_of(device_space(*device)) : std::nullopt;
+  if (budget && free) *free = std::min<size_t>(*free, budget->room());
+  if (budget && total) *total = std::min<size_t>(*total, budget->limit_bytes);
+}
+
+Result get_usage(Result (*original)(size_t*, size_t*), size_t* free, size_t* total) {
+  const Result result = original(free, total);
+  if (result == 0 && limits_devices()) observe([&] { show_budget(Driver(original).current_device(), free, total); });
+  return result;
+}
+
+Result get_total(Result (*original)(size_t*, int), size_t* total, int device) {
+  const Result result = original(total, device);
+  if (result == 0 && limits_devices()) observe([&] { show_budget(device, nullptr, total); });
+  return result;
+}
+
 Result create(Result (*original)(Allocation*, size_t, const AllocationProperties*, uint64_t), Allocation* out,
               size_t bytes, const AllocationProperties* properties, uint64_t flags) {
-  const Kind kind = properties && properties->location.type == kDeviceLocation ? Kind::kDevice : Kind::kPinned;
+  if (!properties) return original(out, bytes, properties, flags);
+  const int device = properties->location.id;
+  const Request request{kCreate, properties->location.type == kDeviceLocation ? Kind::kDevice : Kind::kPinned, bytes};
   Reservation room;
-  if (properties && !reserve(room, original, kCreate, kind, bytes, properties->location.id))
-    return backend::cuda::kOutOfMemory;
-  const Result result = original(out, bytes, properties, flags);
+  if (!reserve(room, original, request, device)) return backend::cuda::kOutOfMemory;
+  const Result result = unsampled(original, out, bytes, properties, flags);
   if (result != 0 && result != backend::cuda::kOutOfMemory) return result;
   observe([&] {
-    const auto [type, device] = properties->location;
-    const std::string space = type == kDeviceLocation ? device_space(device) : "pinned";
-    if (result != 0) return refused(kCreate, bytes, space);
-    source<Allocations>().created(*out, {&kCreate, here(), bytes, space});
+    const std::string space = request.space(device);
+    if (result != 0) return DriverCalls::refused(kCreate, space, bytes, kDriverRefused);
+    Allocations& allocations = source<Allocations>();
+    allocations.created(*out, {&kCreate, here(), bytes, space},
+                        request.is_on_device() ? std::optional(device) : std::nullopt);
+    DriverCalls::served_from(space);
+    if (request.is_on_device()) allocations.measure_device(original, device);
   });
   return result;
 }
@@ -179,20 +247,15 @@ Result destroy_context(Result (*original)(void*), void* context) {
   return original(context);
 }
 
-// A reset or the last release frees the primary context's memory. The device may have other contexts, so the driver is
-// asked which addresses are gone.
+// A reset or the last release frees the primary context's memory.
 Result end_primary_context(Result (*original)(int), int device) {
   const Result result = original(device);
   if (result != 0) return result;
   observe([&] {
     unsigned flags = 0;
     int active = 0;
-    if (ask<kGetPrimaryState>(original, device, &flags, &active) && active) return;
-    for (const Pointer address : source<Allocations>().in_contexts_of(device)) {
-      int owner = 0;
-      if (!ask<kGetAttribute>(original, &owner, kDeviceOrdinalAttribute, address))
-        source<Allocations>().remove(address);
-    }
+    if (!Driver(original).ask<kGetPrimaryState>(device, &flags, &active) || !active)
+      source<Allocations>().primary_context_ended(original, device);
   });
   return result;
 }
@@ -207,6 +270,11 @@ void wrap_procedure(std::string name, void** function, int version, uint64_t fla
                                           {"cuMemAllocPitch", 3020},
                                           {"cuMemFree", 3020},
                                           {"cuMemAllocHost", 3020},
+                                          {"cuMemGetInfo", 3020},
+                                          {"cuDeviceTotalMem", 3020},
+                                          {"cuArrayCreate", 3020},
+                                          {"cuArray3DCreate", 3020},
+                                          {"cuMemHostRegister", 6050},
                                           {"cuCtxDestroy", 4000},
                                           {"cuDevicePrimaryCtxReset", 11000},
                                           {"cuDevicePrimaryCtxRelease", 11000},

@@ -8,6 +8,11 @@ namespace tenure::engines::llama {
 // Stands for llama_model_params, llama_context_params and llama_batch.
 using cpu::ByValue;
 
+// The start of llama_context_params.
+struct ContextCounts {
+  uint32_t tokens, batch, micro_batch;
+};
+
 // llama_batch::pos, which llama_batch_init always allocates, and so names the batch.
 inline constexpr size_t kBatchPositionsWord = 3;
 

@@ -45,6 +45,10 @@ inline constexpr Type kAdapter{"llama_adapter_lora", kName};
 inline constexpr Mark kModules[] = {{Text::kModule, "libllama.so*"}, {Text::kModule, "libllama-*"}};
 inline constexpr Mark kBindings[] = {{Text::kCSharpFunction, "LLama.*"}, {Text::kPythonFile, "*-packages/llama_cpp/*"}};
 
+inline constexpr std::string_view kShortageAdvice =
+    "Use a smaller setting, or first free what holds the rest. `tenure plan MODEL --ctx N --device gpu=SIZE` works out "
+    "layers, cache and compute buffers together.";
+
 inline constexpr Advice kAdvice[] = {
     {record::kLeak, &kContext, Language::kCSharp,
      "Dispose each context, best with `using`, or call llama_free. Each has its own KV cache, and LLamaSharp keeps the "
@@ -67,6 +71,8 @@ inline constexpr Advice kAdvice[] = {
      "Call llama_sampler_free on each chain, and on each sampler that is in no chain."},
     {record::kLeak, &kBatch, std::nullopt,
      "Call llama_batch_free for each llama_batch_init, or keep one batch and fill it again."},
+    {record::kOutOfMemory, &kModel, std::nullopt, kShortageAdvice},
+    {record::kOutOfMemory, &kContext, std::nullopt, kShortageAdvice},
     {record::kReleaseInUse, nullptr, std::nullopt,
      "Release the object only when every call that uses it has returned: wait for those calls, or count its users. "
      "Free a llama.cpp model after its contexts."},

@@ -63,6 +63,23 @@ inline constexpr Advice kAdvice[] = {
     {record::kLeak, &kBindingType, Language::kNative,
      "Call ReleaseIoBinding on these, or hold them in Ort::IoBinding. A binding keeps its inputs and outputs alive."},
     {record::kEngineCache, &kSessionType, Language::kJava,
+     "This is no leak: the device's arena keeps what its largest request needed. To give that back, run with "
+     "RunOptions "
+     "on which you called addRunConfigEntry(\"memory.enable_memory_arena_shrinkage\", \"gpu:{}\"), and add "
+     "arena_extend_strategy=kSameAsRequested to the OrtCUDAProviderOptions. gpu_mem_limit there caps the arena.",
+     true},
+    {record::kEngineCache, &kSessionType, Language::kPython,
+     "This is no leak: the device's arena keeps what its largest request needed. To give that back, run with "
+     "RunOptions "
+     "on which you called add_run_config_entry(\"memory.enable_memory_arena_shrinkage\", \"gpu:{}\"), and give the "
+     "CUDAExecutionProvider the option arena_extend_strategy=kSameAsRequested. Its gpu_mem_limit caps the arena.",
+     true},
+    {record::kEngineCache, &kSessionType, std::nullopt,
+     "This is no leak: the device's arena keeps what its largest request needed. To give that back, run with run "
+     "options in which AddRunConfigEntry has set \"memory.enable_memory_arena_shrinkage\" to \"gpu:{}\", and give the "
+     "CUDA provider the option arena_extend_strategy=kSameAsRequested. Its gpu_mem_limit caps the arena.",
+     true},
+    {record::kEngineCache, &kSessionType, Language::kJava,
      "This is no leak: the arena keeps what its largest request needed. To give that back, run with RunOptions on "
      "which you called addRunConfigEntry(\"memory.enable_memory_arena_shrinkage\", \"cpu:0\"), or turn the arena "
      "off with SessionOptions.setCPUArenaAllocator(false)."},

@@ -2,6 +2,7 @@
 
 #include "base/modules.hpp"
 #include "base/text.hpp"
+#include "engines/cuda/allocations.hpp"
 #include "engines/hooking.hpp"
 #include "engines/onnxruntime/descriptor.hpp"
 #include "engines/onnxruntime/pooling.hpp"
@@ -44,6 +45,14 @@ PyObject* on_value_made(PyObject*, PyObject* arguments) {
          {&kValueType, stack ? StackId{stack} : here(), bytes, space, record::Accuracy::kExact, borrowed != 0});
   });
   return build("");
+}
+
+PyObject* on_device_at(PyObject*, PyObject* arguments) {
+  unsigned long long address = 0;
+  if (!parse(arguments, "K", &address)) return nullptr;
+  std::optional<int> device;
+  observe([&] { device = source<cuda::Allocations>().device_at(address); });
+  return build("i", device.value_or(-1));
 }
 
 PyObject* on_resized(PyObject*, PyObject* arguments) {
@@ -100,7 +109,8 @@ void run_scripts(PyObject* module) {
   static constinit runtimes::python::Method methods[] = {
       {"session_made", on_session_made}, {"value_made", on_value_made},   {"resized", on_resized},
       {"measure", on_measure},           {"hand_over", on_hand_over},     {"released", on_released},
-      {"refuse_model", on_refuse_model}, {"trim_malloc", on_trim_malloc}, {"notice", on_notice}};
+      {"refuse_model", on_refuse_model}, {"trim_malloc", on_trim_malloc}, {"notice", on_notice},
+      {"device_at", on_device_at}};
   runtimes::python::Scripts scripts(module, methods);
   const std::string agent = module_at(methods).value_or(Module{}).path();
   scripts.define_path("library", agent.substr(0, agent.rfind('/')) + "/libtenure-onnxruntime.so");

@@ -59,6 +59,9 @@ uint64_t tensor_bytes(const Api& api, const OrtValue* value) {
 void add_bytes(const Api& api, const OrtValue* value, Object& object, int depth) {
   if (is_tensor(api, value)) {
     object.bytes += tensor_bytes(api, value);
+    // A sequence's elements lie together.
+    const OrtMemoryInfo* memory = nullptr;
+    if (api.ask(kGetTensorMemoryInfo, value, &memory)) object.space = space_of(api, memory);
     return;
   }
   int present = 0;
@@ -127,13 +130,7 @@ std::string space_of(const Api& api, const OrtMemoryInfo* memory) {
 
 Object measure(const Api& api, const OrtValue* value, StackId stack) {
   Object object{&kValueType, stack};
-  if (!is_tensor(api, value)) {
-    add_bytes(api, value, object, 0);
-    return object;
-  }
-  object.bytes = tensor_bytes(api, value);
-  const OrtMemoryInfo* memory = nullptr;
-  if (api.ask(kGetTensorMemoryInfo, value, &memory)) object.space = space_of(api, memory);
+  add_bytes(api, value, object, 0);
   return object;
 }
 

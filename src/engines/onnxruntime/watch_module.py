@@ -15,6 +15,7 @@ value_made: Callable[..., None] = globals()["value_made"]  # key, bytes, stack, 
 resized: Callable[[int, int], None] = globals()["resized"]
 released: Callable[[int], None] = globals()["released"]
 measure: Callable[[Callable[[], Any]], tuple[Any, int]] = globals()["measure"]  # the result, and the bytes kept
+device_at: Callable[[int], int] = globals()["device_at"]  # the CUDA device with that address, or -1
 hand_over: Callable[[], int] = globals()["hand_over"]  # the caller's stack, for another thread's work
 
 HERE = 0  # in place of a stack
@@ -70,7 +71,10 @@ def watch_outputs(outputs: Any, stack: int = HERE) -> None:
 def space_of(value: Any) -> str | None:
     device = value.device_name().lower()
     if device == "cuda":
-        return f"cuda:{value.__dlpack_device__()[1] if hasattr(value, '__dlpack_device__') else 0}"
+        # Not every build can say which, and an address may be an import's, which the driver's hooks did not see.
+        if (number := device_at(value.data_ptr())) < 0:
+            number = value.__dlpack_device__()[1] if hasattr(value, "__dlpack_device__") else 0
+        return f"cuda:{number}"
     return "host" if device == "cpu" else None
 
 
@@ -205,6 +209,7 @@ for owner_name, method, watcher in (
     ("OrtValue", "ortvalue_from_shape_and_onnx_type", watch_value),
     ("OrtValue", "ortvalue_from_numpy", watch_value_of_array),
     ("OrtValue", "ortvalue_from_numpy_with_onnx_type", watch_value_of_array),
+    ("OrtValue", "from_dlpack", lambda value, _: watch_values(value, [value], borrowed=True)),
     ("OrtValue", "numpy", watch_array_of_value),
     ("OrtValueVector", "__getitem__", lambda value, _: share(value, value)),
 ):

@@ -1,13 +1,17 @@
-// PyTorch's CPU tensor storage. Its default allocator gets every block from two functions that libc10 exports, so
-// they can be hooked by name, with no need for the C++ ABI of the user's build.
+// PyTorch's tensor storage. Its default allocator gets every block from two functions that libc10 exports, and the
+// GPU's tells two others of each. So they can be hooked by name, with no need for the C++ ABI of the user's build.
 #pragma once
 
 #include "engines/descriptor.hpp"
 
-// c10::alloc_cpu(size_t) and c10::free_cpu(void*)
-#define TENURE_TORCH_ENTRIES(ENTRY)       \
+// c10::alloc_cpu, free_cpu, reportMemoryUsageToProfiler and reportOutOfMemoryToProfiler
+// clang-format off
+#define TENURE_TORCH_ENTRIES(ENTRY) \
   ENTRY(_ZN3c109alloc_cpuEm, allocate, 1) \
-  ENTRY(_ZN3c108free_cpuEPv, release, 1)
+  ENTRY(_ZN3c108free_cpuEPv, release, 1) \
+  ENTRY(_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE, report_use, 5) \
+  ENTRY(_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE, report_refusal, 4)
+// clang-format on
 
 namespace tenure::engines::torch {
 
@@ -34,6 +38,19 @@ inline constexpr Advice kAdvice[] = {
     {record::kLeak, &kStorage, Language::kPython,
      "A tensor lives as long as any reference, view or autograd graph needs it. Drop the reference, keep "
      "tensor.item() or a small .clone() instead, and infer under torch.inference_mode()."},
+    {record::kEngineCache, &kStorage, Language::kPython,
+     "This is no leak: PyTorch keeps what its busiest moment needed, and nvidia-smi counts that as used. To give it "
+     "back, call torch.cuda.empty_cache(). If that frees little, start with "
+     "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+     true},
+    {record::kEngineCache, &kStorage, std::nullopt,
+     "This is no leak: PyTorch keeps what its busiest moment needed, and nvidia-smi counts that as used. To give it "
+     "back, call c10::cuda::CUDACachingAllocator::emptyCache(), which DJL has as JniUtils.emptyCudaCache().",
+     true},
+    {record::kOutOfMemory, &kStorage, std::nullopt,
+     "Drop the largest holders first, or use a smaller batch. If much was free inside the cache, start with "
+     "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+     true},
 };
 
 inline constexpr std::string_view kKernelCacheAdvice =

@@ -15,8 +15,9 @@ constexpr int kFailed = -1;
 
 // `count` enters the new object. One that a budget refused memory is freed again, with `free_symbol`.
 template <class Maker, class Count, class... Arguments>
-void* make(const char* free_symbol, Count count, Maker* original, const Arguments&... arguments) {
-  const ggml::Call call(kPoolBlocks, kOnRefusal);
+void* make(const char* free_symbol, ggml::Role of_tensors, Count count, Maker* original,
+           const Arguments&... arguments) {
+  const ggml::Call call(kPoolBlocks, {of_tensors}, kOnRefusal);
   void* object = original(arguments...);
   if (!object) return nullptr;
   if (call.is_nested()) {
@@ -27,17 +28,17 @@ void* make(const char* free_symbol, Count count, Maker* original, const Argument
     reinterpret_cast<void (*)(void*)>(free)(object);
     return nullptr;
   }
-  observe([&] { count(object, call.kept_bytes()); });
+  observe([&] { count(object, call); });
   hook::guard_linked_calls(kDescriptor.guarded_calls);
   return object;
 }
 
 template <class Loader, class... Arguments>
 void* load(const char* path, Loader* original, const Arguments&... arguments) {
-  const auto count = [&](void* context, uint64_t bytes) {
-    ggml::model_made(context, {&kContext, here(), bytes}, path);
+  const auto count = [&](void* context, const ggml::Call& call) {
+    ggml::model_made(context, {&kContext, here(), call.kept_bytes()}, &call, path);
   };
-  return make("whisper_free", count, original, arguments...);
+  return make("whisper_free", ggml::Role::kWeights, count, original, arguments...);
 }
 
 void* load_file(void* (*original)(const char*, ByValue), const char* path, const ByValue& parameters) {
@@ -72,8 +73,10 @@ void free_context(void (*original)(void*), void* context) {
 void* make_state(void* (*original)(void*), void* context) {
   Uses uses;
   uses.add(context);
-  const auto count = [&](void* state, uint64_t bytes) { ggml::context_made(state, {&kState, here(), bytes}, context); };
-  return uses.refused() ? nullptr : make("whisper_free_state", count, original, context);
+  const auto count = [&](void* state, const ggml::Call& call) {
+    ggml::context_made(state, {&kState, here(), call.kept_bytes()}, &call, context);
+  };
+  return uses.refused() ? nullptr : make("whisper_free_state", ggml::Role::kCache, count, original, context);
 }
 
 void free_state(void (*original)(void*), void* state) {
@@ -92,14 +95,14 @@ void free_uncounted(void (*original)(void*), void* object) {
 // `state` is null for the context's own. A beam search makes its KV cache larger.
 template <class Work>
 int compute(void* context, void* state, Work work) {
-  const ggml::Call call(kPoolBlocks, kOnRefusal);
+  const ggml::Call call(kPoolBlocks, {.owner = ggml::Call::current_owner(state ? state : context)}, kOnRefusal);
   if (call.is_nested()) return work();
   Uses uses;
   uses.add(context);
   uses.add(state);
   if (uses.refused()) return kFailed;
   const int result = work();
-  if (call.change()) observe([&] { hook::resized(state ? state : context, call.change()); });
+  if (call.change()) observe([&] { ggml::resized_on_host(state ? state : context, call.change()); });
   return result;
 }
 

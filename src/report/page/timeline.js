@@ -1,6 +1,7 @@
 // The account of each space as a stacked chart, on which a range of time is chosen.
 const PART_COLOURS = {
   engine_objects: "c0", engine_caches: "c1", tenure_pool: "c2", malloc_live: "c3", driver_allocations: "c3",
+  other_spaces: "c10",
   malloc_free: "c4", managed_heap: "c5", thread_stacks: "c6", mapped_files: "c7", other_mappings: "c8",
 };
 const colourOf = (part) => PART_COLOURS[part.name] ?? "c9";

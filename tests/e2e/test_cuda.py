@@ -1,0 +1,222 @@
+"""CUDA's hooks: in NVIDIA's own libraries as far as they go without a device, and beyond that on the test driver."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import made_recordings as made
+import pytest
+from djl_support import TORCH
+from support import BUILD, CACHE, MIB, PROGRAMS, ROOT, line_of, report
+from watching import watch
+
+SCRIPT = ROOT / "tests" / "gpu" / "cuda_programs.py"
+REPORTS = PROGRAMS / "libtorch_reports.so"
+TEST_DRIVER = os.environ | {"LD_LIBRARY_PATH": str(BUILD / "cuda-test-driver"), "PYTHONPATH": str(BUILD / "python")}
+# Whatever in the driver takes, gives back or measures memory, by its name alone.
+ABOUT_MEMORY = re.compile(
+    r"cu(Mem(Alloc|Free|HostAlloc|HostRegister|HostUnregister|Create|Release|Map$|Unmap|GetInfo|PoolTrim|PoolDestroy)"
+    r"|(Mipmapped)?Array(3D)?(Create|Destroy)|DevicePrimaryCtx(Reset|Release)|CtxDestroy|DeviceTotalMem)"
+)
+
+
+@pytest.fixture(scope="module")
+def real():
+    """A folder that any user can read, with tenure and NVIDIA's libraries."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        runtimes = [*CACHE.glob("cuda-runtimes/lib/*/site-packages/nvidia/*/lib/libcudart.so.*")]
+        files = {
+            "bin": [BUILD / "bin/tenure", PROGRAMS / "runtime_table"],
+            "lib": [BUILD / "lib" / one for one in ("libtenure.so.1", "libtenure-agent.so", "libtenure-agent-new.so")],
+            "cuda": [*runtimes, CACHE / "conda/cuda-driver/cuda-compat/libcuda.so.1"],
+        }
+        for place, sources in files.items():
+            (folder / place).mkdir()
+            for source in sources:
+                shutil.copy(source, folder / place)
+        subprocess.run(["chmod", "-R", "a+rwX", folder], check=True)
+        yield folder
+
+
+def on_real_driver(folder, *command):
+    # As root, the driver would make device files.
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else ["setpriv"]
+    variables = {"PATH": os.environ["PATH"], "HOME": str(folder), "LD_LIBRARY_PATH": str(folder / "cuda")}
+    words = [*nobody, "--no-new-privs", *command]
+    result = subprocess.run(words, cwd=folder, env=variables, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("version", ["11.0", "12", "13"])
+def test_each_hook_lands_in_the_real_runtimes_table(real, version):
+    exported = subprocess.check_output(["nm", "-D", "--defined-only", "-j", real / "cuda/libcuda.so.1"], text=True)
+    command = [
+        "bin/runtime_table",
+        real / f"cuda/libcudart.so.{version}",
+        *filter(ABOUT_MEMORY.match, exported.split()),
+    ]
+    plain, watched = (
+        dict(line.split() for line in on_real_driver(real, *start, *command).splitlines())
+        for start in ([], ["bin/tenure", "run", "-o", f"recording-{version}", "--"])
+    )
+    used = {symbol for symbol, state in plain.items() if state == "bare"}
+    assert {"cuMemAlloc_v2", "cuMemFreeAsync_ptsz", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxRelease"} <= used
+    assert watched == plain | dict.fromkeys(used, "hooked")
+
+
+def test_the_real_driver_has_all_that_the_library_needs(real):
+    found = json.dumps(json.loads(on_real_driver(real, "bin/tenure", "doctor", "--format", "json")))
+    assert "lacks" not in found
+    assert "13.2" in found or "13020" in found, found
+
+
+def run(folder, *arguments, options=("--interval", "50ms"), **variables):
+    # libc10 needs the C++ runtime that its own Python finds.
+    python = TORCH / "bin/python" if any(str(one).endswith(".so") for one in arguments) else sys.executable
+    watched = watch(folder, python, SCRIPT, *arguments, options=options, env=TEST_DRIVER | variables)
+    assert watched.status == 0, watched.stderr
+    return watched
+
+
+def objects_of(watched):
+    return {(one["type"], one["space"]): one for one in watched.report["processes"][0]["objects"]}
+
+
+def device(watched, space):
+    return next(one for one in watched.report["processes"][0]["devices"] if one["space"] == space)
+
+
+def test_the_first_forms_of_reset_and_release_end_a_contexts_memory(tmp_path):
+    assert set(objects_of(run(tmp_path, "first_forms"))) == {("cuMemAlloc", "cuda:2"), ("cuArrayCreate", "cuda:2")}
+
+
+def test_arrays_have_the_bytes_that_the_driver_took(tmp_path):
+    watched = run(tmp_path, "arrays")
+    objects = objects_of(watched)
+    assert {key: (one["live_count"], one["accuracy"]) for key, one in objects.items()} == {
+        ("cuArrayCreate", "cuda:0"): (2, "declared"),
+        ("cuMipmappedArrayCreate", "cuda:0"): (1, "declared"),
+    }
+    assert sum(one["live_bytes"] for one in objects.values()) == int(watched.stdout)
+
+
+def test_mapped_memory_alone_gives_a_capacity(tmp_path):
+    found = device(run(tmp_path, "only_mapped", TEST_CUDA_DEVICES="64,128"), "cuda:1")
+    assert (found["used_bytes"], found["capacity_bytes"], found["in_host_memory"]) == (4 * MIB, 128 * MIB, False)
+
+
+@pytest.mark.parametrize(("ending", "idle"), [("kept", 72), ("trimmed", 8), ("default", 0)])
+def test_a_stream_ordered_pool_counts_with_what_it_keeps(tmp_path, ending, idle):
+    watched = run(tmp_path, "pool", ending)
+    found = device(watched, "cuda:0")
+    assert (found["used_bytes"], found["parts"]["engine_caches"]) == (int(watched.stdout), idle * MIB)
+    caches = [(one["type"], one["live_bytes"]) for one in watched.findings("engine-cache")]
+    assert caches == ([("CUmemoryPool", idle * MIB)] if ending == "kept" else [])
+
+
+def test_watching_does_not_ruin_a_capture(tmp_path):
+    assert device(run(tmp_path, "captured"), "cuda:0")["capacity_bytes"] == 256 * MIB
+
+
+def test_pinned_memory_counts_once(tmp_path):
+    watched = run(tmp_path, "pinned", options=())
+    (leak,) = watched.report["findings"]
+    assert (leak["type"], leak["space"], leak["live_bytes"]) == ("cuMemHostAlloc", "pinned", 80 * MIB)
+    registered = objects_of(watched)["cuMemHostRegister", "pinned"]
+    assert (registered["live_count"], registered["live_bytes"]) == (1, 16 * MIB)
+    pinned, host = device(watched, "pinned"), watched.report["processes"][0]["parts"]
+    assert pinned["in_host_memory"] and 86 * MIB <= pinned["used_bytes"] <= 96 * MIB
+    assert 70 * MIB <= host["other_spaces"] <= pinned["used_bytes"]
+    assert host["other_mappings"] < 16 * MIB
+    watched.assert_explained()
+
+
+def test_a_program_is_told_of_its_budget_and_gets_what_it_was_told(tmp_path):
+    watched = run(tmp_path, "sizes", options=("--budget", "cuda:0=256M"), TEST_CUDA_DEVICES="1024,512")
+    assert watched.stdout == "246 256 256 0 2\n502 512 512 0 2\n"
+
+
+def test_a_leak_of_gpu_tensors_has_their_line_and_not_the_caches(tmp_path):
+    watched = run(tmp_path, "tensors", REPORTS, "leak", options=())
+    leak = watched.only_leak()
+    assert (leak["type"], leak["space"], leak["live_count"], leak["live_bytes"]) == (
+        "torch.Storage",
+        "cuda:1",
+        45,
+        90 * MIB,
+    )
+    assert line_of(SCRIPT, "# kept") in [frame.get("line") for frame in leak["stack"]]
+    assert objects_of(watched)["cuMemAlloc", "cuda:1"]["live_bytes"] == 100 * MIB
+    parts = device(watched, "cuda:1")["parts"]
+    assert parts["engine_objects"] + parts["engine_caches"] == device(watched, "cuda:1")["used_bytes"] == 100 * MIB
+
+
+def test_gpu_tensors_that_are_freed_are_no_leak(tmp_path):
+    run(tmp_path, "tensors", REPORTS, "fixed", options=()).assert_no_leak()
+
+
+@pytest.mark.parametrize(("form", "idle"), [("idle", 98), ("emptied", 18)])
+def test_pytorchs_cache_is_apart_from_its_tensors(tmp_path, form, idle):
+    watched = run(tmp_path, "tensors", REPORTS, form)
+    parts = device(watched, "cuda:1")["parts"]
+    assert (parts["engine_objects"], parts["engine_caches"], parts["driver_allocations"]) == (2 * MIB, idle * MIB, 0)
+    advice = [one["advice"] for one in watched.findings("engine-cache")]
+    assert ["torch.cuda.empty_cache()" in text for text in advice] == ([True] if form == "idle" else [])
+
+
+def test_pytorchs_refusal_is_one_finding_with_the_tensors_that_held_the_memory(tmp_path):
+    # In PyTorch's place, so that the driver's refusal and PyTorch's have one line of the program.
+    (package := tmp_path / "site-packages" / "torch").mkdir(parents=True)
+    (program := tmp_path / "app.py").write_text(
+        f"import runpy\nrunpy.run_path({shutil.copy(SCRIPT, package)!r}, run_name='__main__')\n"
+    )
+    watched = watch(tmp_path, TORCH / "bin/python", program, "tensors", REPORTS, "refused", env=TEST_DRIVER)
+    (refusal,) = watched.findings("out-of-memory")
+    assert (refusal["type"], refusal["site"]["file"], refusal["site"]["line"]) == ("torch.Storage", str(program), 2)
+    assert (refusal["space"], refusal["live_bytes"]) == ("cuda:1", 2 * MIB)
+    assert [(one["type"], one["bytes"]) for one in refusal["related"]] == [("torch.Storage", 240 * MIB)]
+
+
+@pytest.mark.parametrize(("library", "collections"), [("libother.so", "1"), ("libc10_cuda.so", "0")])
+def test_a_budget_collects_no_garbage_under_pytorchs_lock(tmp_path, library, collections):
+    loaded = shutil.copy(REPORTS, tmp_path / library)
+    watched = run(tmp_path, "collections_at_a_refusal", loaded, options=("--budget", "cuda:0=8M"))
+    assert watched.stdout.strip() == collections
+
+
+def test_pooled_pytorch_keeps_its_statistics_its_error_and_its_convolutions():
+    script = ROOT / "tests" / "gpu" / "pooled_torch.py"
+    result = subprocess.run([TORCH / "bin/python", script, REPORTS], env=TEST_DRIVER, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_onnxruntime_values_count_on_their_device_from_python(tmp_path):
+    recording = tmp_path / "recording"
+    run(tmp_path, "onnxruntime_values")
+    objects = report(recording)["processes"][0]["objects"]
+    assert [(one["space"], one["live_bytes"]) for one in objects if one["type"] == "OrtValue"] == [("cuda:1", 4 * MIB)]
+
+
+@pytest.mark.parametrize("has_figures", [True, False])
+def test_an_idle_cuda_arena_gets_advice_for_its_device(tmp_path, has_figures):
+    engine = ("run", "/site-packages/onnxruntime/capi/session.py", 3)
+    load, request = ([engine, (name, "app.py", line)] for name, line in (("load", 5), ("answer", 9)))
+    series = [
+        made.Series("OrtSession", lambda _: (1, 20 * MIB), load),
+        made.Series("cuMemAlloc", lambda _: (1, 100 * MIB), load, space="cuda:1"),
+        made.Series("cuMemAlloc", lambda _: (3, 400 * MIB), request, space="cuda:1"),
+        made.Series("cuMemAlloc", lambda _: (1, 300 * MIB), [("other", "app.py", 20)], space="cuda:1"),
+    ]
+    if has_figures:
+        figures = (1, 500 * MIB, 0, 0, 100 * MIB)
+        series.append(made.Series("OrtSession", lambda _: figures, load, subject=made.CACHE, space="cuda:1"))
+    (cache,) = report(made.service(*series).save(tmp_path))["findings"]
+    assert (cache["kind"], cache["space"], cache["live_bytes"]) == ("engine-cache", "cuda:1", 400 * MIB)
+    assert '"gpu:1"' in cache["advice"] and "cpu" not in cache["advice"].lower()
