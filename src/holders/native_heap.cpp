@@ -63,7 +63,10 @@ void NativeHeap::list_blocks(const std::function<bool()>& is_cancelled) {
     if (area.kind == Area::kSeparateBlocks) glibc_heap::end_of_separate_blocks(area.begin, area.end, add);
     // A busy heap may change too fast. What cannot be told apart is all taken to be in use.
     const auto walks = [&] { return glibc_heap::for_each_block(area.begin, area.end, is_cancelled, add); };
-    if (area.kind == Area::kHeap && !walks() && !walks() && !walks()) area.kind = Area::kOther;
+    if (area.kind == Area::kHeap && !walks() && !walks() && !walks()) {
+      area.kind = Area::kOther;
+      is_whole_ &= area.begin % glibc_heap::kHeapSize == 0 && !glibc_heap::starts_at(area.begin);
+    }
     if (is_cancelled()) give_up_for_time();
   }
   malloc_blocks_ = blocks_.size();

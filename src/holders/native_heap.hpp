@@ -47,6 +47,9 @@ class NativeHeap {
   NativeHeap(std::vector<Area> areas, std::span<const Target> targets, uint64_t most_bytes,
              const std::function<bool()>& is_cancelled);
 
+  // False if a heap changed too fast to be read, so that ways through its blocks are missing.
+  bool is_whole() const { return is_whole_; }
+
   void find_surroundings(unsigned most_hops);
   const Surroundings& surroundings() const { return surroundings_; }
 
@@ -100,6 +103,7 @@ class NativeHeap {
 
   std::vector<Area> areas_;
   uint64_t most_bytes_;
+  bool is_whole_ = true;
   // Those of malloc in rising order, and then the other targets likewise.
   PageVector<Block> blocks_;
   size_t malloc_blocks_ = 0;

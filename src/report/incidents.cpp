@@ -29,8 +29,11 @@ std::vector<Related> in_tree_order(const std::vector<record::Party>& parties, Si
 void list_model(Analysis& analysis, const record::Incident& model, size_t leaks) {
   Provenance made = analysis.sites.copy_of(model.stack);
   const std::span candidates(analysis.findings.data(), leaks);
-  const auto leak = std::ranges::find_if(
-      candidates, [&](const Finding& one) { return one.type == model.type && one.site == made.site; });
+  const auto leak = std::ranges::find_if(candidates, [&](const Finding& one) {
+    // The copy that is in use may come from the same line, through another caller.
+    return one.type == model.type && one.site == made.site &&
+           (one.kind != kHeldAfterClose || one.series.size() > 1 || one.stack == made.stack);
+  });
   analysis.process.models.push_back({with_commas(model.count) + " live", model.type, model.name, model.bytes,
                                      std::move(made.site), std::move(made.stack)});
   for (Related& user : in_tree_order(model.parties, analysis.sites)) {

@@ -165,7 +165,7 @@ class OneWalk {
     auto search = std::make_shared<holders::Search>(scan(), request_.own, request_.wants_keys);
     const unsigned sure_hops = walkers_.empty() ? UINT_MAX : walkers_.front()->sure_hops;
     search->heap->find_surroundings(std::max(sure_hops, holders::kLongestWay));
-    is_outdated_ = may_try_again_ && !walkers_.empty() && have_most_gone();
+    is_outdated_ = may_try_again_ && (!search->heap->is_whole() || (!walkers_.empty() && have_most_gone()));
     if (is_outdated_) return;
     walkers_.empty() ? find_native_roots(*search) : walk_runtime(search, walkers_.front()->walk);
     const holders::Graph& graph = search->graph;
@@ -184,8 +184,10 @@ class OneWalk {
     if (walkers_.size() > 1) throw GaveUp("The process has several runtimes, and only one is walked.");
     for (const holders::Claim& claim : graph.claims()) search->heap->mark_in_use(claim.block);
     std::unique_ptr<NativeHeap> heap = std::move(search->heap);
+    const bool is_whole = heap->is_whole();
     search.reset();
     find_the_lost(std::move(heap));
+    if (!is_whole) return give_up("A heap of malloc's changed too fast to be read.");
     give_up(walkers_.empty() ? "Something may point at it, but no variable that can be named."
                              : record::kOnlyNativeCode);
   }
