@@ -20,7 +20,7 @@ find_package(ZLIB REQUIRED)
 
 # Otherwise CMake pads each search path with empty entries, which load libraries from the working directory.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
-foreach(layer base record plan backend pool lifetime buffer heap hook holders runtimes engines capi agent attach model report cli)
+foreach(layer base record plan backend pool lifetime buffer residency heap hook holders runtimes engines model capi agent attach report cli)
   add_subdirectory(src/${layer})
 endforeach()
 set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF)

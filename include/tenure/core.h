@@ -23,7 +23,7 @@ extern "C" {
 #define TENURE_API __attribute__((visibility("default")))
 
 /* Grows by one with each release that adds to the ABI. Nothing is ever removed. */
-#define TENURE_ABI_LEVEL 1
+#define TENURE_ABI_LEVEL 2
 TENURE_API uint32_t tenure_abi_level(void);
 /* Such as "0.1.0". The string is static. */
 TENURE_API const char* tenure_version(void);
@@ -37,6 +37,7 @@ enum {
   TENURE_RELEASED = 0,
   TENURE_HELD = 1,
   TENURE_ALREADY_CLOSED = 2,
+  TENURE_PENDING = 3, /* see tenure_models_request */
 
   TENURE_INVALID_ARGUMENT = -1,
   TENURE_INVALID_HANDLE = -2, /* null, or never issued */
@@ -57,7 +58,9 @@ enum {
   TENURE_OUT_OF_RANGE = -17,
   TENURE_COLLECTED = -18,   /* see tenure_collect */
   TENURE_DEVICE_LOST = -19, /* for the rest of the process; closing still works */
-  TENURE_DRIVER_ERROR = -20
+  TENURE_DRIVER_ERROR = -20,
+  TENURE_TIMED_OUT = -21,
+  TENURE_LOAD_FAILED = -22
 };
 /* Such as "OVER_BUDGET". The string is static. */
 TENURE_API const char* tenure_status_name(tenure_status status);

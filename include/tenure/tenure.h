@@ -5,6 +5,7 @@
 #include "tenure/adapters.h"
 #include "tenure/buffer.h"
 #include "tenure/core.h"
+#include "tenure/models.h"
 #include "tenure/plan.h"
 #include "tenure/pool.h"
 

@@ -4,4 +4,5 @@
 #include "tenure/adapters.hpp"
 #include "tenure/buffer.hpp"
 #include "tenure/core.hpp"
+#include "tenure/models.hpp"
 #include "tenure/plan.hpp"

@@ -1,7 +1,7 @@
 tenure_sources(sources)
 add_library(tenure SHARED ${sources})
 target_include_directories(tenure PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
-target_link_libraries(tenure PRIVATE tenure_engine_pooling tenure_plan tenure_guest_runtime)
+target_link_libraries(tenure PRIVATE tenure_engine_pooling tenure_plan tenure_residency tenure_runtimes tenure_model tenure_guest_runtime)
 set_target_properties(tenure PROPERTIES SOVERSION 1)
 tenure_guest_library(tenure "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 include(package/Install.cmake)

@@ -122,7 +122,8 @@ void refuse_space(tenure_space space) {
 }  // namespace tenure::capi
 
 const char* tenure_status_name(tenure_status status) {
-  constexpr const char* kNames[] = {"ALREADY_CLOSED",
+  constexpr const char* kNames[] = {"PENDING",
+                                    "ALREADY_CLOSED",
                                     "HELD",
                                     "OK",
                                     "INVALID_ARGUMENT",
@@ -144,8 +145,10 @@ const char* tenure_status_name(tenure_status status) {
                                     "OUT_OF_RANGE",
                                     "COLLECTED",
                                     "DEVICE_LOST",
-                                    "DRIVER_ERROR"};
-  const int64_t index = int64_t{TENURE_ALREADY_CLOSED} - status;
+                                    "DRIVER_ERROR",
+                                    "TIMED_OUT",
+                                    "LOAD_FAILED"};
+  const int64_t index = int64_t{TENURE_PENDING} - status;
   return index >= 0 && index < std::ssize(kNames) ? kNames[index] : "UNKNOWN";
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "tenure/buffer.h"
+#include "tenure/models.h"
 #include "tenure/plan.h"
 
 namespace tenure::capi {
@@ -36,6 +37,9 @@ TENURE_FIRST_SIZE(tenure_plan_node, view_offset, 64);
 TENURE_FIRST_SIZE(tenure_plan_options, threads, 16);
 TENURE_FIRST_SIZE(tenure_plan_need, refused_bytes, 64);
 TENURE_FIRST_SIZE(tenure_plan_place, buffer, 32);
+TENURE_FIRST_SIZE(tenure_load, error, 1048);
+TENURE_FIRST_SIZE(tenure_model, forget, 72);
+TENURE_FIRST_SIZE(tenure_model_stats, wait_nanoseconds, 104);
 
 #undef TENURE_FIRST_SIZE
 

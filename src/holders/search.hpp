@@ -14,6 +14,7 @@ struct Search {
   std::unique_ptr<NativeHeap> heap;
   std::vector<std::string> own;
   bool wants_keys = false;
+  const void* subject = nullptr;  // an object that counts as an owner, in the runtime's terms
   std::atomic<bool> is_cancelled = false;
 
   Graph graph;          // with its routes chosen and named

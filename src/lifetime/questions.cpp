@@ -25,7 +25,8 @@ Node* examine(Transaction& transaction, Handle handle) {
 }
 
 Report destroyed(Handle handle) {
-  return {strf("the {} is destroyed: nothing keeps it alive", kind_of(handle) == Scope::kKind ? "scope" : "object"),
+  return {strf("the {} is destroyed: tenure holds nothing of it. That does not show what else may refer to it",
+               kind_of(handle) == Scope::kKind ? "scope" : "object"),
           {{.kind = kind_of(handle), .state = TENURE_STATE_DESTROYED, .handle = handle, .count = 0}}};
 }
 
@@ -47,7 +48,7 @@ std::string tree_text(const std::vector<Entry>& entries, uint64_t left_out) {
 
 std::string advice(const Entry& subject, const std::vector<Entry>& ends, uint64_t end_count) {
   const bool open = subject.state == TENURE_STATE_OPEN;
-  if (ends.empty()) return open ? "\nNothing holds it: it is alive because it is still open." : "";
+  if (ends.empty()) return open ? "\nNo retain or lease holds it: it is alive because it is still open." : "";
   std::string text = open ? "\nTo free it, close it, and:" : "\nTo free it:";
   for (const Entry& end : ends) {
     if (end.kind != TENURE_KIND_LEASE) {

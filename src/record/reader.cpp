@@ -197,10 +197,10 @@ class Decoder {
     const Containment containment{fields.choice(kLevel, Level::kSystem, Level::kUnstated), fields.text(kEngine),
                                   fields.text(kBuiltOn)};
     define(into_.series,
-           Series({fields.choice(kSubject, Subject::kScope, kUnknownSubject), fields.text(kType), fields.text(kSpace),
-                   fields.text(kScope), stack_in(fields, series_stack_text_), fields.accuracy(kAccuracy),
-                   fields.choice(kOrigin, Origin::kLibrary, Origin::kLibrary), fields.number<bool>(kBorrowed),
-                   containment, fields.number(kModel), fields.text(kName)}),
+           Series({fields.choice(kSubject, Subject::kModelEvents, kUnknownSubject), fields.text(kType),
+                   fields.text(kSpace), fields.text(kScope), stack_in(fields, series_stack_text_),
+                   fields.accuracy(kAccuracy), fields.choice(kOrigin, Origin::kLibrary, Origin::kLibrary),
+                   fields.number<bool>(kBorrowed), containment, fields.number(kModel), fields.text(kName)}),
            kMaxSeries);
   }
 

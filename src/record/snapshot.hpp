@@ -16,10 +16,12 @@ namespace tenure::record {
 enum class Accuracy : uint8_t { kExact = 0, kDeclared = 1, kSampled = 2 };
 
 enum class Subject : uint8_t {
-  kFigure = 0,   // one number about the process, named by `type`
-  kObjects = 1,  // the live objects of one type that one stack made
-  kCache = 2,    // an engine's cache: `bytes` is what it holds, `used_bytes` the part that is handed out
-  kScope = 3,    // all open scopes with the path `scope`: `count` and `bytes` include their descendants
+  kFigure = 0,       // one number about the process, named by `type`
+  kObjects = 1,      // the live objects of one type that one stack made
+  kCache = 2,        // an engine's cache: `bytes` is what it holds, `used_bytes` the part that is handed out
+  kScope = 3,        // all open scopes with the path `scope`: `count` and `bytes` include their descendants
+  kModelMemory = 4,  // see model_rows.hpp for these two
+  kModelEvents = 5,
 };
 
 // Who keeps the count.

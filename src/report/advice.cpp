@@ -63,6 +63,10 @@ constexpr Advice kAdvice[] = {
 constexpr std::string_view kScopeAdvice =
     " Or make it in a scope that ends with the request, and seal the long-lived scope so that a slip fails at once.";
 
+constexpr std::string_view kModelAdvice =
+    "Release each lease, keep no reference to a model or its parts outside one, and give the model an unloader if it "
+    "needs one. Its bytes count against the budget until they come back.";
+
 constexpr std::string_view kNoSiteAdvice =
     "Make these in a scope that ends with the request, or close each when it is no longer needed.";
 
@@ -135,6 +139,7 @@ std::string advice_for(const Finding& finding) {
     const auto known = std::ranges::find(kGrowthAdvice, finding.type, [](const auto& one) { return one.first; });
     return known == std::end(kGrowthAdvice) ? "" : std::string(known->second);
   }
+  if (finding.type == record::kManagedModel && finding.kind == kHeldAfterClose) return std::string(kModelAdvice);
   if (const engines::KnownCache* cache = known_cache_of(finding); cache && finding.kind == kFilling)
     return std::string(cache->advice);
   HolderAdvice advice = holder_advice(finding);

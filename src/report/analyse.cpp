@@ -58,7 +58,7 @@ Report analyse(const record::Recording& recording, Detail detail, Symbolizer& sy
     const History history(process);
     Sites sites(process, symbolizer, own);
     Analysis analysis{history, sites, report.processes.emplace_back(outline(history))};
-    for (const auto detect : {build_accounts, list_holdings, list_scopes}) detect(analysis);
+    for (const auto detect : {build_accounts, list_holdings, list_scopes, list_model_sets}) detect(analysis);
     if (process.duration() >= kShortestJudgedRun || is_one_of_many_workers(process, recording)) find_leaks(analysis);
     for (const auto detect : {weigh_holders, find_model_copies, find_garbage, find_growth, take_census,
                               account_for_earlier, find_thread_growth, find_idle_caches, find_malloc_retention,

@@ -51,6 +51,7 @@ void find_idle_caches(Analysis& analysis);
 void find_incidents(Analysis& analysis);
 void list_holdings(Analysis& analysis);
 void list_scopes(Analysis& analysis);
+void list_model_sets(Analysis& analysis);
 void find_malloc_retention(Analysis& analysis);
 void find_thread_growth(Analysis& analysis);
 

@@ -212,6 +212,23 @@ Json holding_data(const Holding& holding) {
           {"bytes", holding.bytes},      {"borrowed", holding.borrowed_bytes}, {"accuracy", name_of(holding.accuracy)}};
 }
 
+Json model_use_data(const ModelUse& use) {
+  using enum record::ModelEvent;
+  Json spaces = Json::array();
+  for (const auto& [space, memory] : use.spaces) {
+    spaces.push_back({{"space", shown(space)},
+                      {"live", memory.live_bytes},
+                      {"unreturned", memory.unreturned_bytes},
+                      {"size", memory.size_bytes},
+                      {"peak", memory.peak_bytes},
+                      {"budget", memory.budget_bytes}});
+  }
+  return {{"title", shown(title_of(use))},
+          {"whole", use.name.empty()},
+          {"spaces", std::move(spaces)},
+          {"counts", {use.count(kHit), use.count(kWait), use.count(kLoad), use.count(kEviction), use.failures()}}};
+}
+
 Json scope_data(const ScopeUse& scope) {
   return {{"name", shown(file_name(scope.path))},
           {"depth", std::ranges::count(scope.path, '/') + (scope.path != kProcessScope)},
@@ -264,6 +281,7 @@ Json process_data(const Report& report, size_t index, const Sources& sources, Bu
   std::iota(spaces.begin(), spaces.end(), 0);
   json["accounts"] = budget.list(spaces, kMostRows, 0.5, [&](size_t space) { return account_data(process, space); });
   json["notices"] = budget.list(process.notices, kMostProcesses, 0.1, prose);
+  json["residency"] = budget.list(process.residency, kMostRows, 0.1, model_use_data);
   json["scopes"] = budget.list(process.scopes, kMostRows, 0.2, scope_data);
   json["models"] = budget.list(process.models, kMostRows, 0.1, related_data);
   json["holdings"] = budget.list(process.holdings, kMostRows, 0.1, holding_data);

@@ -28,6 +28,7 @@ Json json_of(const RuleUse& use);
 Json json_of(const Finding& finding);
 Json json_of(const Holding& holding);
 Json json_of(const ScopeUse& scope);
+Json json_of(const ModelUse& use);
 Json json_of(const Account& device);
 Json json_of(const ProcessReport& process);
 
@@ -118,6 +119,26 @@ Json json_of(const ScopeUse& scope) {
           {"growing", scope.growing}};
 }
 
+Json json_of(const ModelUse& use) {
+  Json spaces = Json::array();
+  for (const auto& [space, memory] : use.spaces) {
+    spaces.push_back({{"space", space},
+                      {"live_bytes", memory.live_bytes},
+                      {"unreturned_bytes", memory.unreturned_bytes},
+                      {"size_bytes", memory.size_bytes},
+                      {"peak_bytes", memory.peak_bytes},
+                      {"budget_bytes", memory.budget_bytes ? Json(memory.budget_bytes) : Json()}});
+  }
+  Json json = {{"set", use.set},
+               {"name", use.name},
+               {"loaded", use.spaces.front().second.loaded},
+               {"spaces", std::move(spaces)}};
+  for (size_t at = 0; at < use.events.size(); ++at) json[strf("{}s", record::kModelEvents[at])] = use.events[at];
+  json["load_seconds"] = use.load_seconds;
+  json["wait_seconds"] = use.wait_seconds;
+  return json;
+}
+
 Json json_of(const std::vector<Part>& parts) {
   Json json = Json::object();
   for (const Part& part : parts) json[part.name] = part.bytes;
@@ -165,6 +186,7 @@ Json json_of(const ProcessReport& process) {
           {"census", list_of(process.census)},
           {"walks", list_of(process.pauses)},
           {"scopes", list_of(process.scopes)},
+          {"residency", list_of(process.residency)},
           {"notices", process.notices}};
 }
 

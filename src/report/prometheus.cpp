@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kMostTypes = 50;
 constexpr size_t kMostSpaces = 20;
+constexpr size_t kMostModels = 200;
 constexpr size_t kLongestLabel = 100;
 constexpr const char* kOther = "(other)";
 
@@ -43,17 +44,61 @@ struct Gauge {
   const char* name;
   const char* help;
   std::map<std::string, double> values;  // by labels
+  const char* type = "gauge";
 
   void add(const std::string& labels, auto value) { values[labels] += static_cast<double>(value); }
 
   std::string text() const {
-    std::string out = strf("# HELP tenure_{0} {1}\n# TYPE tenure_{0} gauge\n", name, help);
+    std::string out = strf("# HELP tenure_{0} {1}\n# TYPE tenure_{0} {2}\n", name, help, type);
     for (const auto& [labels, value] : values) {
       out += strf("tenure_{}{} {}\n", name, labels.empty() ? "" : "{" + labels + "}", value);
     }
     return out;
   }
 };
+
+// The whole set's row repeats its models' figures, so only its budget is taken.
+std::string model_metrics(const Report& report) {
+  Gauge budget{"models_budget_bytes", "The budget of a set of models."};
+  Gauge used{"models_live_bytes", "What counts against that budget."};
+  Gauge loaded{"model_loaded", "Copies of a model in memory."};
+  Gauge size{"model_size_bytes", "A model's size, as learned so far."};
+  Gauge unreturned{"model_unreturned_bytes", "What a model's failed unloads have left."};
+  Gauge events{"model_events_total", "Hits, waits, loads, evictions and failures.", {}, "counter"};
+  Gauge loading{"model_load_seconds_total", "Time spent in a model's loader.", {}, "counter"};
+  Gauge waiting{"model_wait_seconds_total", "Time that leases have waited for a model.", {}, "counter"};
+  Limit sets(kMostSpaces);
+  Limit spaces(kMostSpaces);
+  Limit models(kMostModels);
+  for (const ProcessReport& process : report.processes) {
+    for (const ModelUse& use : process.residency) {
+      const std::string set = label("set", sets.admits(use.set) ? use.set : kOther);
+      std::string model = set + "," + label("model", use.name);
+      if (!use.name.empty() && !models.admits(model)) model = set + "," + label("model", kOther);
+      for (const auto& [name, memory] : use.spaces) {
+        const std::string space = "," + label("space", spaces.admits(name) ? name : kOther);
+        if (use.name.empty()) {
+          if (memory.budget_bytes) budget.add(set + space, memory.budget_bytes);
+          used.add(set + space, memory.live_bytes);
+        } else {
+          size.values[model + space] = std::max(size.values[model + space], static_cast<double>(memory.size_bytes));
+          unreturned.add(model + space, memory.unreturned_bytes);
+        }
+      }
+      if (use.name.empty()) continue;
+      loaded.add(model, use.spaces.front().second.loaded);
+      for (size_t at = 0; at < use.events.size(); ++at)
+        events.add(model + "," + label("event", record::kModelEvents[at]), use.events[at]);
+      loading.add(model, use.load_seconds);
+      waiting.add(model, use.wait_seconds);
+    }
+  }
+  std::string text;
+  for (const Gauge* gauge : {&budget, &used, &loaded, &size, &unreturned, &events, &loading, &waiting}) {
+    if (!gauge->values.empty()) text += gauge->text();
+  }
+  return text;
+}
 
 }  // namespace
 
@@ -126,7 +171,7 @@ std::string render_prometheus(const Report& report) {
                              &live_objects, &findings, &leak_sites, &leak_bytes, &leak_rate, &forecast}) {
     if (!gauge->values.empty()) text += gauge->text();
   }
-  return text;
+  return text + model_metrics(report);
 }
 
 }  // namespace tenure::report

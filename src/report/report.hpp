@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "record/reader.hpp"
+#include "report/residency.hpp"
 
 namespace tenure::report {
 
@@ -178,7 +179,8 @@ struct ProcessReport {
   std::vector<Holding> holdings;
   std::vector<Finding> census;  // without a kind: the other sites that `tenure why` last asked about
   std::vector<Pause> pauses;
-  std::vector<ScopeUse> scopes;  // each parent before its children
+  std::vector<ScopeUse> scopes;     // each parent before its children
+  std::vector<ModelUse> residency;  // each set of models, followed by its models
   std::vector<std::string> notices;
   Profile profile;  // only with Detail::kStacks
 };

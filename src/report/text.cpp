@@ -112,6 +112,10 @@ void show_process(Page& page, const ProcessReport& process, const Report& report
   });
   if (!process.scopes.empty()) page.line(2, "Scopes");
   page.some(3, process.scopes, kMostRows, [&](const ScopeUse& scope) { show_scope(page, scope); });
+  if (!process.residency.empty()) page.line(2, "Models on demand");
+  page.some(3, process.residency, kMostRows, [&](const ModelUse& use) {
+    page.paragraph(use.name.empty() ? 3 : 5, title_of(use) + ": " + describe(use), 4);
+  });
   page.some(2, process.notices, kMostRows, [&](const std::string& notice) { page.paragraph(2, "Note: " + notice); });
 }
 

@@ -54,7 +54,7 @@ def run(command, succeeds=True, **variables):
     return result
 
 
-CORE_SUITES = ["Scenario", "Buffer", "Adoption", "Report", "Collector", "Device", "Plan"]
+CORE_SUITES = ["Scenario", "Buffer", "Adoption", "Report", "Collector", "Device", "Plan", "Models"]
 # DJL refuses to start once someone else has made the OrtEnvironment.
 SUITES = {"core": CORE_SUITES, "onnxruntime": ["OnnxRuntime"], "djl": ["Djl"]}
 

@@ -8,6 +8,7 @@ from gguf_models import SHAPES, write_model
 from made_recordings import HOSTILE, HOSTILE_SHOWN, MIB, SCOPE, Recording, Series, hostile, leak, service, steady
 from playwright.sync_api import expect
 from support import ROOT, tenure
+from test_python_programs import python
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,20 @@ def test_zoom_search_and_choose_a_range(show, tmp_path):
     page.mouse.move(six["x"] + six["width"] / 2, six["y"] - 50)
     page.mouse.up()
     expect(summary).to_have_text("Grew from 2.0 s to 6.0 s: 120.0 MiB")
+
+
+def test_models_on_demand_have_a_table(show, tmp_path):
+    program = (
+        "import tenure\nmodels = tenure.Models('30M', name='tenants')\nnames = ['<b>a', 'b']\n"
+        "for name in names: models.add(name, lambda: 1, size='20M')\n"
+        "for name in names[:1] * 3 + names[1:]:\n  with models.lease(name): pass"
+    )
+    python("-c", program, TENURE_RECORD=tmp_path / "recording")
+    rows = show("report", tmp_path / "recording").locator("#residency tr")
+    expect(rows.nth(1)).to_contain_text("20.0 MiB of 30.0 MiB")
+    expect(rows.nth(2).locator("td")).to_have_text(
+        ["\u2514 <b>a", "0 B", "20.0 MiB", "20.0 MiB", "2", "1", "1", "1", "0"]
+    )
 
 
 def test_by_keyboard_alone(show, tmp_path):

@@ -24,6 +24,8 @@ public enum Status
     Collected = -18,
     DeviceLost = -19,
     DriverError = -20,
+    TimedOut = -21,
+    LoadFailed = -22,
 }
 
 /// <summary>What all of tenure's exceptions have, whichever .NET exception they extend.</summary>
@@ -108,4 +110,19 @@ public sealed class UnavailableException : TenureException
 public sealed class DestructorFailedException : TenureException
 {
     internal DestructorFailedException(Report report, Exception? inner) : base(Status.DestructorFailed, report, inner) { }
+}
+
+/// <summary>A model was not loaded in time. A load that has begun goes on.</summary>
+public sealed class TimedOutException : TimeoutException, ITenureError
+{
+    internal TimedOutException(Report report) : base(report.Text) => Report = report;
+
+    public Status Status => Status.TimedOut;
+    public Report Report { get; }
+}
+
+/// <summary>The inner exception is what the model's loader threw.</summary>
+public sealed class LoadFailedException : TenureException
+{
+    internal LoadFailedException(Report report, Exception? inner) : base(Status.LoadFailed, report, inner) { }
 }

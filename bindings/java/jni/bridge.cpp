@@ -49,7 +49,8 @@ void start(JavaVM* vm, JNIEnv* env) {
   runtime.destroy = checked(env->GetMethodID(adoption, "destroy", "()I"));
   runtime.post = checked(env->GetMethodID(adoption, "post", "(J)V"));
   Methods methods(env);
-  for (const auto add : {add_lifetimes, add_sites, add_buffers, add_plans, add_checks, add_callbacks}) add(methods);
+  for (const auto add : {add_lifetimes, add_sites, add_buffers, add_plans, add_checks, add_models, add_callbacks})
+    add(methods);
 }
 
 }  // namespace

@@ -118,6 +118,7 @@ struct Crossing<Text> {
 class Methods {
  public:
   explicit Methods(JNIEnv* env) : env_(env) {}
+  JNIEnv* env() const { return env_; }
 
   // `Body` is a lambda without captures, whose first parameter is the JNIEnv.
   template <class Body>
@@ -161,5 +162,6 @@ void add_sites(Methods& methods);
 void add_buffers(Methods& methods);
 void add_plans(Methods& methods);
 void add_checks(Methods& methods);
+void add_models(Methods& methods);
 
 }  // namespace tenure::java

@@ -65,5 +65,6 @@ const char* to_text(nb::handle value);
 // Each of these adds its part to the module.
 void bind_exchange(nb::module_& module);
 void bind_handle(nb::module_& module);
+void bind_models(nb::module_& module);
 
 }  // namespace tenure::python

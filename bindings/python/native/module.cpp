@@ -188,4 +188,5 @@ NB_MODULE(_native, module) {
   bind_core(module);
   bind_buffers(module);
   bind_plans(module);
+  bind_models(module);
 }

@@ -19,17 +19,20 @@ from ._errors import (
     Error,
     Forked,
     InvalidArgument,
+    LoadFailed,
     OutOfMemory,
     OutOfRange,
     OverBudget,
     Sealed,
     StillHeld,
+    TimedOut,
     Unavailable,
     WouldCycle,
     WrongKind,
 )
 from ._leaks import assert_no_leaks
 from ._leases import Lease
+from ._models import ModelLease, Models, ModelStats
 from ._objects import Adopted, Buffer, BufferOptions, Object, Owner, Scope, Stream, Workspace
 from ._plans import Arena, ChunkAllocator, Fit, Need, Place, Plan
 from ._process import (
@@ -99,6 +102,10 @@ __all__ = [
     "InvalidArgument",
     "Kind",
     "Lease",
+    "LoadFailed",
+    "ModelLease",
+    "ModelStats",
+    "Models",
     "Need",
     "Object",
     "OutOfMemory",
@@ -118,6 +125,7 @@ __all__ = [
     "State",
     "StillHeld",
     "Stream",
+    "TimedOut",
     "Traffic",
     "Unavailable",
     "Usage",

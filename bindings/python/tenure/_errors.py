@@ -95,6 +95,18 @@ class DeviceLost(Error):
     status = "DEVICE_LOST"
 
 
+class TimedOut(Error, TimeoutError):
+    """A model was not loaded in time. A load that has begun goes on."""
+
+    status = "TIMED_OUT"
+
+
+class LoadFailed(Error):
+    """`__cause__` is what the model's loader raised."""
+
+    status = "LOAD_FAILED"
+
+
 _BY_STATUS = {kind.status: kind for kind in (*Error.__subclasses__(), OverBudget)}
 
 

@@ -5,7 +5,7 @@ import os
 
 FOLDER = os.path.dirname(__file__)
 _SONAME = "libtenure.so.1"
-_ABI_LEVEL = 1
+_ABI_LEVEL = 2
 _OWN_COPY = os.path.join(FOLDER, "lib", _SONAME)
 
 

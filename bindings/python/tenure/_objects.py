@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
 
-from . import _native
+from . import _native, _proofs
 from ._arrays import Array, Exportable, check_fit, contiguous, import_memory, wait_for_queued_work
 from ._errors import InvalidArgument
 from ._layouts import Shape, make_layout
@@ -26,8 +26,8 @@ from ._values import (
     Size,
     Usage,
     WorkspaceInfo,
-    milliseconds,
 )
+from ._witness import can_be_watched
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer as SupportsBuffer
@@ -109,7 +109,7 @@ class Owner(_native.Handle):
 
     def why(self) -> Report:
         """Every chain of holders that keeps this, or a scope's members, alive."""
-        return make_report(_native.why(self.handle))
+        return _proofs.with_remarks(make_report(_native.why(self.handle)))
 
     def list(self) -> Report:
         """Everything alive that this owns, oldest first."""
@@ -119,8 +119,11 @@ class Owner(_native.Handle):
         return make_report(_native.describe(self.handle))
 
     def unload(self, timeout: float = 0) -> None:
-        """Closes, waits up to `timeout` seconds for the holds to end, and gives cached memory back to the system."""
-        _native.unload(self.handle, milliseconds(timeout))
+        """Closes, waits up to `timeout` seconds for the holds to end, and gives cached memory back to the system.
+
+        An adopted object with a size and no destructor must also have died. If not, StillHeld names what holds it.
+        """
+        _proofs.unload(self.handle, timeout)
 
     def move_to(self, owner: Owner) -> None:
         """Gives this, with its parts, to a new owner. Its address and holds stay."""
@@ -153,10 +156,20 @@ class Owner(_native.Handle):
         for callback in (destructor, executor):
             if callback is not None and not callable(callback):
                 raise TypeError(f"a destructor or executor must be callable, not {builtins.type(callback).__name__}")
-        keeper = Keeper(value, destructor, executor)
+        is_pointer = isinstance(value, (ctypes.c_void_p, ctypes._Pointer))
+        is_mortal = (
+            destructor is None
+            and executor is None
+            and not is_pointer
+            and can_be_watched(value)
+            and _native.size(size) > 0
+        )
+        keeper = (_proofs.MortalKeeper if is_mortal else Keeper)(value, destructor, executor)
         type = type or ("pointer" if isinstance(value, int) else builtins.type(value).__name__)
         details = type, name, _native.space_parse(space), False, size, handle_or_zero(reservation)
-        handle = _native.take_over(self.handle, _address_of(value), keeper, executor is not None, *details)
+        handle = _native.take_over(self.handle, _address_of(value), keeper, is_mortal or executor is not None, *details)
+        if isinstance(keeper, _proofs.MortalKeeper):
+            _proofs.register(handle, keeper)
         adopted: Adopted[T] = self._made(Adopted, handle)
         adopted._keeper = keeper
         return adopted

@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Callable
 
-from . import _native
+from . import _native, _proofs
 from ._values import Direction, Figures, Traffic, milliseconds
 
 PressureCallback = Callable[[str, int], object]
@@ -82,5 +82,6 @@ def on_pressure(space: int, wanted_bytes: int) -> None:
             callback(_native.space_name(space), wanted_bytes)
     finally:
         gc.collect()
+        _proofs.finish_the_dead()
         # The caller may have the GIL when it waits for tenure's thread, whose destructors need it.
         drain()

@@ -70,6 +70,22 @@ function scopesSection(process) {
     held.map((finding) => html("details", { open: held.length <= OPEN_FINDINGS && "" }, html("summary", finding.headline), tree(finding.related))))];
 }
 
+function residencySection(process) {
+  const { residency } = process;
+  const inEach = (one, show) => one.spaces.map((part) => html("div", show(part), on(part.space)));
+  const live = (part) => [
+    part.budget > 0 && [html("meter", { value: part.live, max: part.budget, "aria-label": "Share of the budget" }), " "],
+    size(part.live), part.budget > 0 && ` of ${size(part.budget)}`,
+    part.unreturned > 0 && html("span.bad", html("span.tag", ` ${size(part.unreturned)} not returned`)),
+  ];
+  const row = (one) => [
+    one.whole ? html("b", one.title) : [html("span.faint", "\u2514 "), one.title],
+    inEach(one, live), inEach(one, (part) => size(part.size)), inEach(one, (part) => size(part.peak)), ...one.counts.map(commas),
+  ];
+  return residency.rows.length > 0 && [html("h2", "Models on demand"), html("div.card", { id: "residency" }, asOf(process),
+    table(["Model", "Live", "Size", "Peak", "Hits", "Waits", "Loads", "Evictions", "Failures"], residency.rows.map(row)), leftOut(residency))];
+}
+
 function objectsSection(process) {
   const { holdings, models } = process;
   const row = (one) => [[one.type, on(one.space)], commas(one.count), one.bytes ? size(one.bytes) : "-", one.borrowed ? size(one.borrowed) : "-", one.accuracy];
@@ -103,7 +119,7 @@ function processView(process) {
   return [
     process.seconds.length > 0 && [html("h2", "Where the memory is"), html("div.card", { id: "timeline" }, timelineCard(process, view, choose))],
     view.layers.length > 0 && [html("h2", "Who allocated it"), html("div.card", { id: "flame" }, flameCard(process, view, choose))],
-    scopesSection(process), objectsSection(process), notes(process.notices),
+    residencySection(process), scopesSection(process), objectsSection(process), notes(process.notices),
   ];
 }
 

@@ -93,6 +93,7 @@ class HeapWalk final : public HeapListener {
       deadline_ = began_ + std::clamp<Duration>(objects_ * kPauseForEachObject, kShortestBudget, kLongestPause);
       read_statics();
       drop_closed_owners(types_, graph_);
+      if (search_.subject) add_subject();
       // A container is mostly older than what it holds, but a linked list may run either way.
       for (unsigned count = 0; graph_.wants_another_pass() && pass(count % 3 != 2);) ++count;
       link_roots();
@@ -137,6 +138,14 @@ class HeapWalk final : public HeapListener {
       if (!node) node = graph_.add(object, type);
       if (!node || !graph_.claim(*node, *block)) search_.heap->mark_in_use(*block);
     }
+  }
+
+  // A handle is the address of a word that has the object's, which the collection has just brought up to date.
+  void add_subject() {
+    Id object = 0;
+    Id type = 0;
+    system::read_memory(reinterpret_cast<uintptr_t>(search_.subject) & ~uintptr_t{3}, &object, sizeof object);
+    if (object && kGetClassFromObject(info_, object, &type) >= 0) graph_.claim(graph_.add(object, type).value_or(0), 0);
   }
 
   std::optional<NodeId> anchor_node(Anchor anchor) {

@@ -132,6 +132,7 @@ inline constexpr Function<void()> kExceptionClear{17};
 inline constexpr Function<void*(void*)> kPopLocalFrame{20};
 inline constexpr Function<void(void*)> kDeleteLocalRef{23};
 inline constexpr Function<uint8_t(void*, void*)> kIsSameObject{24};
+inline constexpr Function<void*(void*)> kNewLocalRef{25};
 inline constexpr Function<void*(void*)> kGetObjectClass{31};
 inline constexpr Function<void*(void*, const char*, const char*)> kGetMethodID{33};
 inline constexpr Function<void*(void*, void*, const void*)> kCallObjectMethodA{36};

@@ -38,15 +38,16 @@ class HeapWalk {
         classes_(tools, jni),
         naming_(tools, jni, classes_, search) {
     candidates_.reserve(kMostCandidates);
+    if (search.subject) add_subject(jni);
   }
 
   void run() {
     const HeapCallbacks owners{.primitive_field = on_field, .primitive_array = on_array};
-    pause([&] { return kIterateThroughHeap(tools_, 0, nullptr, &owners, this); });
+    if (!search_.subject) pause([&] { return kIterateThroughHeap(tools_, 0, nullptr, &owners, this); });
     graph_.wants_another_pass();
     if (!candidates_.empty()) {
       follow(on_strong_reference);
-      naming_.drop_closed_owners();
+      if (!search_.subject) naming_.drop_closed_owners();
       if (!std::ranges::all_of(candidates_, &Candidate::is_taken)) find_the_dead();
     }
     while (goes_on() && search_.total_pause + search_.longest_pause < kLongestPauses) {
@@ -54,12 +55,20 @@ class HeapWalk {
       follow(on_strong_reference);
     }
     // An owner may have been replaced since the first pass, as an array of handles is when it is copied.
-    is_second_search_ = !std::ranges::all_of(candidates_, &Candidate::is_taken);
+    is_second_search_ = !search_.subject && !std::ranges::all_of(candidates_, &Candidate::is_taken);
     if (is_second_search_) pause([&] { return kIterateThroughHeap(tools_, 0, nullptr, &owners, this); });
     naming_.describe();
   }
 
  private:
+  void add_subject(Interface* jni) {
+    void* object = kNewLocalRef(jni, const_cast<void*>(search_.subject));
+    if (!object) return;
+    candidates_.push_back({{0, true}, 0, classes_.tag_of_class_of(object)});
+    kSetTag(tools_, object, kFirstCandidateTag);
+    kDeleteLocalRef(jni, object);
+  }
+
   bool goes_on() {
     replaced_.clear();
     if (graph_.wants_another_pass()) return true;

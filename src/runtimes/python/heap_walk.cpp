@@ -48,6 +48,8 @@ class HeapWalk {
   void run(Clock::time_point began) {
     const Duration cpu_before = thread_cpu_time();
     deadline_ = began + kLongestPause;
+    if (const auto* subject = static_cast<Reference>(search_.subject))
+      graph_.claim(graph_.add(address_of(subject), address_of(objects_.type_of(subject).object)).value_or(0), 0);
     if (!pass(true)) throw GaveUp("The Python heap is too large to walk within the budget of time.");
     is_first_pass_ = false;
     drop_identities();
@@ -222,7 +224,8 @@ class HeapWalk {
       holders::Node& node = graph_.nodes()[id];
       const auto object = reinterpret_cast<Reference>(node.object);
       if (node.anchor != Anchor::kNone) continue;
-      const unsigned own = objects_.calls.PyObject_GC_IsTracked(object) ? population_.own_references() : 0;
+      const unsigned own = (objects_.calls.PyObject_GC_IsTracked(object) ? population_.own_references() : 0) +
+                           (object == search_.subject);
       node.is_cut |= objects_.references_to(object) > seen[id] + own;
     }
   }

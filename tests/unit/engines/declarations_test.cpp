@@ -143,6 +143,7 @@ TEST(Declarations, JvmSlotsMatchTheJdk) {
   CHECK_FUNCTION(JNINativeInterface_, GetStaticObjectField);
   CHECK_FUNCTION(JNINativeInterface_, IsAssignableFrom);
   CHECK_FUNCTION(JNINativeInterface_, GetObjectClass);
+  CHECK_FUNCTION(JNINativeInterface_, NewLocalRef);
   CHECK_FUNCTION(JNINativeInterface_, GetBooleanField);
   CHECK_FUNCTION(JNINativeInterface_, GetIntField);
   CHECK_FUNCTION(JNINativeInterface_, GetLongField);

@@ -81,9 +81,12 @@ internal static class Collector
         }
     }
 
-    // tenure limits how often this runs. The wait is bounded, since a finalizer may want a lock that this thread has.
+    // tenure limits how often this runs.
     [UnmanagedCallersOnly]
-    private static void BeforeRefusal(IntPtr context, uint space, ulong wantedBytes)
+    private static void BeforeRefusal(IntPtr context, uint space, ulong wantedBytes) => CollectAndWait();
+
+    // The wait is bounded, since a finalizer may want a lock that this thread has.
+    public static void CollectAndWait()
     {
         try
         {

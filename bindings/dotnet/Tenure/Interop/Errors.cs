@@ -49,6 +49,8 @@ internal static class Errors
             Status.Busy => new BusyException(report),
             Status.Unavailable => new UnavailableException(report),
             Status.DestructorFailed => new DestructorFailedException(report, inner),
+            Status.TimedOut => new TimedOutException(report),
+            Status.LoadFailed => new LoadFailedException(report, null),
             _ => new TenureException(status, report),
         };
     }

@@ -8,7 +8,7 @@ internal static unsafe class Loader
     public const string Name = "libtenure.so";
     private const string Soname = "libtenure.so.1";
     private const string Variable = "TENURE_LIBRARY";
-    private const uint NeededLevel = 1;
+    private const uint NeededLevel = 2;
     private const int LazyIfLoaded = 1 | 4; // RTLD_LAZY | RTLD_NOLOAD
 
     private static readonly Lazy<IntPtr> Library = new(Load);

@@ -1,7 +1,7 @@
 namespace Tenure.Interop;
 
 /// <summary>The calls of include/tenure. They take pointers, not references, so that the JIT needs no stubs.</summary>
-internal static unsafe class Native
+internal static unsafe partial class Native
 {
     static Native() => NativeLibrary.SetDllImportResolver(typeof(Native).Assembly, Loader.Resolve);
 

@@ -136,6 +136,20 @@ final class Native {
   static native long[] inspectSpace(int space);
   static native long[] traffic(int device, int direction);
 
+  static native long createModels(byte[] name, byte[] budget);
+  static native void addModel(long models, byte[] name, Object recipe, byte[] guess, byte[] file, int flags,
+      int idleMillis, int site);
+  static native void pinModel(long models, byte[] name, boolean pinned);
+  static native long requestModels(long models, byte[] names, int count, int timeoutMillis, int site, Object runnable,
+      long[] numbers);
+  static native void awaitModels(long lease, int waitMillis, long[] numbers);
+  static native void releaseModels(long lease);
+  static native void unloadModel(long models, byte[] name, int timeoutMillis);
+  static native long whyModels(long models);
+  static native long[] modelStats(long models, byte[] name, int space);
+  static native int closeModels(long models);
+  static native byte[] nameHolder(Object weakReference);
+
   static native long createPlan();
   static native void freePlan(long plan);
   static native int addSlot(long plan, int space, long capacity, long maxChunk);

@@ -21,7 +21,9 @@ public enum Status {
   OUT_OF_RANGE,
   COLLECTED,
   DEVICE_LOST,
-  DRIVER_ERROR;
+  DRIVER_ERROR,
+  TIMED_OUT,
+  LOAD_FAILED;
 
   /** A newer core may have statuses that this jar does not know. */
   static Status of(int code) {

@@ -1,0 +1,8 @@
+tenure_program(bench-models SOURCES main.cpp LINK tenure tenure_residency)
+target_include_directories(bench-models PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+set_target_properties(bench-models PROPERTIES EXCLUDE_FROM_ALL ON)
+foreach(binding jar python_extension)
+  if(TARGET ${binding})
+    add_dependencies(bench-models ${binding})
+  endif()
+endforeach()

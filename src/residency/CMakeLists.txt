@@ -1,0 +1,1 @@
+tenure_layer(residency tenure_buffer)
