@@ -26,10 +26,13 @@ struct Reach {
 using Reaches = std::array<Reach, kStandings>;
 
 // Breadth first, so each block gets the nearest owner, and of those the one with the best route.
-PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, Standing standing) {
+PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, Standing standing,
+                         bool only_own = false) {
   PageVector<Claim> claims;
-  std::ranges::copy_if(graph.claims(), std::back_inserter(claims),
-                       [&](const Claim& claim) { return standing_of(graph.nodes()[claim.owner]) == standing; });
+  std::ranges::copy_if(graph.claims(), std::back_inserter(claims), [&](const Claim& claim) {
+    const Node& owner = graph.nodes()[claim.owner];
+    return standing_of(owner) == standing && (!only_own || owner.origin == Anchor::kOwnGlobal);
+  });
   std::ranges::sort(claims, {}, [&](const Claim& claim) {
     return std::pair(graph.nodes()[claim.owner].is_number, graph.nodes()[claim.owner].cost);
   });
@@ -162,6 +165,17 @@ std::vector<std::optional<NodeId>> find_owners(std::span<const Target> targets, 
   for (const Standing standing : {kRooted, kUnseen, kDead}) {
     const PageVector<Reach> by_block = spread(surroundings, graph, standing);
     for (size_t at = 0; at < targets.size(); ++at) reaches[at][standing] = by_block[surroundings.of_targets[at]];
+  }
+  // A library has so many objects that one of them has a stale word into any long chain, such as autograd's.
+  const auto is_far_from_library = [&](const Reaches& one) {
+    return one[kRooted] && one[kRooted].hops > kLongestWay &&
+           graph.nodes()[one[kRooted].owner].origin == Anchor::kLibraryGlobal;
+  };
+  if (std::ranges::any_of(reaches, is_far_from_library)) {
+    const PageVector<Reach> from_own = spread(surroundings, graph, kRooted, true);
+    for (size_t at = 0; at < targets.size(); ++at) {
+      if (is_far_from_library(reaches[at])) reaches[at][kRooted] = from_own[surroundings.of_targets[at]];
+    }
   }
   std::vector<std::optional<NodeId>> owners;
   while (owners.size() < targets.size()) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engines/registry.hpp"
+
 namespace tenure::report {
 namespace {
 
@@ -55,6 +57,21 @@ void check_last_walks(std::vector<Sighting>& sightings, Duration shutdown) {
   }
 }
 
+// Python's tensors are counted, and so cannot be lost. A graph whose head moves on during the walk only looks so.
+void doubt_lost_tensors(const record::ProcessRecording& recording, Holder& holder) {
+  if (holder.state != kLost || holder.series >= recording.series.size()) return;
+  const record::SeriesKey& key = recording.series[holder.series].key;
+  const engines::Descriptor* engine = engines::engine_named(key.containment.engine);
+  const auto is_python = [&](FrameId id) {
+    return recording.frames[static_cast<size_t>(id)].language == Language::kPython;
+  };
+  if (!engine || !engine->weights || key.type != engine->weights->name ||
+      std::ranges::none_of(recording.stacks[static_cast<size_t>(key.stack)], is_python))
+    return;
+  holder.state = kUnknown;
+  holder.reason = record::kOnlyNativeCode;
+}
+
 Duration shutdown_of(const record::ProcessRecording& recording) {
   if (recording.ending != record::Ending::kExited) return Duration::max();
   const bool has_last_walk = !recording.walks.empty() && recording.walks.back().occasion == record::Occasion::kEnding;
@@ -97,6 +114,7 @@ std::vector<Sighting> sightings_of(const record::ProcessRecording& recording, st
     Sighting sighting{walk.time, walk.occasion};
     std::ranges::copy_if(walk.holders, std::back_inserter(sighting.holders),
                          [&](const Holder& holder) { return std::ranges::binary_search(series, holder.series); });
+    for (Holder& holder : sighting.holders) doubt_lost_tensors(recording, holder);
     if (sighting.weight() > 0) sightings.push_back(std::move(sighting));
   }
   double least_unknown = 1;

@@ -176,7 +176,8 @@ def test_help_has_examples_that_use_real_options():
         examples = re.findall(r"tenure ([a-z]+)(.*)", text.split("Examples:\n")[1])
         assert examples
         for command, rest in examples:
-            for option in re.findall(r" (--?[a-z][a-z-]*)", rest.split(" -- ")[0]):
+            own_words = re.split(" -- | llama-server ", rest)[0]  # the rest is another program's command
+            for option in re.findall(r" (--?[a-z][a-z-]*)", own_words):
                 assert option in helps[command].split("Examples:")[0]
 
 

@@ -81,8 +81,9 @@ class Recipe:
             return 0
 
     def unload(self, number: int) -> int:
-        model = LOADED.pop(number)
+        model = LOADED[number]
         left = _unloaded[number] = _Unloaded(Witness(model), id(model), [])
+        del LOADED[number]  # only now, so that another thread's `identities()` always has it
         with contextlib.suppress(Exception):  # they only serve to name a holder
             left.parts = large_parts(model)
         try:

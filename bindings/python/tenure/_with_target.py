@@ -12,6 +12,7 @@ _AWAITING = {
     "GET_AWAITABLE",
     "LOAD_CONST",
     "YIELD_FROM",
+    "SETUP_ASYNC_WITH",
     "SEND",
     "YIELD_VALUE",
     "RESUME",

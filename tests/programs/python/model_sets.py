@@ -9,8 +9,10 @@ import threading
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import tenure
+from tenure import _recipes
 
 MIB = 1 << 20
 KEPT = []
@@ -173,10 +175,24 @@ def test_asyncio_waits_without_a_thread():
             await asyncio.wait([cancelled])
             assert "waiting" not in models.why()
             gate.set()
+            await requests(models, "abc")
             await asyncio.gather(*(requests(models, names) for names in ("abca", "bcab", "aaab")))
 
     gate = asyncio.Event()
     asyncio.run(main())
+
+
+def test_a_loops_variable_is_emptied_while_its_model_is_being_unloaded():
+    witness, seen = _recipes.Witness, []
+
+    def spy(model):
+        seen.append(id(model) in _recipes.identities())
+        return witness(model)
+
+    with mock.patch.object(_recipes, "Witness", spy), three("30M") as models:
+        use(models, "a")
+        use(models, "b")
+    assert seen and all(seen)
 
 
 def test_versions_pins_and_idle_timeouts():
