@@ -33,6 +33,13 @@ class Trend {
     return static_cast<size_t>(after - points_.begin()) - 1;
   }
 
+  size_t point_nearest(double share) const {
+    const size_t before = point_at(share);
+    if (before == last()) return before;
+    const double beyond = share * busy_between(0, last()) - busy_between(0, before);
+    return beyond > busy_between(before, before + 1) / 2 ? before + 1 : before;
+  }
+
   double rise(size_t from, size_t to) const { return floor_[to] - floor_[from]; }
   double final_floor() const { return floor_.back(); }
 
@@ -135,7 +142,8 @@ Growth judge_growth(std::span<const Point> points, double kept, double least_ris
 
   // The first third is warm-up.
   const size_t warm = trend.point_at(1.0 / 3);
-  const size_t late = trend.point_at(2.0 / 3);
+  // Among few points, rounding down could leave the middle third without a step.
+  const size_t late = trend.point_nearest(2.0 / 3);
   const double rise = trend.rise(warm, trend.last());
   if (rise >= least_rise && trend.keeps_rising(warm, late, 0.25)) {
     const double noise = trend.noise_after(warm);
