@@ -61,13 +61,13 @@ void watch(const attach::Process& process, attach::Visit& visit, const Folder& f
   const OutOfMemoryKills kills(process.pid());
   const attach::ExitStatus end(process.pid());
   const Interruptions interruptions;
-  visit.begin(library_folder(), folder.path);
-  say(strf("attached to process {}; the report comes {}at Ctrl-C", process.pid(),
-           duration ? strf("after {}, or ", format_time(*duration)) : ""));
   // What the kernel has told the program at its start differs after an exec.
   const auto is_there = [&, start = process.file("auxv")] {
     return process.is_alive() && process.file("auxv") == start;
   };
+  visit.begin(library_folder(), folder.path);
+  say(strf("attached to process {}; the report comes {}at Ctrl-C", process.pid(),
+           duration ? strf("after {}, or ", format_time(*duration)) : ""));
   const bool wants_holders = options.holders != "never";
   {
     Lookout lookout({std::filesystem::absolute(folder.path), options.own, wants_holders, options.keys, {}});
