@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
 project(tenure VERSION 0.1.0 DESCRIPTION "Native and GPU memory manager for ML inference" LANGUAGES C CXX ASM)
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "tenure runs on Linux x86-64 only")
+set(TENURE_PROCESSORS x86_64 aarch64)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR IN_LIST TENURE_PROCESSORS)
+  message(FATAL_ERROR "tenure runs only on Linux, on x86-64 and aarch64")
 endif()
 
 option(TENURE_TESTS "Build the tests and benchmarks; ./dev installs what they need" OFF)

@@ -12,8 +12,13 @@ function(tenure_add_subdirectories)
   endforeach()
 endfunction()
 
+# Every source below this folder, but for those whose name ends in that of another processor.
 function(tenure_sources result)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.c *.S)
+  set(others ${TENURE_PROCESSORS})
+  list(REMOVE_ITEM others ${CMAKE_SYSTEM_PROCESSOR})
+  list(JOIN others "|" others)
+  list(FILTER sources EXCLUDE REGEX "_(${others})\\.[a-zS]+$")
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
