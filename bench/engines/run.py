@@ -1,4 +1,4 @@
-"""Engines on the pool against their defaults, and against tcmalloc with arenas off. See docs/benchmarks.md."""
+"""Engines on the pool against their defaults, and against tcmalloc. See docs/contributing/benchmarks.md."""
 
 import argparse
 import json

@@ -106,7 +106,7 @@ def main() -> int:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(os.environ["TENURE_BENCH_DATA"]) / "packing")
     folder: Path = parser.parse_args().folder
     if not (folder / "baselines.csv").exists():
-        print(f"skipped: {folder} has no baselines.csv; docs/benchmarks.md#packing says what the folder holds")
+        print(f"skipped: {folder} has no baselines.csv; see docs/contributing/benchmarks.md#packing")
         return 0
     judges = {"graphs": graph, "hard": hard, "large": large}
     results = []

@@ -1,4 +1,4 @@
-"""What it costs to report a week of a large service. docs/benchmarks.md#reports has the method."""
+"""What it costs to report a week of a large service. docs/contributing/benchmarks.md#reports has the method."""
 
 import argparse
 import functools

@@ -1,4 +1,4 @@
-"""Writes recordings from the description in docs/recording.md: of a week, a fleet or a GPU, without waiting for one."""
+"""Writes recordings of a week, a fleet or a GPU without waiting for one, by docs/contributing/recording.md."""
 
 import struct
 import zlib

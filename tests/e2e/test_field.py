@@ -13,7 +13,7 @@ from support import report
 
 PAIRS = {pair.name: pair for pair in all_pairs()}
 LIVE = ["java-djl-translator", "java-ffm-arena", "python-ort-values", "python-torch-autograd", "dotnet-llama-swap"]
-# What tenure is known to miss. docs/benchmarks.md gives the causes.
+# What tenure is known to miss. docs/contributing/benchmarks.md gives the causes.
 MISSES = {"python-arrow-features": set(COLUMNS)}
 # These are told from the user's code by files that are installed beside them, which a recording does not have.
 NEED_THEIR_FILES = {"python-pillow-target"}

@@ -7,7 +7,7 @@ from importlib.util import resolve_name
 import pytest
 from support import BUILD, ROOT
 
-LAYERS = re.findall(r"^\| `src/(\w+)/`", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+LAYERS = re.findall(r"^\| `src/(\w+)/`", (ROOT / "docs/contributing/architecture.md").read_text(), re.MULTILINE)
 
 
 def test_each_layer_includes_only_those_before_it():
@@ -112,7 +112,9 @@ def test_an_engine_stays_in_its_folder(folder, names):
 
 def test_only_the_listed_files_depend_on_the_cpu_or_on_linux():
     listed = set(
-        re.findall(r"`src/([\w/.]+\.\w+)`", (ROOT / "docs/extending.md").read_text().partition("## A port")[2])
+        re.findall(
+            r"`src/([\w/.]+\.\w+)`", (ROOT / "docs/contributing/extending.md").read_text().partition("## A port")[2]
+        )
     )
     found = files_with(
         r'__builtin_ia32|X86_64|asm volatile|%rsp|\bsyscall\(|<linux/|"/proc/|"/sys/'

@@ -13,7 +13,7 @@ DAY = 86_400
 
 
 def test_native_shapes(tmp_path):
-    """The bounds are those that docs/benchmarks.md states, as far as one run of these can show them."""
+    """The bounds are those that docs/contributing/benchmarks.md states, as far as one run of these can show them."""
     faults = shapes.truths()
     reports = shapes.reports(list(faults), tmp_path)
     wrong = {name: one["verdict"] for name, one in reports.items() if (one["verdict"] in shapes.ALARMS) != faults[name]}

@@ -78,8 +78,8 @@ def test_the_wheel(machine):
     assert list(machine.folder.glob("root/venv/**/tenure-startup-hook.dll"))
 
 
-def test_pip_builds_the_last_commit_with_what_the_readme_names(machine):
-    (install,) = re.findall(r"```sh\n(apt install .*?)\n```", (ROOT / "README.md").read_text(), re.S)
+def test_pip_builds_the_last_commit_with_what_the_install_page_names(machine):
+    (install,) = re.findall(r"```sh\n(apt install .*?)\n```", (ROOT / "docs/install.md").read_text(), re.S)
     subprocess.run(["git", "clone", "--quiet", ROOT, machine.folder / "srv/tenure"], check=True)
     machine.run(f"apt-get update && {install} ccache -y --no-install-recommends && python3 -m venv venv")
     cached = "CXX=c++ CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_DIR=/opt/ccache CCACHE_BASEDIR=/tmp CCACHE_NOHASHDIR=1"
