@@ -14,7 +14,7 @@ from typing import Any
 import gguf
 import numpy
 from gguf_families import TRAITS, Shape, Tensors, keys, tensors
-from support import PROGRAMS, tenure
+from support import PROGRAMS, ROOT, tenure
 
 SHAPES = {
     "llama2-7b": Shape("llama", 32, 4096, 32, 32, 128, 11008, 32000, 4096),
@@ -188,8 +188,10 @@ def refusal(*arguments: object) -> str:
     return result.stderr
 
 
-def assert_examples_hold(page: Path, folder: Path) -> None:
-    examples = re.findall(r"```console\n\$ (.*?)\n(.*?)```", page.read_text(), re.S)
+def assert_examples_hold(model: str, folder: Path) -> None:
+    """Those of the manual's page on fitting that name `model`."""
+    examples = re.findall(r"```console\n\$ (.*?)\n(.*?)```", (ROOT / "docs/fit.md").read_text(), re.S)
+    examples = [(command, output) for command, output in examples if model in command]
     assert examples
     for command, output in examples:
         assert tenure(*shlex.split(command)[1:], cwd=folder).stdout == output

@@ -26,6 +26,11 @@ def report(recording: Path) -> Any:
     return json.loads(result.stdout)
 
 
+def output_of(example: str) -> str:
+    """What a file in examples/ must print, where no page of the manual shows it."""
+    return (ROOT / "examples" / example).with_suffix(".output.txt").read_text()
+
+
 def line_of(source: Path, marker: str) -> int:
     """The number of the one line of `source` that ends in `marker`."""
     (number,) = (n for n, line in enumerate(source.read_text().splitlines(), 1) if line.endswith(marker))

@@ -12,7 +12,7 @@ import onnx
 import pytest
 from djl_support import DJL_JARS, TORCH, djl_environment
 from onnx import TensorProto, helper, numpy_helper
-from support import BUILD, CACHE, MIB, PROGRAMS, ROOT, TENURE, line_of, tenure
+from support import BUILD, CACHE, MIB, PROGRAMS, ROOT, TENURE, line_of, output_of, tenure
 from tiny_llama import write_tiny_llama
 from watching import SOURCES, compile_java, watch
 
@@ -198,13 +198,11 @@ def test_an_older_engine_is_pooled(onnx_models, tmp_path):
 
 def test_the_examples_in_the_manual(tmp_path):
     page, examples = (ROOT / "docs/engines.md").read_text(), ROOT / "examples/engines"
-    assert re.findall(r"```python\n(.*?)```", page, re.DOTALL) == [
-        (examples / name).read_text() for name in ("two_requests.py", "scoped.py")
-    ]
+    (excerpt,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert excerpt in (examples / "scoped.py").read_text()
     environment = os.environ | ENVIRONMENT | {"PATH": f"{TENURE.parent}:{os.environ['PATH']}"}
-    transcripts = re.findall(r"```console\n\$ (.*?)\n(.*?)```", page, re.DOTALL)
-    assert len(transcripts) == 2
-    for command, output in transcripts:
+    (transcript,) = re.findall(r"```console\n\$ (.*?)\n(.*?)```", page, re.DOTALL)
+    for command, output in (transcript, ("python scoped.py", output_of("engines/scoped.py"))):
         words = [examples / word if word.endswith(".py") else word for word in command.split()]
         result = subprocess.run(words, capture_output=True, text=True, timeout=120, env=environment, cwd=tmp_path)
         assert (result.returncode, result.stdout) == (0, output), result.stderr

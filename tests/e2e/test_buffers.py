@@ -1,7 +1,7 @@
 import os
 import subprocess
 
-from support import BUILD, PROGRAMS, ROOT
+from support import BUILD, PROGRAMS, output_of
 
 
 def run_example(folder, **variables):
@@ -9,13 +9,10 @@ def run_example(folder, **variables):
     return subprocess.run([PROGRAMS / "decode_loop"], capture_output=True, text=True, timeout=60, env=environment)
 
 
-def test_the_manual_shows_the_example_and_its_output():
-    text = (ROOT / "docs/buffers.md").read_text()
-    assert (ROOT / "examples/buffers/decode_loop.cpp").read_text() in text
+def test_the_example_prints_its_output():
     for checking in "01":
         result = run_example(BUILD / "cuda-test-driver", TENURE_CHECK=checking)
-        assert (result.returncode, result.stderr) == (0, "")
-        assert f"```text\n{result.stdout}```" in text
+        assert (result.returncode, result.stdout, result.stderr) == (0, output_of("buffers/decode_loop.cpp"), "")
 
 
 def test_a_driver_that_cannot_be_loaded_is_one_clear_error(tmp_path):

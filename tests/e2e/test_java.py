@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 from djl_support import DJL_JARS, djl_environment
-from support import BUILD, CACHE, ROOT, line_of, report
+from support import BUILD, CACHE, ROOT, line_of, output_of, report
 from watching import JAVA_25, compile_java, watch
 
 JAR = BUILD / "java" / "tenure.jar"
@@ -178,7 +178,7 @@ def test_slices_land_in_the_models_manager(command, models, tmp_path):
     assert growth > 15_000 * 4
     tree = output[output.index("ortModel") :]
     assert f"PyTorch fallback (PyTorch): 40,000 arrays, {20_000 * (4096 + 16):,} bytes; ONLY GROWS" in tree
-    assert f"```text\n{tree}```" in GUIDE
+    assert tree == output_of("java/DjlSlices.java")
     (leak,) = found["findings"]
     assert (leak["kind"], leak["type"], leak["scope"]) == ("leak", "NDArray", "DJL/ortModel/PyTorch fallback")
 

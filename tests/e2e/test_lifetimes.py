@@ -2,8 +2,7 @@ import os
 import re
 import subprocess
 
-import pytest
-from support import MIB, PROGRAMS, ROOT, line_of, report, tenure
+from support import MIB, PROGRAMS, ROOT, line_of, output_of, report, tenure
 from tiny_llama import write_tiny_llama
 
 LLAMA = ROOT / "tests/lifetimes/llama_lifetimes.cpp"
@@ -83,11 +82,13 @@ def test_the_snapshot_call_records_chains_refusals_and_collected_objects(tmp_pat
     assert "garbage collector" in findings["leak"]["detail"]
 
 
-@pytest.mark.parametrize(("page", "example"), [("lifetimes.md", "forgotten_holder.cpp"), ("c-api.md", "first_scope.c")])
-def test_the_manual_shows_each_example_and_its_output(page, example):
-    text = (ROOT / "docs" / page).read_text()
-    source = ROOT / "examples/lifetimes" / example
-    assert source.read_text() in text
+def test_the_manual_shows_the_cpp_example_and_its_output():
+    text = (ROOT / "docs/c-api.md").read_text()
+    assert (ROOT / "examples/lifetimes/forgotten_holder.cpp").read_text() in text
     # The process's budget depends on the container that the test runs in.
-    output = re.sub(r"(the process scope: .* in use).*", r"\1, no budget", run(source.stem).stdout)
+    output = re.sub(r"(the process scope: .* in use).*", r"\1, no budget", run("forgotten_holder").stdout)
     assert f"```text\n{output}```" in text
+
+
+def test_the_c_example_prints_its_output():
+    assert run("first_scope").stdout == output_of("lifetimes/first_scope.c")

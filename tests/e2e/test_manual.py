@@ -7,10 +7,14 @@ import sys
 
 import pytest
 from support import BUILD, ROOT, TENURE, report, tenure
+from viewing import run_examples
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
-OPTION = r"(?<![\w-])--?[a-z][a-z-]*"
+README = ROOT / "README.md"
+USERS_PAGES = [README, *sorted(DOCS.glob("*.md"))]
+CONTRIBUTORS_PAGES = sorted(DOCS.glob("contributing/*.md"))
+PAGES = USERS_PAGES + CONTRIBUTORS_PAGES
+OPTION = r"(?<![\w-])--[a-z][a-z-]*"
 
 
 def blocks(page, language):
@@ -43,8 +47,14 @@ def test_every_link_resolves():
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES[1:]) - {target for target, _ in links(PAGES[0])} == set()
+def test_the_users_pages_stay_short():
+    assert sum(len(page.read_text().split()) for page in USERS_PAGES) <= 14_000
+
+
+@pytest.mark.parametrize("pages", [USERS_PAGES, CONTRIBUTORS_PAGES], ids=["users", "contributors"])
+def test_each_readme_lists_its_pages(pages):
+    (index,) = (page for page in pages if page.name == "README.md")
+    assert set(pages) - {target for target, _ in links(index)} == {index}
 
 
 def test_the_pages_that_the_source_names_exist():
@@ -52,14 +62,17 @@ def test_the_pages_that_the_source_names_exist():
     assert [name for name in named if not list(DOCS.rglob(os.path.basename(name)))] == []
 
 
-def test_the_reference_has_each_command_with_exactly_its_options():
-    commands = re.findall(r"(?m)^  (\w+)  ", tenure("--help").stdout.partition("Subcommands:")[2])
-    sections = dict(re.findall(r"^## tenure (\w+)\n(.*?)(?=^## )", (DOCS / "commands.md").read_text(), re.M | re.S))
-    assert list(sections) == commands
-    for command, section in sections.items():
-        declared = re.findall(r"(?m)^  (-\S+)", tenure(command, "--help").stdout.partition("Examples:")[0])
-        listed = re.findall(r"(?m)^\| (`-.*?) \|", section)
-        assert {"-h", "--help", *re.findall(OPTION, " ".join(listed))} == set(",".join(declared).split(",")), command
+def test_the_manual_names_each_command_and_gives_it_only_its_own_options():
+    text = "".join(page.read_text() for page in USERS_PAGES)
+    for command in re.findall(r"(?m)^  (\w+)  ", tenure("--help").stdout.partition("Subcommands:")[2]):
+        uses = re.findall(rf"(?m)\btenure {command}\b(.*?)(?:`| -- | llama-server |$)", text)
+        declared = re.findall(OPTION, tenure(command, "--help").stdout)
+        assert uses and set(re.findall(OPTION, " ".join(uses))) <= set(declared), command
+
+
+def test_each_example_of_a_fit_is_of_a_model_that_a_test_makes():
+    for example in blocks(DOCS / "fit.md", "console"):
+        assert re.match(r"\$ tenure plan .*(\.gguf|\.onnx|Llama-3-8B) ", example)
 
 
 def test_every_version_in_the_manual_and_the_packages_is_the_commands():
@@ -77,7 +90,9 @@ def leak_guide(tmp_path_factory):
     path = os.pathsep.join([str(TENURE.parent), os.path.dirname(sys.executable), os.environ["PATH"]])
     script = "".join(blocks(DOCS / "leaks.md", "sh"))
     options = {"cwd": folder, "env": os.environ | {"PATH": path}, "text": True, "timeout": 120}
-    return folder, subprocess.check_output(["sh", "-ec", script], stderr=subprocess.STDOUT, **options)
+    printed = subprocess.check_output(["sh", "-ec", script], stderr=subprocess.STDOUT, **options)
+    assert run_examples("leaks.md", folder) == 2
+    return folder, printed
 
 
 def names_in(value):
@@ -94,17 +109,20 @@ def test_the_leak_guide_shows_what_its_commands_print(leak_guide):
         return " ".join(re.sub(r"(?<![:\d])\d[\d.,]*( ?(MiB|KiB|s)\b)?", "N", text).split())
 
     (excerpt,) = blocks(DOCS / "leaks.md", "text")
-    assert "Outcome: fixed" in printed
     for shown in excerpt.split("...\n"):
         assert without_figures(shown) in without_figures(printed)
-    # The same recording serves to check the page on reports.
-    explained = set(re.findall(r"`(\w+)`", (DOCS / "reports.md").read_text()))
+
+
+def test_the_pages_on_reports_hold_for_the_leak_guides_recording(leak_guide):
+    folder, _ = leak_guide
+    assert run_examples("reports.md", folder) == 1
+    explained = set(re.findall(r"`(\w+)`", (DOCS / "reports.md").read_text() + (DOCS / "json.md").read_text()))
     assert names_in(report(folder / "before")) - explained == set()
 
 
 def test_the_readmes_report_names_the_examples_leaking_line():
     source = (ROOT / "examples/embedding-service/EmbeddingService.java").read_text().splitlines()
-    (line,) = re.findall(r" at EmbeddingService.rerank \(EmbeddingService.java:(\d+)\)", PAGES[0].read_text())
+    (line,) = re.findall(r" at EmbeddingService.rerank \(EmbeddingService.java:(\d+)\)", README.read_text())
     assert source[int(line) - 1].endswith("// nobody closes this")
 
 

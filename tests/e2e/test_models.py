@@ -146,7 +146,7 @@ def test_the_figures_reach_each_format(tmp_path):
     assert 'tenure_model_loaded{set="tenants",model="b\\"<i>"} 1\n' in metrics
     assert f'tenure_models_budget_bytes{{set="tenants",space="host"}} {30 * MIB}\n' in metrics
     documented = (ROOT / "docs/monitor.md").read_text()
-    assert [name for name in re.findall(r"TYPE (tenure_model\w+)", metrics) if name not in documented] == []
+    assert [name for name in re.findall(r"TYPE tenure_(model\w+)", metrics) if f"`{name}`" not in documented] == []
 
 
 def test_the_guide_shows_code_that_runs():
@@ -154,8 +154,6 @@ def test_the_guide_shows_code_that_runs():
         "python": "python/embedders.py",
         "java": "java/OrtTenants.java",
         "csharp": "dotnet/tenants/Program.cs",
-        "c": "models/on_demand.c",
-        "cpp": "models/on_demand.cpp",
     }
     for language, source in sources.items():
         (block,) = re.findall(rf"(?ms)^```{language}\n(.*?)^```", GUIDE.read_text())

@@ -119,7 +119,8 @@ def test_the_metrics_have_the_reports_figures_and_are_all_in_the_manual(tmp_path
     assert values["leak_bytes_per_second" + labels] == pytest.approx(10 * MIB, rel=0.01)
     assert values["resident_bytes"] == sum(v for k, v in values.items() if k.startswith('memory_bytes{space="host"'))
     assert values['capacity_bytes{space="cuda:0"}'] == 1000 * MIB
-    documented = re.findall(r"^\| `tenure_(\w+)`", (ROOT / "docs" / "monitor.md").read_text(), re.M)
+    first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "monitor.md").read_text(), re.M)
+    documented = re.findall(r"\w+", " ".join(first_cells))
     # A recording with models has more, which test_models.py checks.
     assert {name for name in documented if not name.startswith("model")} == {name.split("{")[0] for name in values}
 

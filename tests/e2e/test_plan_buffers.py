@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from support import PROGRAMS, ROOT, tenure
+from support import PROGRAMS, ROOT, output_of, tenure
 
 HEADER = "id,lower,upper,size\n"
 # Seven bytes are live at the peak, but no placement needs less than nine.
@@ -95,9 +95,8 @@ def test_the_limits_are_enforced(tmp_path):
 
 
 def test_the_page_shows_what_its_examples_are_and_print():
-    for name in ("buffers.csv", "reserve.cpp", "ggml_graph.cpp"):
-        assert (ROOT / "examples/planner" / name).read_text() in PAGE
+    assert (ROOT / "examples/planner/buffers.csv").read_text() in PAGE
     command, output = re.search(r"^\$ tenure (.*?)\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL).groups()
     assert tenure(*command.split(), cwd=ROOT).stdout == output
-    for program in ("planner_reserve", "planner_ggml_graph"):
-        assert f"```text\n{subprocess.check_output([PROGRAMS / program], text=True)}```" in PAGE
+    for name in ("reserve", "ggml_graph"):
+        assert subprocess.check_output([PROGRAMS / f"planner_{name}"], text=True) == output_of(f"planner/{name}.cpp")

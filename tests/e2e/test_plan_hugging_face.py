@@ -8,7 +8,7 @@ import struct
 import pytest
 from gguf_models import assert_examples_hold, plan, refusal
 from safetensors_models import LLAMA, llama_tensors, stored_bytes, write_folder, write_llama
-from support import MIB, ROOT
+from support import MIB
 
 WEIGHTS = stored_bytes(llama_tensors(LLAMA))
 TOKEN = 4 * 2 * 2 * 64 * 2  # layers, keys and values, heads, a head's width, bfloat16
@@ -176,4 +176,4 @@ def test_the_manual_shows_real_output(tmp_path):
     sizes = {"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32, "vocab_size": 128256}
     sizes["max_position_embeddings"] = 8192
     write_llama(tmp_path / "Llama-3-8B", shards=4, num_attention_heads=32, num_key_value_heads=8, **sizes)
-    assert_examples_hold(ROOT / "docs/fit-hugging-face.md", tmp_path)
+    assert_examples_hold("Llama-3-8B", tmp_path)

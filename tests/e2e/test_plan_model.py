@@ -42,7 +42,7 @@ def test_real_shapes_agree_with_llama(tmp_path, name):
 def test_every_row_of_the_table_is_compared_and_listed():
     rows = re.findall(r'^    \{"([^"]+)"', (ROOT / "src/model/architecture.cpp").read_text(), re.M)
     assert sorted(rows) == ARCHITECTURES
-    assert set(rows) <= set(re.findall(r"`([^`\s]+)`", (ROOT / "docs/fit-gguf.md").read_text()))
+    assert set(rows) <= set(re.findall(r"`([^`\s]+)`", (ROOT / "docs/limits.md").read_text()))
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -261,5 +261,4 @@ def test_bad_options_are_named(llama3, options, message):
 
 def test_the_manual_shows_real_output(llama3):
     write_model(llama3.with_name("qwen3-30b-a3b.gguf"), SHAPES["qwen3-30b-a3b"])
-    assert_examples_hold(ROOT / "docs/fit.md", llama3.parent)
-    assert_examples_hold(ROOT / "docs/fit-gguf.md", llama3.parent)
+    assert_examples_hold(".gguf", llama3.parent)

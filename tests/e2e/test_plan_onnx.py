@@ -266,4 +266,4 @@ def test_bad_options_are_named(tmp_path, options, message):
 
 
 def test_the_manual_shows_real_output():
-    assert_examples_hold(ROOT / "docs/fit-onnx.md", MINILM)
+    assert_examples_hold(".onnx", MINILM)

@@ -7,7 +7,7 @@ import sys
 import textwrap
 
 import pytest
-from support import BUILD, PROGRAMS, ROOT, report
+from support import BUILD, PROGRAMS, report
 
 LIBRARY = BUILD / "lib/libtenure.so"
 PRELUDE = f"""
@@ -168,8 +168,8 @@ def test_thread_local_data_stays_small_enough_to_load_late():
     assert int(size, 16) <= 256
 
 
-def test_the_example_in_the_manual():
-    page = (ROOT / "docs/pool.md").read_text()
-    assert (ROOT / "examples/pool/plain_blocks.c").read_text() in page
-    first_line = run(PROGRAMS / "plain_blocks").stdout.splitlines()[0]
-    assert first_line.startswith("out of host memory") and first_line in page
+def test_the_example_is_refused_its_second_block():
+    assert run(PROGRAMS / "plain_blocks").stdout.splitlines()[0] == (
+        "out of host memory: 32.0 MiB (33,554,432 bytes) wanted in the process scope, "
+        "and the budget of the process scope refused"
+    )

@@ -103,8 +103,6 @@ def test_the_package_runs_the_command():
 
 def test_the_guide_shows_its_examples_and_their_output():
     page = (ROOT / "docs/python.md").read_text()
-    assert re.findall(r"```python\n(.*?)```", page, re.DOTALL) == [
-        (EXAMPLES / name).read_text() for name in ("serving.py", "test_cleanup.py")
-    ]
+    assert re.findall(r"```python\n(.*?)```", page, re.DOTALL) == [(EXAMPLES / "serving.py").read_text()]
     assert f"```text\n{python(EXAMPLES / 'serving.py').stdout}```" in page
     assert "1 passed" in python("-m", "pytest", "-p", "no:cacheprovider", EXAMPLES / "test_cleanup.py").stdout

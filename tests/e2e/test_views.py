@@ -14,8 +14,8 @@ from contextlib import contextmanager
 
 import pytest
 from made_recordings import HOSTILE, HOSTILE_SHOWN, MIB, Series, figure, hostile, leak, service, steady
-from support import ROOT, TENURE, tenure
-from viewing import ENVIRONMENT, run_examples, running
+from support import TENURE, tenure
+from viewing import ENVIRONMENT, running
 
 COMMANDS = ["run", "report", "diff", "top", "serve", "plan", "doctor", "completion"]
 
@@ -24,11 +24,6 @@ def as_json(*arguments):
     result = tenure(*arguments, "--format", "json")
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
-
-
-def test_the_examples_of_the_manual(tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    assert run_examples("views.md", tmp_path) >= 4
 
 
 def test_recordings_are_grouped_by_site(tmp_path):
