@@ -19,7 +19,9 @@ extern "C" {
  *
  * TENURE_MIRRORED: a device buffer that gets a second side in host memory, charged to the host's budget, when that is
  * first leased. A lease refreshes a stale side, and one that writes makes the other side stale. Leases on both sides at
- * once are TENURE_BUSY if one of them writes. With TENURE_PINNED_MIRROR too, the host side is pinned memory.
+ * once are TENURE_BUSY if one of them writes. A refresh copies the whole buffer, and a new mirror has nothing to copy
+ * until it is written. TENURE_OVERWRITE refreshes only through a view of a part. With TENURE_PINNED_MIRROR too, the
+ * host side is pinned memory, which alone is refreshed without blocking.
  *
  * TENURE_ENCODED: it has a length of its own, at first its whole capacity. Reads, fills and views end at the length;
  * writes may go up to the capacity. tenure never decodes it. */
@@ -103,7 +105,7 @@ TENURE_API tenure_status tenure_lease_with(tenure_handle object, const tenure_le
 /* Sets every byte. To fill a range, fill a view. */
 TENURE_API tenure_status tenure_fill(tenure_handle buffer, uint8_t value, tenure_handle stream);
 /* Copies the length of `source` to the start of `target`. An encoded target takes that length, and the source's
- * `decoded_bytes` and `encoding`, which are zero for a plain one. */
+ * `decoded_bytes` and `encoding`, which are zero for a plain one. The rest of the target stays as it was. */
 TENURE_API tenure_status tenure_copy(tenure_handle target, tenure_handle source, tenure_handle stream);
 /* Changes no length. The ranges may overlap in host memory, but not on a device. */
 TENURE_API tenure_status tenure_copy_range(tenure_handle target, uint64_t target_offset, tenure_handle source,
@@ -114,7 +116,9 @@ TENURE_API tenure_status tenure_read(tenure_handle buffer, uint64_t offset, void
 
 /* ---- Workspaces ---- */
 
-/* What a workspace does with a buffer that its block has no room for. */
+/* What a workspace does with a buffer that its block has no room for. Closing a buffer makes no room within a cycle.
+ * A block that grew shrinks again, down to its first size, after 32 cycles in a row that need under half of it. If a
+ * larger block is refused, the first two go on from the pool, and ask again every 1,024 cycles. */
 enum {
   TENURE_GROW = 0,  /* takes it from the pool, and has a large enough block from the next cycle on */
   TENURE_SPILL = 1, /* takes it from the pool */
@@ -137,7 +141,8 @@ typedef struct tenure_workspace_options {
 TENURE_API tenure_status tenure_workspace_create(tenure_handle owner, const tenure_workspace_options* options,
                                                  tenure_handle* workspace);
 /* Ends a cycle: closes all that the workspace owns, so those handles are TENURE_CLOSED from now on. TENURE_RELEASED;
- * or TENURE_HELD if a buffer of the block lives on, which then keeps that block while the next cycle gets another. */
+ * or TENURE_HELD if a buffer of the block lives on, held or moved to another scope. It then keeps that whole block,
+ * while the next cycle gets another. */
 TENURE_API tenure_status tenure_workspace_reset(tenure_handle workspace);
 
 typedef struct tenure_workspace_info {

@@ -29,8 +29,8 @@ struct Group {
 std::vector<Option> gguf_options(PlanOptions& options) {
   const std::vector<std::string> on_off{"on", "off"};
   return {
-      {"--ubatch", "N", "GGUF: the micro-batch in tokens", &options.micro_batch},
-      {"--flash-attn", "", "GGUF: flash attention", &options.flash_attention, on_off},
+      {"--ubatch", "N", "GGUF: the micro-batch in tokens (default 512)", &options.micro_batch},
+      {"--flash-attn", "", "GGUF: flash attention (default on)", &options.flash_attention, on_off},
       {"--gpu-layers", "N", "GGUF: how many layers go on the GPUs (default all)", &options.gpu_layers},
       {"--tensor-split", "A,B...", "GGUF: each GPU's share of them (default by memory)", &options.tensor_split},
       {"--swa-full", "", "GGUF: a full cache on sliding-window layers (default on)", &options.swa_full, on_off},
@@ -66,9 +66,10 @@ std::vector<Group> option_groups(PlanOptions& options) {
        {{"--engine", "PATH", "Model: ask this libllama or libonnxruntime, or none", &options.engines}}},
       {{kGguf, kHuggingFace},
        "a GGUF model or a Hugging Face folder",
-       {{"--ctx", "N", "Model: the context length in tokens", &options.context},
-        {"--parallel,--batch", "N", "Model: how many sequences run at once", &options.parallel},
-        {"--cache-type", "K[,V]", "Model: the KV cache's type, such as q8_0", &options.cache_type}}},
+       {{"--ctx", "N", "Model: the context in tokens (default: what it was trained for)", &options.context},
+        {"--parallel,--batch", "N", "Model: how many sequences run at once (default 1)", &options.parallel},
+        {"--cache-type", "K[,V]", "Model: the KV cache's type, such as q8_0, or fp8 for Hugging Face",
+         &options.cache_type}}},
       {{kGguf}, "a GGUF model", gguf_options(options)},
       {{kOnnx},
        "an ONNX model",
@@ -79,7 +80,7 @@ std::vector<Group> option_groups(PlanOptions& options) {
         {"--pool", "", "ONNX: as under tenure run --pool", &options.pool}}},
       {{kHuggingFace},
        "a Hugging Face folder",
-       {{"--dtype", "TYPE", "Hugging Face: the type that it is loaded as", &options.dtype}}},
+       {{"--dtype", "TYPE", "Hugging Face: load it as float32, float16 or bfloat16", &options.dtype}}},
   };
 }
 

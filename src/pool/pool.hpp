@@ -1,4 +1,4 @@
-// One caching range allocator, over any backend. docs/pool.md describes its behaviour.
+// One caching range allocator, over any backend. docs/contributing/pool.md describes its behaviour.
 #pragma once
 
 #include <deque>

@@ -1,4 +1,4 @@
-// The recording's framing and its samples. docs/recording.md is the specification.
+// The recording's framing and its samples. docs/contributing/recording.md is the specification.
 #pragma once
 
 #include <cstdint>

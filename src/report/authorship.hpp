@@ -1,4 +1,4 @@
-// Decides which frames of a process the user wrote, by where their code came from. docs/reports.md has the rules.
+// Decides which frames the user wrote, by where their code came from. docs/contributing/verdicts.md has the rules.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// Tells a leak from a cache, a burst and noise. docs/reports.md gives the rules in words.
+// Tells a leak from a cache, a burst and noise. docs/contributing/verdicts.md gives the rules in words.
 #pragma once
 
 #include <span>

@@ -59,7 +59,7 @@ def test_each_readme_lists_its_pages(pages):
 
 def test_the_pages_that_the_source_names_exist():
     named = subprocess.check_output(["git", "grep", "-hoE", r"\bdocs/[a-z/-]+\.md"], cwd=ROOT, text=True).split()
-    assert [name for name in named if not list(DOCS.rglob(os.path.basename(name)))] == []
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_the_manual_names_each_command_and_gives_it_only_its_own_options():
