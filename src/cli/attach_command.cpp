@@ -119,7 +119,7 @@ int attach_to(const AttachOptions& options) {
   const Folder folder = record_visit(inside, options);
   const report::Report result =
       report::merge_workers(report_on(inside, record::read_recording(folder.path), options.own));
-  write_result(report::render_text(result, wants_colour(STDOUT_FILENO)));
+  write_result(as_invoked(report::render_text(result, wants_colour(STDOUT_FILENO))));
   say("the recording is in " + printable(folder.path));
   return 0;
 }

@@ -63,7 +63,7 @@ int dispatch(int count, char** arguments) {
   std::vector<char*> own_arguments(arguments, arguments + std::min(count, 2));
   for (const Command& command : commands) {
     CLI::App& subcommand = *parser.add_subcommand(command.name, command.summary);
-    if (!command.examples.empty()) subcommand.footer("Examples:\n" + command.examples);
+    if (!command.examples.empty()) subcommand.footer(as_invoked("Examples:\n" + command.examples, "\n  "));
     for (const Option& option : command.options) declare(subcommand, option);
     if (count < 2 || command.name != arguments[1]) continue;
     if (command.take_foreign_words) {
@@ -80,11 +80,12 @@ int dispatch(int count, char** arguments) {
   }
   // Last, since a command that is added later would inherit it.
   parser.footer(
-      "Examples:\n"
-      "  tenure run -o recording -- python serve.py\n"
-      "  tenure report recording --format html -o report.html\n"
-      "  tenure plan model.gguf --ctx 8192 --device cuda0=8G\n\n"
-      "tenure COMMAND --help has each command's options and examples.");
+      as_invoked("Examples:\n"
+                 "  tenure run -o recording -- python serve.py\n"
+                 "  tenure report recording --format html -o report.html\n"
+                 "  tenure plan model.gguf --ctx 8192 --device cuda0=8G\n\n"
+                 "tenure COMMAND --help has each command's options and examples.",
+                 "\n  "));
   try {
     parser.parse(count, arguments);
   } catch (const CLI::Success& request) {

@@ -45,7 +45,7 @@ std::string render(const report::Report& result, const ReportOptions& options) {
   if (options.format == "html") return report::render_html(result, {!options.no_source, options.source_folders});
   if (options.format == "pprof") return report::render_pprof(result);
   if (options.format == "prometheus") return report::render_prometheus(result);
-  return report::render_text(result, !options.output && wants_colour(STDOUT_FILENO));
+  return as_invoked(report::render_text(result, !options.output && wants_colour(STDOUT_FILENO)));
 }
 
 int print_report(const ReportOptions& options) {

@@ -122,9 +122,9 @@ std::optional<report::Report> print_report(const Folder& folder, const Outcome& 
     const std::string killed =
         outcome.signal ? strf("The program was ended by signal {} ({}).\n", outcome.signal, strsignal(outcome.signal))
                        : "";
-    write_all(STDERR_FILENO,
-              strf("\n{}\n{}The recording is in {}\n", report::render_text(result, wants_colour(STDERR_FILENO)), killed,
-                   printable(folder.path)));
+    write_all(STDERR_FILENO, strf("\n{}\n{}The recording is in {}\n",
+                                  as_invoked(report::render_text(result, wants_colour(STDERR_FILENO))), killed,
+                                  printable(folder.path)));
     return result;
   } catch (const std::exception& error) {
     say(strf("there is no report: {}", error.what()));

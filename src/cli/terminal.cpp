@@ -18,7 +18,16 @@ bool wants_colour(int descriptor) {
   return isatty(descriptor) && !(no_colour && *no_colour) && !(terminal && std::string_view(terminal) == "dumb");
 }
 
-void say(std::string_view message) { write_all(STDERR_FILENO, strf("tenure: {}\n", message)); }
+std::string as_invoked(std::string text, std::string_view before) {
+  const std::string_view name = program_invocation_name;
+  if (!name.starts_with("java -jar ")) return text;
+  const std::string usual = strf("{}tenure ", before), typed = strf("{}{} ", before, printable(name));
+  for (size_t at = text.find(usual); at != std::string::npos; at = text.find(usual, at + typed.size()))
+    text.replace(at, usual.size(), typed);
+  return text;
+}
+
+void say(std::string_view message) { write_all(STDERR_FILENO, as_invoked(strf("tenure: {}\n", message))); }
 
 void write_result(std::string_view text, const std::optional<std::string>& path) {
   const bool to_file = path && *path != "-";

@@ -110,7 +110,7 @@ report::Report answer(const attach::Process& process, const WhyOptions& options)
 int why(const WhyOptions& options) {
   const report::Report result = answer(attach::Process(parse_pid(*options.pid)), options);
   write_result(options.format == "json" ? report::render_json(result)
-                                        : report::render_text(result, wants_colour(STDOUT_FILENO)));
+                                        : as_invoked(report::render_text(result, wants_colour(STDOUT_FILENO))));
   return 0;
 }
 
