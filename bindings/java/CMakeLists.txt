@@ -10,7 +10,7 @@ if(NOT EXISTS "${jdk_headers}/jvmti.h")
   return()
 endif()
 
-add_library(tenure-java-loader MODULE jni/loader.c)
+add_library(tenure-java-loader MODULE jni/loader.c jni/launcher.c)
 target_include_directories(tenure-java-loader PRIVATE "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(tenure-java-loader PRIVATE ${CMAKE_DL_LIBS})
 
@@ -27,17 +27,31 @@ endforeach()
 
 if(TENURE_MAVEN)
   set(output "${PROJECT_BINARY_DIR}/java")
-  set(native "${output}/resources/tenure/linux-x86_64")
+  set(native "${PROJECT_BINARY_DIR}/native")
+  set(prefix "${native}/linux-${CMAKE_SYSTEM_PROCESSOR}")
+  set(carried tenure tenure-agent tenure-agent-new tenure-onnxruntime tenure-java tenure-java-loader)
+  # Debugging information would triple the jar, and the time that packing it takes.
+  set(copy COMMAND "${CMAKE_OBJCOPY}" --strip-debug)
+  set(copies ${copy} "$<TARGET_FILE:tenure_cli>" "${prefix}/bin/tenure")
+  foreach(library IN LISTS carried)
+    list(APPEND copies ${copy} "$<TARGET_FILE:${library}>" "${prefix}/lib/$<TARGET_FILE_NAME:${library}>")
+  endforeach()
+  if(TARGET tenure-startup-hook)
+    set(hook "${PROJECT_BINARY_DIR}/lib/tenure-startup-hook.dll")
+    list(APPEND copies COMMAND "${CMAKE_COMMAND}" -E copy "${hook}" "${prefix}/lib")
+    list(APPEND carried tenure-startup-hook "${hook}")
+  endif()
   file(GLOB_RECURSE java_sources CONFIGURE_DEPENDS src/*.java)
   add_custom_command(
     OUTPUT "${output}/tenure.jar"
-    COMMAND "${CMAKE_COMMAND}" -E make_directory "${native}"
-    COMMAND "${CMAKE_COMMAND}" -E copy "$<TARGET_FILE:tenure>" "$<TARGET_FILE:tenure-java>"
-            "$<TARGET_FILE:tenure-java-loader>" "${native}"
+    COMMAND "${CMAKE_COMMAND}" -E rm -rf "${native}" "${output}/classes/tenure/linux-${CMAKE_SYSTEM_PROCESSOR}"
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${prefix}/bin" "${prefix}/lib"
+    ${copies}
     COMMAND "${CMAKE_COMMAND}" -E env MAVEN_OPTS=-XX:TieredStopAtLevel=1 "${TENURE_MAVEN}" --batch-mode --quiet
-            --file "${CMAKE_CURRENT_SOURCE_DIR}/pom.xml" "-Dtenure.output=${output}" package
+            --file "${CMAKE_CURRENT_SOURCE_DIR}/pom.xml" "-Dtenure.output=${output}"
+            "-Dtenure.native=${native}" package
     COMMAND "${CMAKE_COMMAND}" -E touch_nocreate "${output}/tenure.jar"
-    DEPENDS tenure tenure-java tenure-java-loader pom.xml ${java_sources}
+    DEPENDS tenure_cli ${carried} pom.xml ${java_sources}
     COMMENT "Packaging java/tenure.jar"
     VERBATIM)
   if(TENURE_TESTS)

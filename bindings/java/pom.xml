@@ -11,8 +11,9 @@
     <maven.compiler.release>17</maven.compiler.release>
     <!-- The tests need the real engines, and run with ./dev test. -->
     <maven.test.skip>true</maven.test.skip>
-    <!-- The CMake target `jar` puts the native libraries below this folder, and then runs Maven. -->
     <tenure.output>${project.basedir}/../../build/java</tenure.output>
+    <!-- Has an installation in linux-x86_64, linux-aarch64 or both. The CMake target `jar` makes this one. -->
+    <tenure.native>${project.basedir}/../../build/native</tenure.native>
   </properties>
 
   <dependencies>
@@ -41,7 +42,15 @@
     <finalName>tenure</finalName>
     <resources>
       <resource>
-        <directory>${tenure.output}/resources</directory>
+        <directory>${tenure.native}</directory>
+        <targetPath>tenure</targetPath>
+        <includes>
+          <include>linux-*/bin/tenure</include>
+          <include>linux-*/lib/libtenure*.so*</include>
+          <include>linux-*/lib/*.dll</include>
+          <include>linux-*/lib/tenure/*</include>
+          <include>linux-*/share/doc/tenure/third-party/*</include>
+        </includes>
       </resource>
     </resources>
     <plugins>
@@ -64,6 +73,8 @@
           <archive>
             <manifestEntries>
               <Automatic-Module-Name>tenure</Automatic-Module-Name>
+              <Main-Class>tenure.Launcher</Main-Class>
+              <Enable-Native-Access>ALL-UNNAMED</Enable-Native-Access>
             </manifestEntries>
           </archive>
         </configuration>

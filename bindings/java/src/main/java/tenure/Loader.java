@@ -10,18 +10,24 @@ import java.util.List;
 /** Loads the shim over the process's one libtenure: the loaded copy, else TENURE_LIBRARY, else the jar's own. */
 final class Loader {
   private static final String CORE = "libtenure.so.1";
-  private static final String CHOOSER = "libtenure-java-loader.so";
+  static final String CHOOSER = "libtenure-java-loader.so";
   private static final String SHIM = "libtenure-java.so";
 
   private Loader() {}
 
   private static native boolean openCore(byte[] path, byte[] problem);
 
-  static void load() {
+  /** The jar's folder for this processor, which is laid out as an installation. */
+  static String build() {
     String platform = System.getProperty("os.name") + " " + System.getProperty("os.arch");
-    if (!platform.equals("Linux amd64")) {
-      throw new UnsatisfiedLinkError("tenure runs on Linux x86-64 only, and this is " + platform);
-    }
+    return switch (platform) {
+      case "Linux amd64" -> "tenure/linux-x86_64/";
+      case "Linux aarch64" -> "tenure/linux-aarch64/";
+      default -> throw failure("runs only on Linux, on x86-64 and aarch64, and this is " + platform, null);
+    };
+  }
+
+  static void load() {
     String parent = System.getProperty("tenure.tmpdir", System.getProperty("java.io.tmpdir"));
     try {
       // A folder of its own, since the JVM gives each library file to one class loader only.
@@ -65,11 +71,11 @@ final class Loader {
   }
 
   private static Path unpack(String name, Path folder) throws IOException {
-    String resource = "/tenure/linux-x86_64/" + name;
+    String resource = "/" + build() + "lib/" + name;
     try (InputStream packed = Loader.class.getResourceAsStream(resource)) {
       if (packed == null) {
-        throw failure("cannot find " + resource + " on the class path. Use the jar that `./dev build jar` makes, and"
-            + " keep its .so files if you repackage it.", null);
+        throw failure("cannot find " + resource + " on the class path. Use a jar that was built for this processor,"
+            + " and keep its .so files if you repackage it.", null);
       }
       Files.copy(packed, folder.resolve(name));
       return folder.resolve(name);
