@@ -21,6 +21,11 @@ def host(version: int) -> Path:
 
 def sdk(*arguments: object, version: int = OLDEST, variables: Mapping[str, str] | None = None) -> None:
     """Runs `dotnet build`, `dotnet pack` or the like."""
+    quiet = ["-nodeReuse:false", "-maxCpuCount:1", "-p:UseSharedCompilation=false", "-verbosity:quiet"]
+    cli(*arguments, *quiet, version=version, variables=variables)
+
+
+def cli(*arguments: object, version: int = OLDEST, variables: Mapping[str, str] | None = None) -> None:
     switches = [
         "CLI_TELEMETRY_OPTOUT",
         "NOLOGO",
@@ -36,8 +41,7 @@ def sdk(*arguments: object, version: int = OLDEST, variables: Mapping[str, str] 
         "DOTNET_LTTNG": "0",
         **(variables or {}),
     }
-    quiet = ["-nodeReuse:false", "-maxCpuCount:1", "-p:UseSharedCompilation=false", "-verbosity:quiet"]
-    command = [str(word) for word in (host(version), *arguments, *quiet)]
+    command = [str(word) for word in (host(version), *arguments)]
     result = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=600)
     if result.returncode:
         raise RuntimeError(f"{' '.join(command)} failed:\n{result.stdout}{result.stderr}")

@@ -18,9 +18,9 @@ internal static unsafe class Loader
 
     private static IntPtr Load()
     {
-        if (!OperatingSystem.IsLinux() || RuntimeInformation.ProcessArchitecture != Architecture.X64)
+        if (!OperatingSystem.IsLinux() || RuntimeInformation.ProcessArchitecture is not (Architecture.X64 or Architecture.Arm64))
         {
-            throw new PlatformNotSupportedException("tenure runs on Linux x86-64 only");
+            throw new PlatformNotSupportedException("tenure runs only on Linux, on x86-64 and aarch64");
         }
         string own = Path.Combine(AppContext.BaseDirectory, Name);
         IntPtr library;
@@ -37,7 +37,7 @@ internal static unsafe class Loader
             string advice = $"Point {Variable} at a current {Soname}, or unset it to use the package's copy ({own}).";
             return Checked(Open(() => NativeLibrary.Load(chosen), $"{Variable} is {chosen}, which cannot be loaded. {advice}"), advice);
         }
-        string remedy = $"Reference the Tenure package and publish for linux-x64, or set {Variable} to the path of a current {Soname}.";
+        string remedy = $"Reference the Tenure package and publish for linux-x64 or linux-arm64, or set {Variable} to the path of a current {Soname}.";
         IntPtr OwnOrSystem()
         {
             Assembly assembly = typeof(Loader).Assembly;
