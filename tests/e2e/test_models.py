@@ -11,7 +11,7 @@ import pytest
 import tenant_models
 import tenure as library
 from support import BUILD, CACHE, MIB, PROGRAMS, ROOT, line_of, report, tenure
-from test_python_programs import conda_python, python
+from test_python_programs import OTHER_PYTHONS, conda_python, python
 from tiny_llama import write_tiny_llama
 from watching import ORT_JARS, compile_java, watch
 
@@ -27,7 +27,7 @@ def encoders(tmp_path_factory):
     return tenant_models.write_encoders(tmp_path_factory.mktemp("encoders"), MEGABYTES)
 
 
-@pytest.mark.parametrize("name", [None, "python310", "python313"])
+@pytest.mark.parametrize("name", [None, *OTHER_PYTHONS])
 def test_the_python_library(name):
     program = SOURCES / "model_sets.py"
     passed = python(program, **(conda_python(name) if name else {})).stdout.count("passed: ")

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from functools import cache
 
 import pytest
 from support import BUILD, CACHE, ROOT, report
@@ -13,6 +12,7 @@ from support import BUILD, CACHE, ROOT, report
 PROGRAMS = ROOT / "tests/programs/python"
 SCENARIOS = ROOT / "tests/scenarios/run_scenarios.py"
 EXAMPLES = ROOT / "examples/python"
+OTHER_PYTHONS = ["python310", "python312", "python313", "python314"]
 
 
 def python(*arguments, interpreter=sys.executable, package=BUILD / "python", status=0, **variables):
@@ -22,29 +22,27 @@ def python(*arguments, interpreter=sys.executable, package=BUILD / "python", sta
     return result
 
 
-@cache
 def conda_python(name):
-    """The arguments of `python` for that interpreter. If need be, it gets an unoptimised extension."""
-    interpreter = CACHE / "conda" / name / "bin/python"
-    question = "import sysconfig; print(sysconfig.get_config_var('EXT_SUFFIX'), sysconfig.get_path('include'))"
-    suffix, headers = python("-c", question, interpreter=interpreter).stdout.strip().split(" ", 1)
-    if (BUILD / f"python/tenure/_native{suffix}").exists():
-        return {"interpreter": interpreter}
-    package = BUILD / f"python-{name}/tenure"
-    shutil.rmtree(package, ignore_errors=True)
-    shutil.copytree(BUILD / "python/tenure", package, symlinks=True)
-    (nanobind,) = CACHE.glob("python/lib/*/site-packages/nanobind")
-    sources = [*(ROOT / "bindings/python/native").glob("*.cpp"), nanobind / "src/nb_combined.cpp"]
-    folders = [headers, ROOT / "include", nanobind / "include", nanobind / "ext/robin_map/include"]
-    options = ["-std=c++20", "-fPIC", "-fvisibility=hidden", *(f"-I{folder}" for folder in folders)]
-    objects = [package / f"{source.stem}.o" for source in sources]
-    for source, target in zip(sources, objects, strict=True):
-        subprocess.check_call(["ccache", "c++", *options, "-c", source, "-o", target])
-    subprocess.check_call(["c++", "-shared", *objects, BUILD / "lib/libtenure.so", "-o", package / f"_native{suffix}"])
-    return {"interpreter": interpreter, "package": package.parent}
+    """The arguments of `python` for that interpreter."""
+    return {"interpreter": CACHE / "conda" / name / "bin/python"}
 
 
-@pytest.mark.parametrize("name", [None, "python310", "python313"])
+@pytest.mark.parametrize("name", OTHER_PYTHONS[1:])
+def test_one_extension_serves_3_12_and_later(name):
+    loaded = python("-c", "import tenure; print(tenure._native.__file__)", **conda_python(name)).stdout
+    assert loaded.endswith("/_native.abi3.so\n")
+
+
+def test_the_extensions_keep_their_cpp_runtime_to_themselves():
+    extensions = list(BUILD.glob("python/tenure/_native.*.so"))
+    assert len(extensions) > 1
+    for extension in extensions:
+        assert "libstdc++" not in subprocess.check_output(["readelf", "--dynamic", extension], text=True)
+        exported = subprocess.check_output(["nm", "--dynamic", "--defined-only", "-j", extension], text=True)
+        assert exported == "PyInit__native\n"
+
+
+@pytest.mark.parametrize("name", [None, *OTHER_PYTHONS])
 def test_the_scenarios_pass_and_the_exit_is_clean(name):
     options = conda_python(name) if name else {}
     count = (ROOT / "tests/scenarios/lifetimes.txt").read_text().count("\nscenario ")

@@ -83,7 +83,11 @@ void bind_exchange(nb::module_& module) {
   module.def("import_array", import_array);
   module.def("address_of", [](nb::handle view) {
     if (!PyMemoryView_Check(view.ptr())) throw nb::type_error("expected a memoryview");
-    return reinterpret_cast<uintptr_t>(PyMemoryView_GET_BUFFER(view.ptr())->buf);
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(view.ptr(), &buffer, PyBUF_FULL_RO) < 0) throw nb::python_error();
+    const auto address = reinterpret_cast<uintptr_t>(buffer.buf);
+    PyBuffer_Release(&buffer);
+    return address;
   });
 }
 

@@ -32,7 +32,7 @@ Handle& handle_of(PyObject* object) { return *reinterpret_cast<Handle*>(object);
 
 Handle& checked_handle(nb::handle object) {
   if (PyObject_TypeCheck(object.ptr(), handle_type)) return handle_of(object.ptr());
-  nb::raise_type_error("expected a scope or object of tenure, not %s", Py_TYPE(object.ptr())->tp_name);
+  nb::raise_type_error("expected a scope or object of tenure, not %s", nb::inst_name(object).c_str());
 }
 
 void set_owner(Handle& self, Handle& owner) {
@@ -75,8 +75,8 @@ uint64_t read_arguments(PyObject* const* arguments, Py_ssize_t count, PyObject* 
                         tenure_buffer_options& options) {
   nb::handle size = count ? arguments[0] : nullptr;
   Py_ssize_t sizes = count;
-  for (Py_ssize_t index = 0; keywords && index < PyTuple_GET_SIZE(keywords); ++index) {
-    const std::string_view option = to_text(PyTuple_GET_ITEM(keywords, index));
+  for (Py_ssize_t index = 0; keywords && index < PyTuple_Size(keywords); ++index) {
+    const std::string_view option = to_text(PyTuple_GetItem(keywords, index));
     const nb::handle value = arguments[count + index];
     if (option == "name") {
       options.name = to_text(value);
@@ -104,7 +104,7 @@ PyObject* make_buffer(PyObject* self, PyObject* const* arguments, Py_ssize_t cou
     tenure_buffer_options options{sizeof options, here(), nullptr, owner.space};
     const uint64_t bytes = read_arguments(arguments, count, keywords, options);
     auto* type = reinterpret_cast<PyTypeObject*>(hooks.buffer_type);
-    nb::object buffer = nb::steal(type->tp_alloc(type, 0));
+    nb::object buffer = nb::steal(PyType_GenericAlloc(type, 0));
     if (!buffer) return nullptr;
     Handle& made = handle_of(buffer.ptr());
     made.closes_quickly = options.space == TENURE_HOST && !options.stream && bytes < kLargeBytes;
@@ -123,7 +123,7 @@ PyObject* close(PyObject* object, PyObject*) {
     self.owns = false;
     const tenure_status result =
         checked(self.closes_quickly ? Gil::kKeep : Gil::kRelease, [&] { return tenure_close(self.handle); });
-    return Py_NewRef(PyTuple_GET_ITEM(hooks.close_results, result));
+    return Py_NewRef(PyTuple_GetItem(hooks.close_results, result));
   });
 }
 
@@ -153,7 +153,7 @@ void deallocate(PyObject* object) {
   }
   Py_XDECREF(self.owner);
   PyTypeObject* type = Py_TYPE(object);
-  type->tp_free(object);
+  PyObject_GC_Del(object);
   Py_DECREF(type);
 }
 

@@ -149,7 +149,7 @@ uint64_t to_size(nb::handle value) {
 
 const char* to_text(nb::handle value) {
   if (value.is_none()) return nullptr;
-  if (!PyUnicode_Check(value.ptr())) nb::raise_type_error("expected a str, not %s", Py_TYPE(value.ptr())->tp_name);
+  if (!PyUnicode_Check(value.ptr())) nb::raise_type_error("expected a str, not %s", nb::inst_name(value).c_str());
   Py_ssize_t length = 0;
   const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &length);
   if (!text) throw nb::python_error();

@@ -1,14 +1,12 @@
 // models.h. A recipe is the Python object that a model's callbacks go to, and a model is known by a number.
+#include <dlfcn.h>
+
 #include <array>
 #include <cstring>
 #include <vector>
 
 #include "convert.hpp"
 #include "sites.hpp"
-
-// clang-format off
-#include <frameobject.h>
-// clang-format on
 
 namespace tenure::python {
 namespace {
@@ -109,6 +107,18 @@ nb::bytes name_holder(const nb::capsule& concealed) {
   return nb::bytes(text.data());
 }
 
+// From 3.14 on, a frame keeps each value that was overwritten from outside, in a tuple, in case its stack has borrowed
+// that. Between statements, as at the start of a `with`, it has borrowed nothing.
+void forget_overwritten(nb::handle frame, nb::handle value) {
+  const auto traverse = reinterpret_cast<traverseproc>(PyType_GetSlot(Py_TYPE(frame.ptr()), Py_tp_traverse));
+  const visitproc forget = [](PyObject* kept, void* unwanted) {
+    const Py_ssize_t last = PyTuple_CheckExact(kept) && Py_REFCNT(kept) == 1 ? PyTuple_Size(kept) - 1 : -1;
+    if (last >= 0 && PyTuple_GetItem(kept, last) == unwanted) PyTuple_SetItem(kept, last, Py_NewRef(Py_None));
+    return 0;
+  };
+  traverse(frame.ptr(), forget, value.ptr());
+}
+
 // Sets a function's variable to None if `is_wanted` has the id of its value. Before 3.13 that goes through a copy of
 // all its variables, so no other thread may run meanwhile.
 void clear_variable(nb::handle frame, const nb::str& name, const nb::set& wanted) {
@@ -117,9 +127,14 @@ void clear_variable(nb::handle frame, const nb::str& name, const nb::set& wanted
   PyErr_Clear();
   if (value && wanted.contains(number_of(value.ptr()))) {
     variables[name] = nb::none();
-#if PY_VERSION_HEX < 0x030D0000
-    PyFrame_LocalsToFast(reinterpret_cast<PyFrameObject*>(frame.ptr()), 0);
-#endif
+    // The stable ABI lacks this function, and only the versions that make a copy need it.
+    static const auto write_back =
+        reinterpret_cast<void (*)(PyObject*, int)>(dlsym(RTLD_DEFAULT, "PyFrame_LocalsToFast"));
+    if (!PyDict_CheckExact(variables.ptr())) {
+      forget_overwritten(frame, value);
+    } else if (write_back) {
+      write_back(frame.ptr(), 0);
+    }
   }
   // The copy would keep every variable's present value alive.
   if (PyDict_CheckExact(variables.ptr())) PyDict_Clear(variables.ptr());
