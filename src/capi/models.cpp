@@ -11,7 +11,6 @@ using namespace tenure;
 using namespace tenure::capi;
 using residency::LeaseId;
 using residency::SetId;
-using std::chrono::milliseconds;
 
 namespace {
 
@@ -29,7 +28,7 @@ residency::Recipe recipe_of(const tenure_model& model, const residency::Budget& 
     recipe.guess[space] = static_cast<int64_t>(std::min<uint64_t>(guess.weights, residency::kLargestSize));
     recipe.peak_guess[space] = static_cast<int64_t>(std::min<uint64_t>(guess.total, residency::kLargestSize));
   }
-  recipe.idle_timeout = milliseconds(model.idle_ms);
+  recipe.idle_timeout = std::chrono::milliseconds(model.idle_ms);
   recipe.site = site_of(model.site, caller);
   recipe.pinned = model.flags & TENURE_MODEL_PINNED;
   return recipe;
@@ -80,7 +79,8 @@ tenure_status tenure_models_lease(tenure_models models, const char* name, uint32
   const void* caller = __builtin_return_address(0);
   return guarded([&] {
     if (object) *object = nullptr;
-    if (request(models, {&name, 1}, {milliseconds(timeout_ms), site_of(site, caller)}, lease, object)) return;
+    if (request(models, {&name, 1}, {std::chrono::milliseconds(timeout_ms), site_of(site, caller)}, lease, object))
+      return;
     const tenure_model_lease pending = std::exchange(*lease, 0);
     while (!residency::await(LeaseId{pending}, std::chrono::hours(1), object)) continue;
     *lease = pending;
@@ -93,7 +93,7 @@ tenure_status tenure_models_request(tenure_models models, const char* const* nam
   const void* caller = __builtin_return_address(0);
   return guarded([&] {
     if (count) required(names, "the array of names");
-    const residency::Asking asking{milliseconds(timeout_ms), site_of(site, caller), notify, context};
+    const residency::Asking asking{std::chrono::milliseconds(timeout_ms), site_of(site, caller), notify, context};
     return request(models, {names, count}, asking, lease, objects) ? TENURE_OK : TENURE_PENDING;
   });
 }
@@ -101,7 +101,7 @@ tenure_status tenure_models_request(tenure_models models, const char* const* nam
 tenure_status tenure_models_await(tenure_model_lease lease, uint32_t wait_ms, void** objects) {
   return guarded([&] {
     required(objects, "the place for the model");
-    return residency::await(LeaseId{lease}, milliseconds(wait_ms), objects) ? TENURE_OK : TENURE_PENDING;
+    return residency::await(LeaseId{lease}, std::chrono::milliseconds(wait_ms), objects) ? TENURE_OK : TENURE_PENDING;
   });
 }
 
@@ -110,7 +110,7 @@ tenure_status tenure_models_release(tenure_model_lease lease) {
 }
 
 tenure_status tenure_models_unload(tenure_models models, const char* name, uint32_t timeout_ms) {
-  return guarded([&] { residency::unload(SetId{models}, text_of(name), milliseconds(timeout_ms)); });
+  return guarded([&] { residency::unload(SetId{models}, text_of(name), std::chrono::milliseconds(timeout_ms)); });
 }
 
 tenure_status tenure_models_why(tenure_models models, tenure_report** report) {

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr Duration kTick = 100ms;
 constexpr Duration kLongestDelayOfSignal = 2s;
 // Looking gets 1 part in this many of a core.
-constexpr int kRestFactor = 300;
+constexpr int kLookoutRestFactor = 300;
 
 bool pauses(const record::Suspect& one) { return one.kind != record::Suspect::Kind::kWeights; }
 
@@ -108,7 +108,7 @@ void Lookout::look_at(const std::string& file, Watched& watched) {
       report::find_suspicions(recording, report::Curiosity::kWhatLooksWrong, symbolizer_, settings_.own);
   const Duration age = recording.duration();
   const Duration rest =
-      std::max<Duration>(std::min<Duration>(age / 16, 1min), kRestFactor * (thread_cpu_time() - cpu_before));
+      std::max<Duration>(std::min<Duration>(age / 16, 1min), kLookoutRestFactor * (thread_cpu_time() - cpu_before));
   watched.due = Clock::now() + (found.list.empty() ? std::max<Duration>(800ms, std::min(rest, age / 3))
                                                    : std::max<Duration>(400ms, std::min(rest, age / 6)));
 

@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 // An agent rests until it sees a malloc, also after a fork. That says nothing while the process stays as it is.
 constexpr uint64_t kLeastUnseenGrowth = 24 * kMiB;
 constexpr Duration kShortestLife = 1500ms;
-constexpr int kRestFactor = 600;
+constexpr int kSearchRestFactor = 600;
 constexpr size_t kLongestMap = 16 * kMiB;
 constexpr size_t kMostKept = 256;
 
@@ -56,7 +56,7 @@ void Outsiders::sample() {
   if (Clock::now() >= search_due_) {
     const Duration cpu_before = thread_cpu_time();
     for (const pid_t pid : proc::descendants()) descendants_.try_emplace(pid);
-    search_due_ = Clock::now() + kRestFactor * (thread_cpu_time() - cpu_before);
+    search_due_ = Clock::now() + kSearchRestFactor * (thread_cpu_time() - cpu_before);
   }
   const Duration cpu_before = thread_cpu_time();
   for (auto& [pid, descendant] : descendants_) {
@@ -70,7 +70,7 @@ void Outsiders::sample() {
     return !entry.second.is_alive;
   });
   due_ = Clock::now() + std::max<Duration>(std::clamp<Duration>((Clock::now() - began_) / 50, 180ms, 2s),
-                                           kRestFactor * (thread_cpu_time() - cpu_before));
+                                           kSearchRestFactor * (thread_cpu_time() - cpu_before));
 }
 
 void Outsiders::sample(pid_t pid, Descendant& descendant) {

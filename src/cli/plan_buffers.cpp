@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kLargestFile = 512 * kMiB;
 constexpr Duration kFirstProgress = std::chrono::milliseconds(500);
-constexpr Duration kLongestSilence = std::chrono::seconds(10);
+constexpr Duration kLongestProgressGap = std::chrono::seconds(10);
 
 plan::BufferTable read_table(const std::string& path) {
   try {
@@ -75,7 +75,7 @@ auto progress_printer(const plan::Problem& problem, Duration limit) {
   return [&problem, limit, start = Clock::now(), due = kFirstProgress](const plan::Progress& progress) mutable {
     const Duration elapsed = Clock::now() - start;
     if (elapsed < due) return;
-    due = elapsed + std::min(elapsed + kFirstProgress, kLongestSilence);
+    due = elapsed + std::min(elapsed + kFirstProgress, kLongestProgressGap);
     say(strf("searching, {} of {}: {} is at {} bytes, aiming for {}", format_time(elapsed), format_time(limit),
              printable(problem.spaces()[progress.space].name), with_commas(progress.best), with_commas(progress.goal)));
   };

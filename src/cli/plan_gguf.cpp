@@ -17,7 +17,7 @@ using model::Need;
 using model::Settings;
 using namespace std::chrono_literals;
 
-constexpr Duration kUsualPatience = 10s;
+constexpr Duration kDryRunPatience = 10s;
 
 // Dry runs for remedies end this long after the start, so that the whole answer comes within 2 s.
 constexpr Duration kUsualSearch = 1500ms;
@@ -116,7 +116,7 @@ class Deployment {
   }
 
   void start_dry_run(const std::string& engine, const Machine& machine, ModelAnswer& answer) {
-    const Duration patience = time_limit_.value_or(kUsualPatience);
+    const Duration patience = time_limit_.value_or(kDryRunPatience);
     try {
       if (missing_bytes_ > 0) throw EngineFailure("cannot load a file that is not whole");
       if (!has_context()) throw EngineFailure("needs a context length, and the file gives none: choose one with --ctx");

@@ -12,7 +12,7 @@
 namespace tenure::cli {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 using report::shown;
 
 constexpr size_t kMostSpaces = 64;

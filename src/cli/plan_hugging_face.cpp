@@ -37,9 +37,10 @@ struct Choices {
   const ElementType* cache_type = nullptr;  // null for the model's own
 };
 
-class Planner {
+class HuggingFacePlanner {
  public:
-  Planner(model::HuggingFaceModel model, const Machine& machine) : model_(std::move(model)), room_(machine.room()) {}
+  HuggingFacePlanner(model::HuggingFaceModel model, const Machine& machine)
+      : model_(std::move(model)), room_(machine.room()) {}
 
   const model::HuggingFaceModel& model() const { return model_; }
 
@@ -133,7 +134,7 @@ class Planner {
   model::Capacities room_;
 };
 
-void add_notes(const PlanOptions& options, const Planner& planner, ModelAnswer& answer) {
+void add_notes(const PlanOptions& options, const HuggingFacePlanner& planner, ModelAnswer& answer) {
   const model::HuggingFaceModel& model = planner.model();
   std::string types;
   for (const auto& [name, bytes] : model.bytes_by_type) types += strf(", {} of {}", format_size(bytes), name);
@@ -153,8 +154,8 @@ void add_notes(const PlanOptions& options, const Planner& planner, ModelAnswer& 
 }  // namespace
 
 ModelAnswer plan_hugging_face(const std::string& file, const PlanOptions& options, const Machine& machine) {
-  const auto planner =
-      std::make_shared<Planner>(model::read_hugging_face(file, parse_type("--dtype", options.dtype, false)), machine);
+  const auto planner = std::make_shared<HuggingFacePlanner>(
+      model::read_hugging_face(file, parse_type("--dtype", options.dtype, false)), machine);
   const model::HuggingFaceModel& model = planner->model();
   Choices choices{.type = model.type};
   // Beside a GGUF model, the option names one of llama.cpp's types.

@@ -16,7 +16,7 @@ namespace {
 using model::Need;
 using namespace std::chrono_literals;
 
-constexpr Duration kUsualPatience = 60s;
+constexpr Duration kProbePatience = 60s;
 constexpr int kMostProbesForASide = 7;
 
 // Two probes of the same run differ by a few hundredths, so a remedy must leave this share of the room.
@@ -71,15 +71,15 @@ model::Fills parse_fills(const std::vector<std::string>& texts) {
   return fills;
 }
 
-class Planner {
+class OnnxPlanner {
  public:
-  Planner(const std::string& file, const PlanOptions& options, const Machine& machine)
+  OnnxPlanner(const std::string& file, const PlanOptions& options, const Machine& machine)
       : file_(file),
         model_(model::read_onnx(file)),
         shapes_(parse_shapes(options.shapes)),
         fills_(parse_fills(options.fills)),
         spaces_(machine.capacities.size()),
-        patience_(options.time_limit ? parse_time(*options.time_limit) : kUsualPatience) {
+        patience_(options.time_limit ? parse_time(*options.time_limit) : kProbePatience) {
     if (options.files.size() > 1) keep_own_inputs();
     model::Feeds feeds = resolve_feeds(model_, shapes_, fills_);
     assumed_ = std::move(feeds.assumed);
@@ -369,9 +369,9 @@ class Planner {
 }  // namespace
 
 ModelAnswer plan_onnx(const std::string& file, const PlanOptions& options, const Machine& machine) {
-  const auto planner = std::make_shared<Planner>(file, options, machine);
+  const auto planner = std::make_shared<OnnxPlanner>(file, options, machine);
   ModelAnswer answer = planner->answer(options, machine);
-  if (answer.method == "probe") answer.find_remedies = std::bind_front(&Planner::remedies, planner);
+  if (answer.method == "probe") answer.find_remedies = std::bind_front(&OnnxPlanner::remedies, planner);
   return answer;
 }
 

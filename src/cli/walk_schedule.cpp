@@ -13,7 +13,7 @@ using report::Suspicion;
 constexpr Duration kFirstSpacing = 500ms;
 constexpr Duration kLongestSpacing = 1h;
 // The program is paused for at most 1 part in this many of the time. The first walks may follow each other sooner.
-constexpr int kRestFactor = 50;
+constexpr int kPauseRestFactor = 50;
 
 auto find_same(std::vector<Suspicion>& known, const Suspicion& one) {
   return std::ranges::find_if(known, [&](const Suspicion& other) {
@@ -44,7 +44,7 @@ bool WalkSchedule::is_due(std::vector<Suspicion> suspicions, Duration age, Durat
   const Duration since = walked_at_ ? age - *walked_at_ : Duration::max();
   const bool is_time_again = has_moving && since >= std::max(spacing_, was_conclusive ? 4 * walked_at_.value_or(age)
                                                                                       : walked_at_.value_or(age) / 2);
-  if (since < (walks_ < 4 ? 5 : kRestFactor) * pause || !((has_news && since >= spacing_) || is_time_again))
+  if (since < (walks_ < 4 ? 5 : kPauseRestFactor) * pause || !((has_news && since >= spacing_) || is_time_again))
     return false;
 
   for (const Suspicion& one : seen_) {

@@ -22,7 +22,7 @@ using Table = std::unordered_map<const void*, DeviceBlock>;
 Table& table() { return lifetime::immortal<Table>(); }
 
 // While it is zero, a foreign block costs no lock.
-constinit std::atomic<uint64_t> served{0};
+constinit std::atomic<uint64_t> blocks_served{0};
 
 backend::Stream stream_of(const DeviceBlock& block, void* stream) {
   return {&buffer::device_of(block.space), static_cast<backend::cuda::StreamHandle>(stream)};
@@ -46,7 +46,7 @@ void* allocate_device_block(Account& account, lifetime::Space space, const pool:
   try {
     const std::lock_guard lock(tables_mutex);
     table().emplace(backend::to_pointer(address), block);
-    ++served;
+    ++blocks_served;
   } catch (const std::bad_alloc&) {
     give_back(block, address, request.stream ? request.stream->handle : nullptr);
     throw;
@@ -55,7 +55,7 @@ void* allocate_device_block(Account& account, lifetime::Space space, const pool:
 }
 
 bool free_device_block(void* block, void* stream) noexcept {
-  if (!served) return false;
+  if (!blocks_served) return false;
   std::unique_lock lock(tables_mutex);
   const auto entry = table().extract(block);
   lock.unlock();
@@ -81,6 +81,6 @@ bool record_device_stream(void* block, void* stream) {
   return true;
 }
 
-uint64_t device_blocks_served() { return served; }
+uint64_t device_blocks_served() { return blocks_served; }
 
 }  // namespace tenure::heap

@@ -8,8 +8,8 @@
 namespace tenure::model {
 namespace {
 
-constexpr int kMaxDepth = 64;
-constexpr uint64_t kMaxValues = 2'000'000;
+constexpr int kMaxJsonDepth = 64;
+constexpr uint64_t kMaxJsonValues = 2'000'000;
 
 // Bounds the tree before it is built. Python also writes numbers that JSON lacks, which get stand-ins.
 void prepare(std::string& text, const std::string& path, uint64_t start) {
@@ -25,11 +25,11 @@ void prepare(std::string& text, const std::string& path, uint64_t start) {
     }
     quoted = letter == '"';
     if (letter == ']' || letter == '}') depth = std::max(depth - 1, 0);
-    if ((letter == '[' || letter == '{') && ++depth > kMaxDepth) {
-      reject_at(path, start + at, strf("JSON is nested past the limit of {}", kMaxDepth));
+    if ((letter == '[' || letter == '{') && ++depth > kMaxJsonDepth) {
+      reject_at(path, start + at, strf("JSON is nested past the limit of {}", kMaxJsonDepth));
     }
-    if ((letter == ',' || letter == '[' || letter == '{') && ++values > kMaxValues) {
-      reject_at(path, start + at, strf("JSON passes the limit of {} values", with_commas(kMaxValues)));
+    if ((letter == ',' || letter == '[' || letter == '{') && ++values > kMaxJsonValues) {
+      reject_at(path, start + at, strf("JSON passes the limit of {} values", with_commas(kMaxJsonValues)));
     }
     if (letter == 'I' && text.compare(at, 8, "Infinity") == 0) text.replace(at, 8, "1e300   ");
     if (letter == 'N' && text.compare(at, 3, "NaN") == 0) text.replace(at, 3, "0.5");

@@ -3,9 +3,9 @@
 namespace tenure::model {
 namespace {
 
-class Builder {
+class RecurrenceBuilder {
  public:
-  Builder(Steps& steps, const Recurrence& layer, TensorId order)
+  RecurrenceBuilder(Steps& steps, const Recurrence& layer, TensorId order)
       : steps_(steps),
         layer_(layer),
         order_(order),
@@ -142,7 +142,7 @@ class Builder {
 
 TensorId recurrent_steps(Steps& steps, const Transformer& shape, const Recurrence& layer, TensorId normed,
                          const RecurrentInputs& inputs) {
-  Builder builder(steps, layer, inputs.order);
+  RecurrenceBuilder builder(steps, layer, inputs.order);
   switch (layer.kind) {
     case Recurrence::Kind::kMamba:
       return builder.mamba(normed);

@@ -19,7 +19,7 @@ constexpr size_t kMaxTensors = 1'000'000;
 constexpr size_t kMaxShards = 4096;
 constexpr std::string_view kSuffix = ".safetensors";
 
-constexpr ElementType kTypes[] = {
+constexpr ElementType kElementTypes[] = {
     {"F32", "float32", 32, true},
     {"F16", "float16", 16, true},
     {"BF16", "bfloat16", 16, true},
@@ -44,7 +44,7 @@ constexpr ElementType kTypes[] = {
     {"I64", "int64", 64},
 };
 
-class Reader {
+class CheckpointReader {
  public:
   void read_file(const std::string& path) {
     HeaderReader reader(path);
@@ -178,9 +178,9 @@ fs::path checkpoint_in(const fs::path& folder) {
 }  // namespace
 
 const ElementType* element_type(std::string_view name) {
-  const auto* found =
-      std::ranges::find_if(kTypes, [&](const ElementType& type) { return type.stored == name || type.name == name; });
-  return found == std::end(kTypes) ? nullptr : found;
+  const auto* found = std::ranges::find_if(
+      kElementTypes, [&](const ElementType& type) { return type.stored == name || type.name == name; });
+  return found == std::end(kElementTypes) ? nullptr : found;
 }
 
 Checkpoint read_checkpoint(const std::string& path) {
@@ -188,7 +188,7 @@ Checkpoint read_checkpoint(const std::string& path) {
   fs::path file = path;
   if (file.filename() == "config.json") file = fs::path(".") / file.parent_path();
   if (fs::is_directory(file, absent)) file = checkpoint_in(file);
-  Reader reader;
+  CheckpointReader reader;
   if (file.extension() == ".json") {
     reader.read_index(file);
   } else {

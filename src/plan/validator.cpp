@@ -10,7 +10,7 @@
 namespace tenure::plan {
 namespace {
 
-struct Event {
+struct PlacedEvent {
   uint32_t space;
   bool starts;
   int64_t time;
@@ -19,7 +19,7 @@ struct Event {
   size_t buffer;
 };
 
-void add_events(const Problem& problem, size_t index, uint64_t offset, std::vector<Event>& events) {
+void add_events(const Problem& problem, size_t index, uint64_t offset, std::vector<PlacedEvent>& events) {
   const Buffer& buffer = problem.buffers()[index];
   for_each_extent(buffer, [&](const Extent& extent) {
     events.push_back({buffer.space, true, extent.lower, offset + extent.begin, offset + extent.end, index});
@@ -27,10 +27,10 @@ void add_events(const Problem& problem, size_t index, uint64_t offset, std::vect
   });
 }
 
-std::optional<Fault> find_collision(const Problem& problem, std::vector<Event>& events) {
-  std::ranges::sort(events, {}, [](const Event& e) { return std::tie(e.space, e.time, e.starts, e.buffer); });
-  std::map<uint64_t, const Event*> live_by_end;
-  for (const Event& event : events) {
+std::optional<Fault> find_collision(const Problem& problem, std::vector<PlacedEvent>& events) {
+  std::ranges::sort(events, {}, [](const PlacedEvent& e) { return std::tie(e.space, e.time, e.starts, e.buffer); });
+  std::map<uint64_t, const PlacedEvent*> live_by_end;
+  for (const PlacedEvent& event : events) {
     if (!event.starts) {
       live_by_end.erase(event.end);
       continue;
@@ -61,7 +61,7 @@ std::optional<Fault> find_fault(const Problem& problem, std::span<const uint64_t
   if (offsets.size() != problem.buffers().size()) {
     return Fault{0, strf("{} for {}", plural(offsets.size(), "offset"), plural(problem.buffers().size(), "buffer"))};
   }
-  std::vector<Event> events;
+  std::vector<PlacedEvent> events;
   events.reserve(2 * offsets.size());
   for (size_t index = 0; index < offsets.size(); ++index) {
     const Buffer& buffer = problem.buffers()[index];
@@ -100,7 +100,7 @@ std::optional<Fault> find_fault(const Problem& problem, const Plan& plan) {
 }
 
 std::optional<Fault> find_fault_in_fixed(const Problem& problem) {
-  std::vector<Event> events;
+  std::vector<PlacedEvent> events;
   for (size_t index = 0; index < problem.buffers().size(); ++index) {
     if (const auto offset = problem.buffers()[index].fixed_offset) add_events(problem, index, *offset, events);
   }

@@ -9,7 +9,7 @@ namespace {
 
 using enum record::ModelEvent;
 
-constexpr size_t kMostSpaces = 17;
+constexpr size_t kMostModelSpaces = 17;
 
 void add_events(ModelUse& use, const std::string& type, const record::Reading& reading) {
   const auto known = std::ranges::find(record::kModelEvents, type);
@@ -33,7 +33,7 @@ void list_model_sets(Analysis& analysis) {
     if (key.subject == record::Subject::kModelEvents) {
       add_events(use, key.type, last);
       if (!key.name.empty()) add_events(uses[{key.scope, ""}], key.type, last);
-    } else if (use.spaces.size() < kMostSpaces) {
+    } else if (use.spaces.size() < kMostModelSpaces) {
       use.spaces.emplace_back(key.space, record::model_memory_of(last));
     }
   }

@@ -12,7 +12,7 @@ namespace {
 using record::Reading;
 
 constexpr uint64_t kLeastExcess = 64 * kMiB;
-constexpr size_t kMostSites = 3;
+constexpr size_t kMostPeakSites = 3;
 
 struct Contribution {
   const SiteGroup* group;
@@ -112,7 +112,7 @@ void find_peak(Analysis& analysis) {
   finding.detail =
       strf("Resident memory reached {} after {}, where {} was usual. This line's part {}.", format_size(peak),
            format_time(recording.times[top]), format_size(usual), stayed ? "has stayed" : "was freed again");
-  for (const Contribution& other : std::span(sites).first(std::min(sites.size(), kMostSites)).subspan(1)) {
+  for (const Contribution& other : std::span(sites).first(std::min(sites.size(), kMostPeakSites)).subspan(1)) {
     const record::SeriesKey& key = key_of(*other.group);
     finding.related.push_back({"also", key.type, "", other.excess.bytes, analysis.sites.site_of(key.stack)});
   }

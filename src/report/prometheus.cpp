@@ -12,7 +12,7 @@ namespace tenure::report {
 namespace {
 
 constexpr size_t kMostTypes = 50;
-constexpr size_t kMostSpaces = 20;
+constexpr size_t kMostLabelledSpaces = 20;
 constexpr size_t kMostModels = 200;
 constexpr size_t kLongestLabel = 100;
 constexpr const char* kOther = "(other)";
@@ -67,8 +67,8 @@ std::string model_metrics(const Report& report) {
   Gauge events{"model_events_total", "Hits, waits, loads, evictions and failures.", {}, "counter"};
   Gauge loading{"model_load_seconds_total", "Time spent in a model's loader.", {}, "counter"};
   Gauge waiting{"model_wait_seconds_total", "Time that leases have waited for a model.", {}, "counter"};
-  Limit sets(kMostSpaces);
-  Limit spaces(kMostSpaces);
+  Limit sets(kMostLabelledSpaces);
+  Limit spaces(kMostLabelledSpaces);
   Limit models(kMostModels);
   for (const ProcessReport& process : report.processes) {
     for (const ModelUse& use : process.residency) {
@@ -120,7 +120,7 @@ std::string render_prometheus(const Report& report) {
                  "When the first leaking process will reach its limit, at the least and at the most."};
 
   Limit types(kMostTypes);
-  Limit spaces(kMostSpaces);
+  Limit spaces(kMostLabelledSpaces);
   const auto type_and_space = [&](const std::string& type, const std::string& space) {
     const std::string labels = label("type", type) + "," + label("space", space);
     return types.admits(labels) ? labels : label("type", kOther) + "," + label("space", kOther);

@@ -11,7 +11,7 @@
 namespace tenure::report {
 namespace {
 
-constexpr size_t kMostProcesses = 4;
+constexpr size_t kMostTopRows = 4;
 constexpr size_t kWidestType = 24;
 constexpr size_t kTrendColumns = 12;
 
@@ -90,7 +90,7 @@ std::string render_top(const Report& report, const Screen& screen) {
   };
   line(strf("Verdict: {}. {}", name_of(report.verdict), explain_verdict(report)), style_of(report.verdict));
   for (const ProcessReport& process :
-       std::span(report.processes).first(std::min(report.processes.size(), kMostProcesses))) {
+       std::span(report.processes).first(std::min(report.processes.size(), kMostTopRows))) {
     std::string text = strf("{:>7}  {} resident, peak {}", process.process.pid, format_size(process.resident_bytes),
                             format_size(process.peak_resident_bytes));
     for (const Account& device : std::span(process.accounts).subspan(1)) {
@@ -99,11 +99,11 @@ std::string render_top(const Report& report, const Screen& screen) {
     line(strf("{}{}  {}", text, process.ending == record::Ending::kExited ? ", exited" : "",
               short_command(process.process.command)));
   }
-  if (report.processes.size() > kMostProcesses)
-    line(strf("{:9}and {} more", "", report.processes.size() - kMostProcesses), kFaint);
+  if (report.processes.size() > kMostTopRows)
+    line(strf("{:9}and {} more", "", report.processes.size() - kMostTopRows), kFaint);
   size_t others = 0;
   for (const Finding& finding : report.findings) {
-    if (finding.kind != kLeak && ++others <= kMostProcesses)
+    if (finding.kind != kLeak && ++others <= kMostTopRows)
       line(strf("{}: {}", finding.kind, headline(finding)), kYellow);
   }
   line("");

@@ -18,9 +18,9 @@ constexpr double kShortestLateFactor = 0.65;
 // A full cache whose entries are replaced drifts, but not by this share of its size.
 constexpr double kLeastNoisyShare = 0.25;
 
-class Trend {
+class FloorCurve {
  public:
-  Trend(std::span<const Point> points, double kept) : points_(points), floor_(points.size()) {
+  FloorCurve(std::span<const Point> points, double kept) : points_(points), floor_(points.size()) {
     for (size_t at = points.size(); at-- > 0;) floor_[at] = kept = std::min(kept, points[at].value);
   }
 
@@ -137,7 +137,7 @@ class Trend {
 
 Growth judge_growth(std::span<const Point> points, double kept, double least_rise, double grain) {
   if (points.empty()) return {};
-  const Trend trend(points, kept);
+  const FloorCurve trend(points, kept);
   if (trend.steps_after(0).size() < kFewestStepsInRun) return {};
 
   // The first third is warm-up.
@@ -172,7 +172,7 @@ Growth judge_growth(std::span<const Point> points, double kept, double least_ris
 
 Climb climb_of(std::span<const Point> points, double kept) {
   if (points.empty()) return {};
-  const std::vector<size_t> steps = Trend(points, kept).steps_after(0);
+  const std::vector<size_t> steps = FloorCurve(points, kept).steps_after(0);
   return steps.empty() ? Climb{}
                        : Climb{steps.size(), points[steps.back()].seconds - points[steps.front()].seconds,
                                points[steps.back()].busy_seconds >= points.back().busy_seconds / 2};

@@ -96,7 +96,7 @@ void offer_metering() {
                              next_posix_memalign, next_valloc, next_pvalloc>);
 }
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local Countdown countdown;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Countdown malloc_countdown;
 // The ledger frees its own nodes while it holds a lock.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool in_ledger = false;
 
@@ -113,7 +113,7 @@ void with_ledger(Work work) {
 
 [[gnu::noinline]] void* picked(void* block, size_t bytes, const void* caller) noexcept {
   const int host_errno = errno;
-  const double weight = countdown.restart(bytes);
+  const double weight = malloc_countdown.restart(bytes);
   errno = host_errno;
   if (!block && host_errno == ENOMEM && ledger_word) note_refusal(record::kMallocBlock, bytes, caller);
   const Author author = block && weight > 0 && !Unsampled::depth && ledger_word ? author_at(caller) : Author::kTenure;
@@ -145,7 +145,7 @@ template <class Allocator, class... Arguments>
 
 template <class Allocator, class... Arguments>
 [[gnu::always_inline]] inline void* allocate(size_t bytes, Arguments... arguments) {
-  if (!countdown.passes(bytes)) [[likely]]
+  if (!malloc_countdown.passes(bytes)) [[likely]]
     return Allocator::call(arguments...);
   return allocate_picked<Allocator, Arguments...>(arguments..., bytes, __builtin_return_address(0));
 }
@@ -237,7 +237,7 @@ void* realloc(void* block, size_t bytes) noexcept {
 }
 
 int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
-  if (!countdown.passes(bytes)) return next_posix_memalign::call(block, alignment, bytes);
+  if (!malloc_countdown.passes(bytes)) return next_posix_memalign::call(block, alignment, bytes);
   const int error = next_posix_memalign::call(block, alignment, bytes);
   if (error == ENOMEM && errno != ENOMEM && ledger_word)
     note_refusal(tenure::record::kMallocBlock, bytes, __builtin_return_address(0));

@@ -30,18 +30,18 @@ uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, pa
 
 uint64_t distance(uint64_t one, uint64_t other) { return less(one, other) + less(other, one); }
 
-struct Pages {
+struct ResidentPages {
   std::array<uint64_t, kUses> resident{};
   std::vector<std::pair<proc::Range, uint64_t>> heaps;  // and what is resident of each
   uint64_t unknown_regions = 0;
   bool is_whole = true;
 };
 
-std::optional<Pages> find_resident_pages(uint64_t anonymous_bytes) {
+std::optional<ResidentPages> find_resident_pages(uint64_t anonymous_bytes) {
   // Asking costs time for each page, used or not, and a sanitizer reserves terabytes.
   const uint64_t longest_range = std::max(4 * kGiB, 16 * anonymous_bytes);
   std::vector<Interval<Use>> uses = ranges_by_use();
-  Pages pages;
+  ResidentPages pages;
   pages.is_whole = !std::erase_if(uses, [&](const Interval<Use>& use) { return use.end - use.begin > longest_range; });
   std::vector<proc::Range> ranges;
   ranges.reserve(uses.size());
@@ -64,7 +64,7 @@ struct MallocPages {
 };
 
 // Its free figure counts pages that it has already given back, so free memory is what is resident beyond the rest.
-MallocPages ask_allocator(const Pages& pages) {
+MallocPages ask_allocator(const ResidentPages& pages) {
   const AllocatorFigures figures = allocator_figures();
   const uint64_t resident = std::min(pages.resident[kHeap] + pages.resident[kAllocator] + pages.resident[kUnknown],
                                      figures.in_use + figures.free);
@@ -175,7 +175,7 @@ class Surveyor final : public record::Source {
                  figure("RssShmem:")};
     found.room = room_left(status);
     if (has_forked_) found.proportional = proc::proportional_bytes();
-    const std::optional<Pages> pages = find_resident_pages(figure("RssAnon:"));
+    const std::optional<ResidentPages> pages = find_resident_pages(figure("RssAnon:"));
     if (is_cancelled()) return std::nullopt;
     if (!pages) {
       hook::notice(status.empty() ? "This process cannot see /proc, so its resident memory is not recorded."
@@ -195,7 +195,7 @@ class Surveyor final : public record::Source {
   }
 
   // A walk copies most of the heap, so it is repeated only when its answer may have changed by a fiftieth.
-  MallocPages walk_heaps(const Pages& pages, uint64_t process_resident) {
+  MallocPages walk_heaps(const ResidentPages& pages, uint64_t process_resident) {
     const uint64_t resident = pages.resident[kHeap];
     const uint64_t change = distance(resident, walk_.resident) + distance(counted_, walk_.counted);
     if (change < process_resident / 50 && Clock::now() - walk_.time < 60s) {

@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kLongestWalk = 60s;
+constexpr Duration kLongestCheck = 60s;
 constexpr size_t kMostSites = 10;
 constexpr size_t kMostFrames = 4;
 constexpr size_t kMostHolders = 3;
@@ -72,7 +72,7 @@ class Checks final : public record::Source {
           request.own.emplace_back(home_of(frame));
       }
     }
-    for (record::Holder& holder : walk_once(request, Clock::now() + kLongestWalk, question.mark).holders)
+    for (record::Holder& holder : walk_once(request, Clock::now() + kLongestCheck, question.mark).holders)
       by_series[holder.series]->holders.push_back(std::move(holder));
     question.is_answered = true;
   }
@@ -84,7 +84,7 @@ class Checks final : public record::Source {
     const auto question = std::make_shared<Question>(mark, made_since(mark));
     delete waiting_.exchange(new std::shared_ptr(question));
     hook::recorder()->hurry();
-    const Clock::time_point deadline = Clock::now() + kLongestWalk + 5s;
+    const Clock::time_point deadline = Clock::now() + kLongestCheck + 5s;
     while (!question->is_answered && hook::watching() && Clock::now() < deadline) usleep(1000);
     return question->is_answered ? question->sites : made_since(mark);
   }
