@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "record/format.hpp"
 
@@ -383,7 +384,7 @@ Recording read_recording(const std::string& path) {
     }
   }
   if (recording.processes.empty()) throw InputError(recording.unreadable.front());
-  std::ranges::stable_sort(recording.processes, {}, [](const auto& one) { return one.process.start_unix_ms; });
+  sort_stably(recording.processes, {}, [](const auto& one) { return one.process.start_unix_ms; });
   drop_launchers(recording.processes);
   return recording;
 }

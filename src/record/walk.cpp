@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/sorting.hpp"
+
 namespace tenure::record {
 namespace {
 
@@ -41,7 +43,7 @@ void join_alike(std::vector<Holder>& holders, size_t most_paths) {
   }
   holders.clear();
   for (auto& [origin, paths] : by_origin) std::ranges::move(paths, std::back_inserter(holders));
-  std::ranges::stable_sort(holders, std::greater{}, [](const Holder& one) { return std::pair(one.bytes, one.count); });
+  sort_stably(holders, std::greater{}, [](const Holder& one) { return std::pair(one.bytes, one.count); });
 }
 
 }  // namespace tenure::record

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "engines/registry.hpp"
 
@@ -99,9 +100,8 @@ void absorb(Finding& whole, const Finding& part) {
 void join_by_cause(std::vector<Finding>& leaks) {
   drop_repeats(leaks);
   // The finding keeps the type that the user knows best.
-  std::ranges::stable_sort(leaks, std::greater{}, [](const Finding& one) {
-    return std::tuple(one.site.has_value(), rank_of(one), one.live_bytes);
-  });
+  sort_stably(leaks, std::greater{},
+              [](const Finding& one) { return std::tuple(one.site.has_value(), rank_of(one), one.live_bytes); });
   std::vector<Finding> causes;
   for (Finding& leak : leaks) {
     const auto is_its_cause = [&](const Finding& cause) {

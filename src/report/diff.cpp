@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/sorting.hpp"
 #include "report/holder_wording.hpp"
 #include "report/merge.hpp"
 #include "report/sites.hpp"
@@ -60,7 +61,7 @@ std::vector<Change> match(const Report& before, const Report& after, Status when
     });
   }
   for (const Finding* finding : unmatched) changes.push_back({Status::kNew, nullptr, finding});
-  std::ranges::stable_sort(changes, {}, &Change::status);
+  sort_stably(changes, {}, &Change::status);
   return changes;
 }
 

@@ -1,6 +1,7 @@
 // Growth that a walk of the heap explains: garbage, and containers with a bound.
 #include <algorithm>
 
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/causes.hpp"
 #include "report/holders.hpp"
@@ -104,9 +105,11 @@ bool is_crumb_of(const Finding& crumb, const Finding& whole) {
 
 // The collector's delay is one cause, at however many lines.
 void join_garbage(std::vector<Finding>& findings) {
-  const auto garbage = std::ranges::stable_partition(findings, [](auto& one) { return one.kind != kUncollected; });
+  const auto is_garbage = [](const Finding& one) { return one.kind == kUncollected; };
+  sort_stably(findings, {}, is_garbage);
+  const std::ranges::subrange garbage(std::ranges::find_if(findings, is_garbage), findings.end());
   if (garbage.empty()) return;
-  std::ranges::stable_sort(garbage, std::greater{}, &Finding::live_bytes);
+  sort_stably(garbage, std::greater{}, &Finding::live_bytes);
   Finding& whole = garbage.front();
   for (const Finding& part : garbage.next()) {
     if (part.space != whole.space) continue;
@@ -164,7 +167,7 @@ bool weigh_leak(Analysis& analysis, Finding& leak) {
 
 void weigh_holders(Analysis& analysis) {
   std::vector<Finding> weighed;
-  std::ranges::stable_sort(analysis.findings, std::greater{}, &Finding::live_bytes);
+  sort_stably(analysis.findings, std::greater{}, &Finding::live_bytes);
   for (Finding& leak : analysis.findings) {
     if (!weigh_leak(analysis, leak)) {
       analysis.excused_bytes += leak.live_bytes;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/holders.hpp"
 #include "report/owners.hpp"
@@ -184,7 +185,7 @@ class AccountGrowth {
       if (const double more = curve.back() - (is_mapped ? 0 : curve[rise.from]); more > 0)
         sites.emplace_back(more, &group);
     }
-    std::ranges::stable_sort(sites, std::greater{}, [](const auto& site) { return site.first; });
+    sort_stably(sites, std::greater{}, [](const auto& site) { return site.first; });
     if (!sites.empty() && is_under_a_leak(key_of(*sites.front().second))) return;
     if (!is_mapped && !sites.empty() && sites.front().first >= rise.amount * 0.6) {
       // Few steps are a load, unless the earlier ones were before the attach.

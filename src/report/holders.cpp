@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/sorting.hpp"
 #include "engines/registry.hpp"
 
 namespace tenure::report {
@@ -171,7 +172,7 @@ void attach(Analysis& analysis, Finding& finding, const Sighting& sighting, bool
 void tidy_holders(std::vector<Holder>& holders) {
   if (holders.empty()) return;
   record::join_alike(holders, kMostPathsFromRoot);
-  std::ranges::stable_sort(holders, {}, &Holder::copy);
+  sort_stably(holders, {}, &Holder::copy);
 }
 
 }  // namespace tenure::report

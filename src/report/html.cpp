@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/formats.hpp"
 #include "report/holder_wording.hpp"
@@ -298,7 +299,7 @@ std::vector<size_t> processes_to_show(const Report& report) {
   }
   std::vector<size_t> order(report.processes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t index) {
+  sort_stably(order, {}, [&](size_t index) {
     return std::pair(first_finding[index], ~report.processes[index].peak_resident_bytes);
   });
   order.resize(std::min(order.size(), kMostProcesses));

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/sorting.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
 
@@ -23,7 +24,7 @@ void list_holdings(Analysis& analysis) {
     holding.accuracy = std::max(holding.accuracy, key.accuracy);
   }
   for (const auto& [type, holding] : by_type) analysis.process.holdings.push_back(holding);
-  std::ranges::stable_sort(analysis.process.holdings, std::greater{}, &Holding::bytes);
+  sort_stably(analysis.process.holdings, std::greater{}, &Holding::bytes);
 }
 
 void list_scopes(Analysis& analysis) {
@@ -37,7 +38,7 @@ void list_scopes(Analysis& analysis) {
     const bool growing = trend.leaking && analysis.process.duration >= kShortestJudgedRun;
     analysis.process.scopes.push_back({series.key.scope, series.key.space, reading, growing});
   }
-  std::ranges::sort(analysis.process.scopes, {}, [](const ScopeUse& scope) {
+  sort_stably(analysis.process.scopes, {}, [](const ScopeUse& scope) {
     // The separator must sort first, or "a-b" would come between "a" and "a/c".
     std::string path = scope.path;
     std::ranges::replace(path, '/', '\0');

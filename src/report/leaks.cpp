@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/causes.hpp"
 #include "report/detectors.hpp"
@@ -112,7 +113,7 @@ void list_callers(Analysis& analysis, const SiteGroup& members, Finding& finding
     const uint64_t bytes = trend_where(analysis.history, calls, everyone).held.bytes;
     if (caller && bytes > finding.live_bytes / 20) finding.related.push_back({"for the caller", "", "", bytes, caller});
   }
-  std::ranges::sort(finding.related, std::greater{}, &Related::bytes);
+  sort_stably(finding.related, std::greater{}, &Related::bytes);
   if (finding.related.size() < 2) finding.related.clear();
 }
 
@@ -206,7 +207,7 @@ void find_leaks(Analysis& analysis) {
       steady_objects.push_back({std::move(members), trend});
     }
   }
-  std::ranges::stable_sort(growing, std::greater{}, [](const GrowingSite& site) {
+  sort_stably(growing, std::greater{}, [](const GrowingSite& site) {
     return std::tuple(site.trend.leaking, site.trend.held.bytes, site.trend.held.count);
   });
   if (growing.size() > kMostSites) {

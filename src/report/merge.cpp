@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/holders.hpp"
 
@@ -42,7 +43,7 @@ void add_to_group(Finding& group, const Finding& finding) {
 
 // The largest member comes first, and lends the group its stack and advice.
 std::vector<Finding> group_by_site(std::vector<Finding> findings) {
-  std::ranges::stable_sort(findings, std::greater{}, &Finding::live_bytes);
+  sort_stably(findings, std::greater{}, &Finding::live_bytes);
   std::vector<Finding> groups;
   std::unordered_map<std::string, size_t> known;
   for (Finding& finding : findings) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/sorting.hpp"
 #include "report/detectors.hpp"
 
 namespace tenure::report {
@@ -45,7 +46,7 @@ void list_model_sets(Analysis& analysis) {
   const auto order = [](const ModelUse& use) {
     return std::tuple(use.set, !use.name.empty(), ~(use.count(kHit) + use.count(kWait)));
   };
-  std::ranges::stable_sort(analysis.process.residency, {}, order);
+  sort_stably(analysis.process.residency, {}, order);
 }
 
 }  // namespace tenure::report

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/detectors.hpp"
 #include "report/owners.hpp"
@@ -93,7 +94,7 @@ void find_peak(Analysis& analysis) {
     if (one.excess.bytes >= (peak - usual) / 8 && !is_told_elsewhere(analysis, one)) sites.push_back(one);
   }
   // An engine's objects lie in its blocks, so each line counts once.
-  std::ranges::stable_sort(sites, std::greater{}, [](const Contribution& one) { return one.excess.bytes; });
+  sort_stably(sites, std::greater{}, [](const Contribution& one) { return one.excess.bytes; });
   std::vector<std::optional<Frame>> lines;
   std::erase_if(sites, [&](const Contribution& one) {
     lines.push_back(analysis.sites.site_of(key_of(*one.group).stack));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/sorting.hpp"
+
 namespace tenure::report {
 namespace {
 
@@ -30,7 +32,7 @@ Verdict verdict_of(const Report& report) {
 }  // namespace
 
 void conclude(Report& report) {
-  std::ranges::stable_sort(report.findings, std::greater{}, importance);
+  sort_stably(report.findings, std::greater{}, importance);
   report.verdict = verdict_of(report);
 }
 

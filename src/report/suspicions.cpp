@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/sorting.hpp"
 #include "report/growth.hpp"
 #include "report/holders.hpp"
 #include "report/model_copies.hpp"
@@ -72,7 +73,7 @@ std::vector<const SiteGroup*> largest_first(const std::vector<SiteGroup>& groups
   std::vector<const SiteGroup*> order;
   order.reserve(groups.size());
   for (const SiteGroup& group : groups) order.push_back(&group);
-  std::ranges::stable_sort(order, std::greater{}, [](const SiteGroup* group) { return bytes_of(*group); });
+  sort_stably(order, std::greater{}, [](const SiteGroup* group) { return bytes_of(*group); });
   return order;
 }
 
@@ -93,7 +94,7 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
   };
 
   find_leaks(analysis);
-  std::ranges::stable_sort(analysis.findings, std::greater{}, &Finding::live_bytes);
+  sort_stably(analysis.findings, std::greater{}, &Finding::live_bytes);
   for (const Finding& leak : analysis.findings) {
     // The library knows its objects' holders itself.
     if (leak.origin == record::Origin::kAgent) suspect(Kind::kObjects, leak.series, leak.live_bytes, true);
@@ -163,7 +164,7 @@ void take_census(Analysis& analysis) {
       entry.live_bytes += holder.bytes;
     }
   }
-  std::ranges::stable_sort(analysis.process.census, std::greater{}, &Finding::live_bytes);
+  sort_stably(analysis.process.census, std::greater{}, &Finding::live_bytes);
 }
 
 }  // namespace tenure::report

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/sorting.hpp"
 #include "report/formats.hpp"
 #include "report/holder_wording.hpp"
 #include "report/merge.hpp"
@@ -146,7 +147,7 @@ std::string render_text(const Report& report, bool colour) {
   std::vector<const ProcessReport*> largest;
   largest.reserve(report.processes.size());
   for (const ProcessReport& process : report.processes) largest.push_back(&process);
-  std::ranges::stable_sort(largest, std::greater{}, &ProcessReport::peak_resident_bytes);
+  sort_stably(largest, std::greater{}, &ProcessReport::peak_resident_bytes);
   page.some(0, largest, kMostProcesses, [&](const ProcessReport* process) { show_process(page, *process, report); });
   if (!report.notices.empty()) page.gap();
   page.some(0, report.notices, kMostRows, [&](const std::string& notice) { page.paragraph(0, "Note: " + notice); });

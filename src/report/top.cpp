@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/sorting.hpp"
 #include "report/formats.hpp"
 #include "report/sites.hpp"
 #include "report/text_page.hpp"
@@ -108,7 +109,7 @@ std::string render_top(const Report& report, const Screen& screen) {
   }
   line("");
   std::vector<Row> rows = rows_of(report);
-  std::ranges::stable_sort(rows, std::greater{}, [&](const Row& row) {
+  sort_stably(rows, std::greater{}, [&](const Row& row) {
     return std::tuple(row.leaking, screen.by_growth ? row.bytes_per_second : 0, row.bytes, row.count);
   });
   rows.resize(std::min(rows.size(), rows_left));

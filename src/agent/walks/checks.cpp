@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "agent/walks/one_walk.hpp"
+#include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "engines/registry.hpp"
 #include "hook/barrier.hpp"
@@ -49,8 +50,7 @@ std::vector<Survivors> made_since(Clock::time_point mark) {
                          sites[site].bytes += object.born >= mark ? object.bytes : 0;
                        }});
   std::erase_if(sites, [](const Survivors& site) { return site.count == 0; });
-  std::ranges::stable_sort(sites, std::greater{},
-                           [](const Survivors& site) { return std::pair(site.bytes, site.count); });
+  sort_stably(sites, std::greater{}, [](const Survivors& site) { return std::pair(site.bytes, site.count); });
   return sites;
 }
 
