@@ -1,4 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
+include(cmake/Missing.cmake)
+tenure_require_compiler()
 project(tenure VERSION 0.1.0 DESCRIPTION "Native and GPU memory manager for ML inference" LANGUAGES C CXX ASM)
 
 set(TENURE_PROCESSORS x86_64 aarch64)
@@ -7,6 +9,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR IN_LIST 
 endif()
 
 option(TENURE_TESTS "Build the tests and benchmarks; ./dev installs what they need" OFF)
+option(TENURE_UNITS "Compile each layer as one unit, which takes a third of the time" ON)
 set(TENURE_CACHE "" CACHE PATH "Where ./dev put the engines that tests use")
 set(TENURE_PYTHON "" CACHE FILEPATH "A Python with nanobind, to build the Python package for")
 set(TENURE_SANITIZE "" CACHE STRING "A value for -fsanitize=")
@@ -14,16 +17,17 @@ set(TENURE_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)
 include(cmake/Targets.cmake)
-
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(ZLIB REQUIRED)
+include(cmake/Dependencies.cmake)
 
 # Otherwise CMake pads each search path with empty entries, which load libraries from the working directory.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_UNITY_BUILD ${TENURE_UNITS})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 foreach(layer base record plan backend pool lifetime buffer residency heap hook holders runtimes engines model capi agent attach report cli)
   add_subdirectory(src/${layer})
 endforeach()
+include(cmake/FirstRun.cmake)
+set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF)
 include(cmake/Carried.cmake)
 if(NOT SKBUILD)

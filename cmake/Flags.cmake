@@ -18,6 +18,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
                     -ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections)
 
+# GCC spends a tenth of a large unit's time collecting its garbage, unless it may keep 768 MiB of that.
+if(TENURE_UNITS)
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=786432>")
+endif()
+
 if(TENURE_SANITIZE)
   add_compile_options(-Og -fsanitize=${TENURE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TENURE_SANITIZE})

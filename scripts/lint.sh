@@ -18,13 +18,14 @@ lint_java() {
 # Parsing the standard library is a third of clang-tidy's time, so that is done once.
 lint_native() {
   local flags=(--gcc-install-dir="$(dirname "$(c++ -print-libgcc-file-name)")" -O0 -fPIC) headers=build/lint/standard.hpp
-  local status=0 tidy=(-P "$(nproc)" -n 1 "$clang/clang-tidy" -p build --quiet "${flags[@]/#/--extra-arg=}")
+  local status=0 tidy=(-P "$(nproc)" -n 1 "$clang/clang-tidy" -p build/lint --quiet "${flags[@]/#/--extra-arg=}")
+  # A build compiles whole layers, so this preset gives each file's own command.
+  cmake --preset lint --log-level WARNING >/dev/null || return
   # These have flags that the parsed headers would not fit.
   local apart='(\.c|released/clients/.*\.cpp|blocks_torch\.cpp|torch_reports\.cpp)$' lint_files=("${lint_files[@]}")
   each "$apart" "${tidy[@]}" || status=1
   mapfile -t lint_files < <(printf '%s\n' "${lint_files[@]}" | grep -vE "$apart")
   if (($(each '\.cpp$' -n 1 echo | wc -l) > 8)); then
-    mkdir -p build/lint
     printf '#include <%s>\n' algorithm atomic chrono condition_variable deque filesystem functional map memory \
       mutex optional random set span string thread unordered_map vector >"$headers"
     "$clang/clang++-22" "${flags[@]}" -std=gnu++20 -fpch-instantiate-templates "$headers" -o "$headers.pch"
@@ -48,7 +49,6 @@ dev_lint() {
     each '\.pyi?$' ruff check --quiet --fix-only
     each '\.pyi?$' ruff format --quiet
   fi
-  (cd "$root" && cmake --preset test --log-level WARNING >/dev/null)
   run_linters "$@"
 }
 

@@ -33,10 +33,23 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+# Where ./dev cannot install, it lists what is missing.
+need_without_apt() {
+  local name
+  for name in "$@"; do
+    [[ $name =~ ^(build|java|python)$ ]] ||
+      die "this needs Debian or Ubuntu, for the packages in scripts/deps/apt; build, run and python work anywhere"
+  done
+  "$root/scripts/missing.sh" --look-for cmake "$@" || exit
+}
+
 # need_apt NAME...: the packages of scripts/deps/apt/NAME.txt.
 need_apt() {
   local name package missing=()
-  command -v dpkg-query >/dev/null || die "./dev sets up Debian and Ubuntu only; elsewhere use plain CMake (see the README)"
+  if ! command -v dpkg-query >/dev/null || ! command -v apt-get >/dev/null; then
+    need_without_apt "$@"
+    return
+  fi
   for name in "$@"; do
     for package in $(entries "$deps/apt/$name.txt"); do
       [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")

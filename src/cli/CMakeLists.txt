@@ -1,20 +1,18 @@
-find_package(CLI11 REQUIRED)
-# Static where the system has that, so that the command needs no further library to run.
-find_library(TENURE_LIBEVENT NAMES libevent.a event REQUIRED)
 tenure_sources(sources)
-add_executable(tenure_cli ${sources})
-target_link_libraries(tenure_cli PRIVATE
-  CLI11::CLI11
-  ${TENURE_LIBEVENT}
-  tenure_attach
-  tenure_backend
-  tenure_plan
-  tenure_report
-  tenure_backend
-  tenure_model
-)
+list(FILTER sources EXCLUDE REGEX "/cli/run_only/")
+# What `tenure run` is made of.
+set(run agent_variables child_process gate lookout outsiders post_mortem recording_folder relay_server run_command
+        terminal walk_schedule)
+list(JOIN run "|" run)
+tenure_take(run_sources sources "/cli/(${run})\\.cpp$")
+tenure_part(run SOURCES ${run_sources} LINK tenure_analysis tenure_backend)
+tenure_optimise_lightly(tenure_run)
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-set_source_files_properties(agent_variables.cpp PROPERTIES COMPILE_DEFINITIONS TENURE_LIBRARIES_FROM_PROGRAMS="${libraries}")
+target_compile_definitions(tenure_run PRIVATE TENURE_LIBRARIES_FROM_PROGRAMS="${libraries}")
+
+add_executable(tenure_cli ${sources})
+target_link_libraries(tenure_cli PRIVATE CLI11::CLI11 ${TENURE_LIBEVENT} tenure_attach tenure_model tenure_plan
+                      tenure_report tenure_run)
 set_target_properties(tenure_cli PROPERTIES OUTPUT_NAME tenure RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 # Parsing arguments needs no speed, and CLI11 takes half a minute to optimise.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -10,6 +10,7 @@
 namespace tenure::cli {
 
 inline constexpr int kBadInput = 2;
+inline constexpr int kInternalFailure = 125;
 
 struct Option {
   std::string names;       // "-o,--output", or "FILE" for a positional argument, which is then required

@@ -11,8 +11,6 @@
 namespace tenure::cli {
 namespace {
 
-constexpr int kInternalFailure = 125;
-
 void declare(CLI::App& parser, const Option& option) {
   if (bool* const* flag = std::get_if<bool*>(&option.target)) {
     parser.add_flag(option.names, **flag, option.help);

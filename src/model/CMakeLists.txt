@@ -1,2 +1,1 @@
-find_package(nlohmann_json REQUIRED)
 tenure_layer(model tenure_base nlohmann_json::nlohmann_json)

@@ -1,8 +1,13 @@
-find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
-find_library(IBERTY_LIBRARY iberty REQUIRED) # demangles C++ and Rust
-tenure_layer(report tenure_record tenure_engines nlohmann_json::nlohmann_json PkgConfig::libdw ${IBERTY_LIBRARY})
+tenure_sources(sources)
+tenure_take(formats sources "/report/(diff|html|html_page|json|page_files|pprof|prometheus|sources|top)\\.[a-zS]+$")
+# All that it takes to print the text report.
+tenure_part(analysis SOURCES ${sources}
+            LINK tenure_record tenure_engines nlohmann_json::nlohmann_json PkgConfig::libdw ${IBERTY_LIBRARY})
+target_include_directories(tenure_analysis SYSTEM PRIVATE "${IBERTY_INCLUDE_DIR}")
+tenure_optimise_lightly(tenure_analysis)
+tenure_part(report SOURCES ${formats} LINK tenure_analysis)
+# Its Json is another type than that of json.cpp.
+tenure_apart(html.cpp)
 
 file(GLOB page_files CONFIGURE_DEPENDS page/*)
 set_source_files_properties(page_files.S PROPERTIES OBJECT_DEPENDS "${page_files}"

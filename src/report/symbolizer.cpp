@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #define HAVE_DECL_BASENAME 1  // or it declares another
-#include <libiberty/demangle.h>
+#include <demangle.h>
 #include <sys/stat.h>
 
 #include <cstdlib>

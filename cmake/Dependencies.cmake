@@ -1,0 +1,51 @@
+# Finds all that the product needs before it gives up, so that one list names whatever is missing.
+include(CheckLinkerFlag)
+
+find_package(Threads REQUIRED)
+find_package(CLI11 QUIET)
+find_package(fmt QUIET)
+find_package(nlohmann_json QUIET)
+find_package(PkgConfig QUIET)
+find_package(ZLIB QUIET)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+# It demangles C++ and Rust.
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty)
+find_library(IBERTY_LIBRARY iberty)
+# Static where the system has that, so that the command needs no further library to run.
+find_library(TENURE_LIBEVENT NAMES libevent.a event)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(libdw QUIET IMPORTED_TARGET GLOBAL libdw libelf)
+else()
+  find_library(libdw_FOUND dw NO_CACHE)
+endif()
+check_linker_flag(CXX -static-libstdc++ TENURE_STATIC_RUNTIME)
+
+# tenure_check(NAME CONDITION...), with the names of scripts/deps/distributions.txt.
+set(missing "")
+macro(tenure_check name)
+  if(NOT (${ARGN}))
+    list(APPEND missing ${name})
+  endif()
+endmacro()
+
+tenure_check(GCC NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 11)
+tenure_check(libstdc++.a TENURE_STATIC_RUNTIME OR TENURE_SANITIZE)
+tenure_check(pkg-config PKG_CONFIG_FOUND)
+tenure_check(CLI11 CLI11_FOUND)
+tenure_check(fmt fmt_FOUND)
+tenure_check(nlohmann-json nlohmann_json_FOUND)
+tenure_check(protozero PROTOZERO_INCLUDE_DIR)
+tenure_check(libdw libdw_FOUND)
+tenure_check(libiberty IBERTY_INCLUDE_DIR AND IBERTY_LIBRARY)
+tenure_check(libevent TENURE_LIBEVENT)
+tenure_check(zlib ZLIB_FOUND)
+if(SKBUILD)
+  find_package(Python QUIET COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+  tenure_check(Python.h Python_Development.Module_FOUND)
+endif()
+
+if(missing)
+  # A failed check would otherwise stand after the package is installed.
+  unset(TENURE_STATIC_RUNTIME CACHE)
+  tenure_stop_for(${missing})
+endif()
