@@ -131,3 +131,12 @@ def test_guest_libraries_bring_no_cpp_runtime_or_engine(library):
     assert [name for name in exported if name.startswith(("_Z", "__cxa", "_Unwind")) and "c10" not in name] == []
     needed = re.findall(r"NEEDED\s+(\S+?)\.so", subprocess.check_output(["objdump", "-p", path], text=True))
     assert set(needed) <= {"libtenure", "libc", "libm", "libz", "libgcc_s", "ld-linux-x86-64"}
+
+
+def test_no_unit_brings_the_agents_exports_into_the_library():
+    def exports(name):
+        command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", BUILD / "lib" / name]
+        return set(subprocess.check_output(command, text=True).split())
+
+    shared = exports("libtenure.so") & exports("libtenure-agent.so")
+    assert shared == {"DllGetClassObject", "tenure_private_own_heap_1", "tenure_private_page_writer"}
