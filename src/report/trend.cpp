@@ -62,6 +62,8 @@ class FloorCurve {
   bool keeps_rising(size_t from, size_t middle, double least_pace) const {
     const std::vector<size_t> steps = steps_after(from);
     if (steps.size() < kFewestStepsInStretch || rise(from, middle) <= 0) return false;
+    // One burst may straddle the middle.
+    if (busy_between(steps.front(), steps.back()) < busy_between(from, last()) / 4) return false;
     if (rise(middle, last()) * busy_between(from, middle) <
         least_pace * rise(from, middle) * busy_between(middle, last())) {
       return false;
