@@ -85,7 +85,7 @@ constexpr Call kOptional[] = {
     {SYS_mkdir},
     {SYS_unlink},
     {SYS_rename},
-    {SYS_process_vm_readv},
+    {SYS_process_vm_writev},
     {SYS_socket, {AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC}},
     {SYS_bind},
     {SYS_connect},

@@ -62,11 +62,12 @@ bool is_readable(const void* address) {
   return cpu::system_call(SYS_futex, word(address), FUTEX_WAIT_PRIVATE, kUnlikelyValue, word(&no_wait)) != -EFAULT;
 }
 
+// As a write, since the kernel pins the remote side, and pinning copies every page that is shared since a fork.
 size_t read_memory(uintptr_t address, void* target, size_t bytes) {
-  const iovec local{target, bytes};
-  const iovec remote{reinterpret_cast<void*>(address), bytes};
+  const iovec local{reinterpret_cast<void*>(address), bytes};
+  const iovec remote{target, bytes};
   // By its thread, since the process's own number has no memory once the main thread has ended.
-  const long copied = cpu::system_call(SYS_process_vm_readv, thread_id(), word(&local), 1, word(&remote), 1);
+  const long copied = cpu::system_call(SYS_process_vm_writev, thread_id(), word(&local), 1, word(&remote), 1);
   return copied > 0 ? static_cast<size_t>(copied) : 0;
 }
 

@@ -97,5 +97,5 @@ def test_the_agent_knows_every_system_call_that_it_makes(tmp_path):
         return set(re.findall(r"(?m)^\d+ +(\w+)\(", (tmp_path / name).read_text()))
 
     made = calls("watched", TENURE, "run", "-o", tmp_path / "recording", "--") - calls("bare")
-    assert {"close_range", "process_vm_readv"} <= made
+    assert {"close_range", "process_vm_writev"} <= made
     assert made - set(re.findall(r"SYS_(\w+)", (ROOT / "src/base/seccomp_filter.cpp").read_text())) == set()

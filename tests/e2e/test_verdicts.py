@@ -79,6 +79,13 @@ def test_pages_that_workers_share_count_once(tmp_path):
     assert 100 * MIB < whole["proportional_bytes"] < 230 * MIB
 
 
+def test_looking_for_holders_leaves_shared_pages_shared(tmp_path):
+    program = WORKERS.replace("os._exit(0)", "print(open('/proc/self/smaps_rollup').read(), flush=True); os._exit(0)")
+    watched = watch(tmp_path, sys.executable, "-c", program % (1, 300, MIB // 8, "os.wait()"))
+    assert watched.findings("leak")[0]["holders"], watched.stderr
+    assert int(watched.stdout.partition("Shared_Dirty:")[2].split()[0]) << 10 >= 120 * MIB
+
+
 def resident(size):
     return Recording().add(figure("resident", lambda _: size * MIB)).run()
 
