@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <new>
+#include <utility>
 
 #include "base/cpu.hpp"
 
@@ -62,12 +63,17 @@ bool is_readable(const void* address) {
   return cpu::system_call(SYS_futex, word(address), FUTEX_WAIT_PRIVATE, kUnlikelyValue, word(&no_wait)) != -EFAULT;
 }
 
-// As a write, since the kernel pins the remote side, and pinning copies every page that is shared since a fork.
 size_t read_memory(uintptr_t address, void* target, size_t bytes) {
-  const iovec local{reinterpret_cast<void*>(address), bytes};
-  const iovec remote{target, bytes};
+  constexpr uint64_t kIsValgrindThere = 0x1001;
+  iovec local{reinterpret_cast<void*>(address), bytes};
+  iovec remote{target, bytes};
+  // The kernel pins the remote side, which copies each page that is shared since a fork. So that is the target, unless
+  // Valgrind would complain of every free byte that the call is given.
+  const bool as_write = !cpu::ask_valgrind(kIsValgrindThere);
+  if (!as_write) std::swap(local, remote);
   // By its thread, since the process's own number has no memory once the main thread has ended.
-  const long copied = cpu::system_call(SYS_process_vm_writev, thread_id(), word(&local), 1, word(&remote), 1);
+  const long copied = cpu::system_call(as_write ? SYS_process_vm_writev : SYS_process_vm_readv, thread_id(),
+                                       word(&local), 1, word(&remote), 1);
   return copied > 0 ? static_cast<size_t>(copied) : 0;
 }
 

@@ -29,7 +29,7 @@ class Watched:
 
     def assert_no_leak(self) -> None:
         assert (self.status, self.findings("leak")) == (0, []), self.stderr
-        assert self.report["verdict"] in ("steady", "retained")
+        assert self.report["verdict"] in ("steady", "retained"), self.stderr
         self.assert_explained()
 
     def only_leak(self) -> Any:

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace tenure::report {
@@ -18,6 +19,17 @@ TEST(Trend, AShortStaircaseRisesWhicheverStepTookTwoSamples) {
       busy += 0.002;
     }
     EXPECT_TRUE(judge_growth(points, 6, 1).rising) << slow;
+  }
+}
+
+TEST(Trend, OneBurstIsNoGrowthWhereverItFalls) {
+  for (int start = 5; start < 36; ++start) {
+    std::vector<Point> points;
+    for (int at = 0; at < 40; ++at) {
+      const double level = 4 * std::min(at, 2) + 10 * std::clamp(at - start, 0, 3);
+      points.push_back({0.1 * at, 0.1 * at, level});
+    }
+    EXPECT_FALSE(judge_growth(points, points.back().value, 24).rising) << start;
   }
 }
 
