@@ -1,7 +1,8 @@
 #include "attach/exit_status.hpp"
 
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
+
+#include "base/system_calls.hpp"
 
 namespace tenure::attach {
 namespace {

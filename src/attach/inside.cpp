@@ -1,14 +1,13 @@
 #include "attach/inside.hpp"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include <filesystem>
 
+#include "base/system_calls.hpp"
 #include "base/text.hpp"
 
 namespace tenure::attach {
@@ -68,7 +67,11 @@ Descriptor Inside::open(std::string_view path, int flags) const {
 
 Descriptor Inside::open_loaded(const std::string& path) const {
   const AsUser user(process_.user());
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  // The kernel's open_how, which older headers lack.
+  constexpr uint64_t kNoMagicLinks = 0x02, kInRoot = 0x10;
+  const struct {
+    uint64_t flags, mode, resolve;
+  } how{O_PATH | O_CLOEXEC, 0, kInRoot | kNoMagicLinks};
   Descriptor place(static_cast<int>(syscall(SYS_openat2, root_.get(), path.c_str(), &how, sizeof how)));
   if (!place) place = open(path, O_PATH);
   // Opening a device may have effects.

@@ -11,6 +11,10 @@
 namespace tenure::attach {
 namespace {
 
+// Before glibc 2.34, dlopen is in a library that the process may not have. This is what libc itself uses.
+constexpr const char* kOlderDlopen = "__libc_dlopen_mode";
+constexpr uint64_t kAsDlopen = 0x80000000;
+
 class PtraceDoor final : public Door {
  public:
   explicit PtraceDoor(const Process& process) : process_(process), memory_(process) {
@@ -25,8 +29,8 @@ class PtraceDoor final : public Door {
     if (std::ranges::count(process.status("x86_Thread_features:"), "shstk"))
       process.refuse("it has a shadow stack, which forbids borrowing a thread. Start it with `tenure run` instead");
     if (const auto found = process.library("libc.so.6")) c_library_ = found->base;
-    if (!function("dlopen"))
-      process.refuse("its glibc is older than 2.35, or is not for this processor, so the agent cannot run in it");
+    if (!function("dlopen") && !function(kOlderDlopen))
+      process.refuse("its C library is not glibc, or is not for this processor, so the agent cannot run in it");
   }
 
   void enter(const std::string& agent, const std::string& folder) override {
@@ -56,10 +60,11 @@ class PtraceDoor final : public Door {
         process_.refuse("the thread that was to load the agent is held up, or has ended. Try again");
     };
     // Also if it is mapped already, since an earlier attach may still be loading it.
-    call(function("dlopen"), agent, RTLD_NOW);
+    const bool is_older = !function("dlopen");
+    call(function(is_older ? kOlderDlopen : "dlopen"), agent, is_older ? RTLD_NOW | kAsDlopen : RTLD_NOW);
     const std::optional<Process::Library> loaded = process_.library(file_name(agent));
     if (!loaded) {
-      call(function("dlerror"), "");
+      if (!is_older) call(function("dlerror"), "");
       process_.refuse("it could not load the agent" + loaders_reason(thread));
     }
     const uintptr_t visit = memory_.function(loaded->base, record::kVisitFunction);

@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
 #include <sstream>
 
+#include "base/system_calls.hpp"
 #include "base/text.hpp"
 
 namespace tenure::attach {
@@ -39,10 +39,16 @@ Cost cost_at(const Position& position) {
       return with_timeout(!(arguments[1] & TIMER_ABSTIME) && arguments[2] != arguments[3]);
     case SYS_nanosleep:
       return with_timeout(arguments[0] != arguments[1]);
+#ifdef SYS_poll
+    case SYS_select:
+    case SYS_pause:
+      return kNothing;
     case SYS_poll:
+      return with_timeout(static_cast<int>(arguments[2]) > 0);
     case SYS_epoll_wait:
+#endif
     case SYS_epoll_pwait:
-      return with_timeout(static_cast<int>(arguments[position.system_call == SYS_poll ? 2 : 3]) > 0);
+      return with_timeout(static_cast<int>(arguments[3]) > 0);
     case SYS_epoll_pwait2:
     case SYS_rt_sigtimedwait:
       return with_timeout(arguments[position.system_call == SYS_epoll_pwait2 ? 3 : 2] != 0);
@@ -50,12 +56,10 @@ Cost cost_at(const Position& position) {
     case SYS_readv:
     case SYS_accept:
     case SYS_accept4:
-    case SYS_select:
     case SYS_pselect6:
     case SYS_ppoll:
     case SYS_wait4:
     case SYS_waitid:
-    case SYS_pause:
     case SYS_rt_sigsuspend:
       return kNothing;
     default:

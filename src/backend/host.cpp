@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "base/proc.hpp"
 #include "base/system.hpp"
+#include "base/cpu.hpp"
 #include "base/units.hpp"
 
 namespace tenure::backend {
@@ -68,6 +69,8 @@ std::string huge_page_mode() {
 }
 
 bool huge_pages_available() {
+  // Over larger pages, a huge one has 32 or 512 MiB.
+  if (cpu::page_size() != cpu::kSmallestPage) return false;
   const std::string mode = huge_page_mode();
   return (mode == "always" || mode == "madvise") && prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) != 1;
 }

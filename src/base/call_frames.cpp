@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/cpu.hpp"
-#include "base/modules.hpp"
+#include "base/loader_list.hpp"
 #include "base/system.hpp"
 
 namespace tenure {
@@ -80,33 +80,33 @@ class Cursor {
 };
 
 // A program's tables can lie in another segment than its code, and a tool that edits binaries can leave them wrong.
-bool can_read(const UnwindTables& tables, uintptr_t begin, uint64_t bytes) {
-  if (begin >= tables.module_begin && begin <= tables.module_end && bytes <= tables.module_end - begin) return true;
+bool can_read(const LoadedModule& module, uintptr_t begin, uint64_t bytes) {
+  if (begin >= module.begin && begin <= module.end && bytes <= module.end - begin) return true;
   const auto word_at = [](uintptr_t address) { return reinterpret_cast<const void*>(address & ~uintptr_t{3}); };
   return system::is_readable(word_at(begin)) && system::is_readable(word_at(begin + bytes - 1));
 }
 
 // A CIE or an FDE, after its length.
-Cursor record_at(const UnwindTables& tables, uintptr_t address) {
-  const uint32_t length = can_read(tables, address, 4) ? Cursor(address, address + 4).read<uint32_t>() : 0;
-  return length && can_read(tables, address + 4, length) ? Cursor(address + 4, address + 4 + length) : Cursor(0, 0);
+Cursor record_at(const LoadedModule& module, uintptr_t address) {
+  const uint32_t length = can_read(module, address, 4) ? Cursor(address, address + 4).read<uint32_t>() : 0;
+  return length && can_read(module, address + 4, length) ? Cursor(address + 4, address + 4 + length) : Cursor(0, 0);
 }
 
 // The description of the last function that starts at or before `address`. Zero if there is none.
-uintptr_t find_description(const UnwindTables& tables, uintptr_t address) {
+uintptr_t find_description(const LoadedModule& module, uintptr_t address) {
   struct Row {
     int32_t function, description;
   };
   // Every linker writes this form: version 1, with 4-byte numbers.
   constexpr size_t kHeadBytes = 12;
-  if (!can_read(tables, tables.index, kHeadBytes)) return 0;
-  Cursor head(tables.index, tables.index + kHeadBytes);
+  if (!can_read(module, module.unwind_index, kHeadBytes)) return 0;
+  Cursor head(module.unwind_index, module.unwind_index + kHeadBytes);
   if (head.read<uint32_t>() != 0x3b031b01) return 0;
   head.skip(4);
-  const std::span rows(reinterpret_cast<const Row*>(tables.index + kHeadBytes), head.read<uint32_t>());
-  if (!can_read(tables, tables.index, kHeadBytes + rows.size_bytes())) return 0;
-  const auto after = std::ranges::upper_bound(rows, static_cast<int64_t>(address - tables.index), {}, &Row::function);
-  return after == rows.begin() ? 0 : tables.index + static_cast<uintptr_t>((after - 1)->description);
+  const std::span rows(reinterpret_cast<const Row*>(module.unwind_index + kHeadBytes), head.read<uint32_t>());
+  if (!can_read(module, module.unwind_index, kHeadBytes + rows.size_bytes())) return 0;
+  const auto after = std::ranges::upper_bound(rows, static_cast<int64_t>(address - module.unwind_index), {}, &Row::function);
+  return after == rows.begin() ? 0 : module.unwind_index + static_cast<uintptr_t>((after - 1)->description);
 }
 
 // What a CIE says for all its functions.
@@ -202,6 +202,7 @@ class RuleMachine {
       case 0xc0:
         return restore(operand);
       case 0x00:
+      case 0x2d:  // AARCH64_negate_ra_state; every return address loses its signature anyway
         return true;
       case 0x02:
         return advance(code.byte());
@@ -278,12 +279,12 @@ class RuleMachine {
 }  // namespace
 
 std::optional<FrameRule> frame_rule_at(uintptr_t address) {
-  const UnwindTables tables = unwind_tables_at(reinterpret_cast<const void*>(address));
-  const uintptr_t description = tables.index ? find_description(tables, address) : 0;
+  const LoadedModule module = loaded_module_at(reinterpret_cast<const void*>(address));
+  const uintptr_t description = module.unwind_index ? find_description(module, address) : 0;
   if (!description) return std::nullopt;
-  Cursor record = record_at(tables, description);
+  Cursor record = record_at(module, description);
   const uint32_t back = record.read<uint32_t>();
-  const std::optional<Common> common = back ? read_common(record_at(tables, description + 4 - back)) : std::nullopt;
+  const std::optional<Common> common = back ? read_common(record_at(module, description + 4 - back)) : std::nullopt;
   if (!common) return std::nullopt;
   const uintptr_t function = record.pointer(common->pointer_encoding);
   if (address - function >= record.pointer(common->pointer_encoding & 0x0f)) return std::nullopt;

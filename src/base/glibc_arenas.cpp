@@ -52,11 +52,11 @@ void trim(Foothold& foothold) {
   for (void*& block : foothold.blocks) {
     const uint64_t size = word_at(word_at(foothold.arena + kTopInArena) + sizeof(uintptr_t)) & ~uint64_t{7};
     if (size < kWorthwhile || size > kHeapSize) break;
-    void* large = arena_of(block) == foothold.arena ? std::realloc(block, size - cpu::kPageSize) : nullptr;
+    void* large = arena_of(block) == foothold.arena ? std::realloc(block, size - cpu::page_size()) : nullptr;
     if (!large) continue;
     block = large;
-    const uintptr_t first_page = (reinterpret_cast<uintptr_t>(large) / cpu::kPageSize + 1) * cpu::kPageSize;
-    system::discard_pages(reinterpret_cast<void*>(first_page), (size / cpu::kPageSize - 2) * cpu::kPageSize);
+    const uintptr_t first_page = (reinterpret_cast<uintptr_t>(large) / cpu::page_size() + 1) * cpu::page_size();
+    system::discard_pages(reinterpret_cast<void*>(first_page), (size / cpu::page_size() - 2) * cpu::page_size());
   }
   for (void*& block : foothold.blocks) resize(block, kSmall);
 }

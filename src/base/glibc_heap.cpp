@@ -106,7 +106,7 @@ std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end, con
     }
     const Chunk chunk = window.at(now.address);
     const uintptr_t next = now.address + chunk.size();
-    const bool at_page_end = -now.address % cpu::kPageSize <= 2 * kSmallest;
+    const bool at_page_end = -now.address % cpu::kSmallestPage <= 2 * kSmallest;
     // The heap has shrunk, or is closed with a fence.
     if (chunk.size() < kSmallest && at_page_end && now.address + kMostGrowth > end && now.address != first) {
       if (end - now.address <= 2 * kSmallest || !chunk_at(now.address + 2 * kSmallest) ||
@@ -114,7 +114,7 @@ std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end, con
         return now.in_use;
     }
     const bool is_last = next >= end && next - end < kMostGrowth &&
-                         (next % cpu::kPageSize == 0 || (now.address != first && has_grown_to(next)));
+                         (next % cpu::kSmallestPage == 0 || (now.address != first && has_grown_to(next)));
     if (chunk.size() < kSmallest || chunk.size() % kAlignment || chunk.is_mapped() || next < now.address ||
         (next >= end && !is_last)) {
       // A wrong start fails at once. Later, the program has merged chunks under us.
@@ -174,7 +174,7 @@ bool for_each_block(uintptr_t begin, uintptr_t end, const std::function<bool()>&
 uintptr_t end_of_separate_blocks(uintptr_t begin, uintptr_t end, const BlockVisitor& visit) {
   while (begin < end) {
     const Chunk chunk = chunk_at(begin).value_or(Chunk{});
-    if (chunk.previous_size != 0 || chunk.size_and_flags % cpu::kPageSize != 2 || chunk.size() == 0) break;
+    if (chunk.previous_size != 0 || chunk.size_and_flags % cpu::kSmallestPage != 2 || chunk.size() == 0) break;
     const uint64_t size = std::min(chunk.size(), end - begin);
     if (visit) visit(begin + kAlignment, size - kAlignment);
     begin += size;

@@ -2,10 +2,8 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <linux/close_range.h>
 #include <pthread.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -14,18 +12,32 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/local_symbols.hpp"
 #include "base/system.hpp"
+#include "base/system_calls.hpp"
 
 namespace tenure {
 namespace {
 
 constexpr size_t kStackSize = size_t{1} << 20;
 
+// Before glibc 2.34 it is in libpthread, and not exported.
+unsigned* find_thread_count() {
+  constexpr const char* kName = "__nptl_nthreads";
+  void* count = dlvsym(RTLD_DEFAULT, kName, "GLIBC_PRIVATE");
+  if (count) return static_cast<unsigned*>(count);
+  const int host_errno = errno;
+  count = local_variable(dlvsym(RTLD_DEFAULT, "__pthread_get_minstack", "GLIBC_PRIVATE"), kName);
+  dlerror();
+  errno = host_errno;
+  return static_cast<unsigned*>(count);
+}
+
 // glibc calls exit() when this count falls to zero. Without taking ourselves out of it, a program
 // whose main thread ends in pthread_exit would never finish.
 // Returns the count before the change.
 unsigned count_threads(int change) {
-  static auto* const count = static_cast<unsigned*>(dlvsym(RTLD_DEFAULT, "__nptl_nthreads", "GLIBC_PRIVATE"));
+  static unsigned* const count = find_thread_count();
   return count ? std::atomic_ref(*count).fetch_add(static_cast<unsigned>(change)) : 1;
 }
 
@@ -105,7 +117,8 @@ bool wait_until_gone(pid_t thread, Clock::time_point deadline) {
 }
 
 void use_private_descriptors() {
-  if (!has_close_range() || system::call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
+  constexpr long kUnshare = 2;
+  if (!has_close_range() || system::call(SYS_close_range, 0, ~0U, kUnshare) != 0) return;
   // A stray message to standard error must not land in one of our files.
   for (int standard = 0; standard < 3; ++standard) open("/dev/null", O_RDWR);
 }

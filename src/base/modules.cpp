@@ -1,6 +1,5 @@
 #include "base/modules.hpp"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -14,6 +13,7 @@
 #include <span>
 
 #include "base/cpu.hpp"
+#include "base/loader_list.hpp"
 #include "base/proc.hpp"
 #include "base/text.hpp"
 
@@ -71,24 +71,21 @@ std::string Module::path() const {
   return realpath(loaded_as.c_str(), resolved) ? resolved : loaded_as;
 }
 
-const char* module_name_at(const void* address) {
-  dl_find_object found;
-  return _dl_find_object(const_cast<void*>(address), &found) == 0 ? found.dlfo_link_map->l_name : nullptr;
-}
+const char* module_name_at(const void* address) { return loaded_module_at(address).name; }
 
 std::optional<Module> module_at(const void* address) {
-  dl_find_object found;
-  if (_dl_find_object(const_cast<void*>(address), &found) != 0) return std::nullopt;
-  dl_phdr_info info{.dlpi_addr = found.dlfo_link_map->l_addr, .dlpi_name = found.dlfo_link_map->l_name};
+  const LoadedModule found = loaded_module_at(address);
+  if (!found.name) return std::nullopt;
+  dl_phdr_info info{.dlpi_addr = found.load_offset, .dlpi_name = found.name};
   if (!*info.dlpi_name) {
     info.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR));
     info.dlpi_phnum = static_cast<ElfW(Half)>(getauxval(AT_PHNUM));
-  } else if (const auto* header = static_cast<const ElfW(Ehdr)*>(found.dlfo_map_start);
-             !std::memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_phoff < cpu::kPageSize / 2) {
+  } else if (const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(found.begin);
+             !std::memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_phoff < cpu::kSmallestPage / 2) {
     info.dlpi_phdr = reinterpret_cast<const ElfW(Phdr)*>(reinterpret_cast<const char*>(header) + header->e_phoff);
     info.dlpi_phnum = header->e_phnum;
   }
-  Module module{info.dlpi_name, build_id_of(info), info.dlpi_addr, reinterpret_cast<uintptr_t>(found.dlfo_map_end)};
+  Module module{info.dlpi_name, build_id_of(info), info.dlpi_addr, found.end};
   for (const ElfW(Phdr) & segment : segments(info)) {
     const uintptr_t start = info.dlpi_addr + segment.p_vaddr;
     if (segment.p_type == PT_LOAD && reinterpret_cast<uintptr_t>(address) - start < segment.p_memsz) {
@@ -96,13 +93,6 @@ std::optional<Module> module_at(const void* address) {
     }
   }
   return module;
-}
-
-UnwindTables unwind_tables_at(const void* address) {
-  dl_find_object found;
-  if (_dl_find_object(const_cast<void*>(address), &found) != 0) return {};
-  return {reinterpret_cast<uintptr_t>(found.dlfo_eh_frame), reinterpret_cast<uintptr_t>(found.dlfo_map_start),
-          reinterpret_cast<uintptr_t>(found.dlfo_map_end)};
 }
 
 void for_each_module(bool (*visit)(const dl_phdr_info&, void*), void* context) {

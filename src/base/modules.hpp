@@ -26,14 +26,6 @@ std::optional<Module> module_at(const void* address);
 // Its `loaded_as`, without allocating; the pointer is the same for all addresses in one module. Null if there is none.
 const char* module_name_at(const void* address);
 
-// Where a module's index of its call frame information is, and the module itself. All zero if there is none.
-struct UnwindTables {
-  uintptr_t index = 0;
-  uintptr_t module_begin = 0;
-  uintptr_t module_end = 0;
-};
-UnwindTables unwind_tables_at(const void* address);
-
 // Calls `visit` for each module, in load order, until it returns true. It must not load or unload any.
 void for_each_module(bool (*visit)(const dl_phdr_info& module, void* context), void* context);
 template <class Visit>

@@ -24,7 +24,7 @@ struct Walk {
   // From the inside out: a frame is looked at only once all below it have proved to be the same.
   [[gnu::no_sanitize("address", "thread")]] bool still_holds() const {
     for (uint32_t at = 0; at < depth; ++at) {
-      if (*reinterpret_cast<const uintptr_t*>(base + offsets[at]) != addresses[at]) return false;
+      if (cpu::without_signature(*reinterpret_cast<const uintptr_t*>(base + offsets[at])) != addresses[at]) return false;
     }
     return true;
   }
@@ -86,7 +86,7 @@ StackId name_stack(StackTable& table, uint64_t generation, std::span<const uintp
     if (earlier.base == base && earlier.generation == generation && earlier.still_holds()) return earlier.id;
   }
   Walk walk{.base = base, .generation = generation};
-  Unwinder unwinder(__builtin_frame_address(0));
+  Unwinder unwinder(TENURE_THIS_FRAME);
   do {
     walk.offsets[walk.depth] = static_cast<uint32_t>(unwinder.slot() - base);
     walk.addresses[walk.depth++] = unwinder.return_address();
@@ -97,7 +97,7 @@ StackId name_stack(StackTable& table, uint64_t generation, std::span<const uintp
 }
 
 [[gnu::noinline]] bool in_signal_handler() {
-  Unwinder unwinder(__builtin_frame_address(0));
+  Unwinder unwinder(TENURE_THIS_FRAME);
   // A handler is seldom deep, and a program can be.
   for (size_t depth = 0; depth < 2 * kDepth && unwinder.step();) ++depth;
   return unwinder.end() == Unwinder::End::kSignalHandler;

@@ -14,6 +14,7 @@
 #include <memory>
 
 #include "base/cpu.hpp"
+#include "base/system.hpp"
 #include "base/files.hpp"
 #include "base/guest_thread.hpp"
 
@@ -85,8 +86,8 @@ static std::pair<uint64_t, uint64_t> resident_figures() {
   std::string pages = read_file("/proc/self/statm").value_or("");
   if (pages.starts_with("0 ")) pages = own_file("statm");
   char* next = pages.data() + std::min(pages.size(), pages.find(' '));
-  const uint64_t resident = std::strtoull(next, &next, 10) * cpu::kPageSize;
-  return {resident, std::strtoull(next, nullptr, 10) * cpu::kPageSize};
+  const uint64_t resident = std::strtoull(next, &next, 10) * cpu::page_size();
+  return {resident, std::strtoull(next, nullptr, 10) * cpu::page_size()};
 }
 
 uint64_t resident_bytes() { return resident_figures().first; }
@@ -137,7 +138,7 @@ std::vector<Region> writable_file_regions() { return private_regions(true); }
 PageMap::PageMap() : file_(open((own_folder() + "pagemap").c_str(), O_RDONLY | O_CLOEXEC)) {}
 
 bool PageMap::has_contents(uintptr_t address) {
-  const uint64_t page = address / cpu::kPageSize;
+  const uint64_t page = address / cpu::page_size();
   if (page - first_page_ >= count_) {
     const ssize_t got = pread(file_.get(), entries_.data(), sizeof entries_, static_cast<off_t>(page * sizeof page));
     first_page_ = page;
@@ -153,13 +154,13 @@ std::vector<uintptr_t> stack_tops() {
   // Not opendir, which calls malloc.
   const Descriptor tasks(open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   alignas(dirent64) char entries[4096];
-  for (long length = 0; (length = getdents64(tasks.get(), entries, sizeof entries)) > 0;) {
+  for (long length = 0; (length = system::call(SYS_getdents64, tasks.get(), reinterpret_cast<long>(entries), sizeof entries)) > 0;) {
     for (long at = 0; at < length; at += reinterpret_cast<const dirent64*>(entries + at)->d_reclen) {
       const long thread = std::strtol(entries + at + offsetof(dirent64, d_name), nullptr, 10);
       uintptr_t list = 0;
       size_t size = 0;
       if (thread > 0 && thread != getpid() && syscall(SYS_get_robust_list, thread, &list, &size) == 0 && list)
-        tops.push_back((list | (cpu::kPageSize - 1)) + 1);
+        tops.push_back((list | (cpu::page_size() - 1)) + 1);
     }
   }
   std::ranges::sort(tops);
@@ -176,7 +177,7 @@ std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ra
   std::vector<uint64_t> bytes;
   for (const Range& range : ranges) {
     uint64_t present = 0;
-    for (uint64_t page = range.begin / cpu::kPageSize, end = range.end / cpu::kPageSize; page < end;) {
+    for (uint64_t page = range.begin / cpu::page_size(), end = range.end / cpu::page_size(); page < end;) {
       const size_t wanted = std::min<uint64_t>(end - page, entries.size()) * sizeof entries[0];
       const ssize_t got = pread(map.get(), entries.data(), wanted, static_cast<off_t>(page * sizeof entries[0]));
       if (got <= 0) return std::nullopt;
@@ -186,7 +187,7 @@ std::optional<std::vector<uint64_t>> resident_bytes_in(std::span<const Range> ra
       give_way();
       if (is_cancelled()) return std::nullopt;
     }
-    bytes.push_back(present * cpu::kPageSize);
+    bytes.push_back(present * cpu::page_size());
   }
   return bytes;
 }

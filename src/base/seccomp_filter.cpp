@@ -9,7 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -18,6 +17,7 @@
 
 #include "base/cpu.hpp"
 #include "base/system.hpp"
+#include "base/system_calls.hpp"
 
 namespace tenure {
 namespace {
@@ -79,12 +79,20 @@ constexpr Call kOptional[] = {
     {SYS_newfstatat},
     {SYS_fstat},
     {SYS_fdatasync, {3}},
-    {SYS_access},
     {SYS_getcwd},
+#ifdef SYS_access
+    {SYS_access},
     {SYS_readlink},
     {SYS_mkdir},
     {SYS_unlink},
     {SYS_rename},
+#else
+    {SYS_faccessat},
+    {SYS_readlinkat},
+    {SYS_mkdirat},
+    {SYS_unlinkat},
+    {SYS_renameat},
+#endif
     {SYS_process_vm_writev},
     {SYS_socket, {AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC}},
     {SYS_bind},
@@ -94,7 +102,14 @@ constexpr Call kOptional[] = {
     {SYS_recvmsg},
 };
 
-constexpr Call kForVisits[] = {{SYS_rt_sigreturn}, {SYS_flock, {3}}, {SYS_unlinkat, {3}}, {SYS_rmdir}};
+constexpr Call kForVisits[] = {
+    {SYS_rt_sigreturn},
+    {SYS_flock, {3}},
+    {SYS_unlinkat, {3}},
+#ifdef SYS_rmdir
+    {SYS_rmdir},
+#endif
+};
 
 uint32_t calculate(uint16_t code, uint32_t left, uint32_t right) {
   switch (BPF_OP(code)) {

@@ -49,10 +49,12 @@ void* map_pages(size_t bytes) {
 
 void unmap_pages(void* address, size_t bytes) { call(SYS_munmap, word(address), static_cast<long>(bytes)); }
 
-void** allocate_fork_cleared_page() {
+void** allocate_fork_cleared_page(void* first_word) {
   void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) throw std::bad_alloc();
   madvise(page, 1, MADV_WIPEONFORK);
+  *static_cast<void**>(page) = first_word;
+  cpu::order_stores();
   return static_cast<void**>(page);
 }
 
@@ -86,8 +88,8 @@ bool fence_all_threads() {
          (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED));
 }
 
-pid_t thread_id() { return gettid(); }
+pid_t thread_id() { return static_cast<pid_t>(cpu::system_call(SYS_gettid)); }
 
-bool thread_exists(pid_t thread) { return tgkill(getpid(), thread, 0) == 0; }
+bool thread_exists(pid_t thread) { return call(SYS_tgkill, getpid(), thread) == 0; }
 
 }  // namespace tenure::system

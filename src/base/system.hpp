@@ -18,8 +18,8 @@ void* map_pages(size_t bytes);
 void unmap_pages(void* address, size_t bytes);
 
 // A page that reads zero in a forked child, until it is set again. So no lock behind it is ever inherited.
-// Throws std::bad_alloc.
-void** allocate_fork_cleared_page();
+// A thread that sees the result also sees `first_word` in it, and what that points at. Throws std::bad_alloc.
+void** allocate_fork_cleared_page(void* first_word = nullptr);
 
 // Whether the word at that address can be read without a fault.
 bool is_readable(const void* address);

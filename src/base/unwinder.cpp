@@ -1,20 +1,31 @@
 #include "base/unwinder.hpp"
 
+#include <cstring>
+
 #include "base/call_frames.hpp"
 #include "base/system.hpp"
 
 namespace tenure {
+namespace {
 
-Unwinder::Unwinder(const void* frame_address)
-    : registers_(cpu::registers_of_caller(frame_address)),
-      slot_(cpu::return_address_slot(registers_.stack_pointer)),
-      readable_page_(slot_ / cpu::kPageSize) {}
+bool ends_handler(uintptr_t address) {
+  const auto* code = reinterpret_cast<const char*>(address);
+  return cpu::kUndescribedEndOfHandler && address % 4 == 0 && system::is_readable(code) &&
+         system::is_readable(code + 4) && !std::memcmp(code, &cpu::kUndescribedEndOfHandler, 8);
+}
+
+}  // namespace
+
+Unwinder::Unwinder(cpu::Frame frame)
+    : registers_(cpu::registers_of_caller(frame)),
+      slot_(frame.return_address_slot()),
+      readable_page_(slot_ / cpu::kSmallestPage) {}
 
 [[gnu::no_sanitize("address", "thread")]] bool Unwinder::load(uintptr_t address, uintptr_t& value) {
   if (address % sizeof value != 0 || address < registers_.stack_pointer) return false;
   const auto* word = reinterpret_cast<const uintptr_t*>(address);
-  if (address / cpu::kPageSize != readable_page_ && !system::is_readable(word)) return false;
-  readable_page_ = address / cpu::kPageSize;
+  if (address / cpu::kSmallestPage != readable_page_ && !system::is_readable(word)) return false;
+  readable_page_ = address / cpu::kSmallestPage;
   value = *word;
   return true;
 }
@@ -23,7 +34,7 @@ bool Unwinder::step() {
   using Base = FrameRule::Base;
   // The return address may already belong to the next function.
   const std::optional<FrameRule> rule = frame_rule_at(registers_.return_address - 1);
-  if (!rule) return stop(End::kUnknownCode);
+  if (!rule) return stop(ends_handler(registers_.return_address) ? End::kSignalHandler : End::kUnknownCode);
   if (rule->is_signal_frame) return stop(End::kSignalHandler);
   if (rule->return_address.base == Base::kUnknown) return stop(End::kOutermost);
 
@@ -45,6 +56,7 @@ bool Unwinder::step() {
     caller.frame_pointer = 0;
   const uintptr_t slot = address_of(rule->return_address);
   if (!load(slot, caller.return_address) || !caller.return_address) return stop(End::kUnknownCode);
+  caller.return_address = cpu::without_signature(caller.return_address);
   registers_ = caller;
   slot_ = slot;
   return true;

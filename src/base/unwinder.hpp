@@ -11,8 +11,8 @@ class Unwinder {
  public:
   enum class End { kNotYet, kOutermost, kSignalHandler, kUnknownCode };
 
-  // Starts at the caller of the function that has this `__builtin_frame_address(0)`.
-  explicit Unwinder(const void* frame_address);
+  // Starts at the caller of that function.
+  explicit Unwinder(cpu::Frame frame);
 
   uintptr_t return_address() const { return registers_.return_address; }
   // Where on the stack that was found.

@@ -1,4 +1,4 @@
-/* libevent asks for these, which glibc has only from 2.36 on. Defining them keeps the command running on 2.35. */
+/* libevent asks for these, which glibc has only from 2.36 on. Defining them keeps the command running on older ones. */
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/cpu.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -31,9 +32,9 @@ Habits habits_of(EngineKind kind) {
   }
   return {"libonnxruntime",
           "python3",
-          {"libonnxruntime.so*", "{lib,lib64,capi,runtimes/linux-x64/native}/libonnxruntime.so*",
+          {"libonnxruntime.so*", "{lib,lib64,capi,runtimes/linux-" TENURE_CPU_IN_NUGET "/native}/libonnxruntime.so*",
            "lib/python3*/site-packages/onnxruntime/capi/libonnxruntime.so*", "onnxruntime-[0-9]*[0-9].jar"},
-          {".nuget/packages/microsoft.ml.onnxruntime/*/runtimes/linux-x64/native/libonnxruntime.so",
+          {".nuget/packages/microsoft.ml.onnxruntime/*/runtimes/linux-" TENURE_CPU_IN_NUGET "/native/libonnxruntime.so",
            ".m2/repository/com/microsoft/onnxruntime/onnxruntime/*/onnxruntime-[0-9]*[0-9].jar"}};
 }
 
@@ -115,7 +116,7 @@ std::optional<std::string> installed_engine(const PlanOptions& options, EngineKi
     if (!fs::exists(folder / habits.program, absent)) continue;
     if (auto found = near_program(folder / habits.program, habits)) return found;
   }
-  for (const char* folder : {"/usr/local", "/usr", "/usr/lib/x86_64-linux-gnu"}) {
+  for (const char* folder : {"/usr/local", "/usr", "/usr/lib/" TENURE_CPU_IN_DEBIAN "-linux-gnu"}) {
     if (auto found = match(folder, habits.patterns)) return found;
   }
   const std::vector<fs::path> home = folders_in("HOME");

@@ -33,16 +33,16 @@ class MemoryReader {
 
  private:
   bool load(uintptr_t address) {
-    begin_ = end_ = address & ~(cpu::kPageSize - 1);
+    begin_ = end_ = address & ~(cpu::page_size() - 1);
     has_words_ = pages_.has_contents(begin_);
     const size_t longest = has_words_ ? sizeof words_ : 256 * sizeof words_;
     do {
-      end_ += cpu::kPageSize;
+      end_ += cpu::page_size();
     } while (end_ - begin_ < longest && pages_.has_contents(end_) == has_words_);
     if (has_words_) {
       const size_t length = system::read_memory(begin_, words_.data(), end_ - begin_);
       has_words_ = length > 0;
-      end_ = begin_ + std::max<size_t>(length, cpu::kPageSize);
+      end_ = begin_ + std::max<size_t>(length, cpu::page_size());
     }
     give_way();
     return !is_cancelled_();

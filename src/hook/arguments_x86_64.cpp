@@ -1,18 +1,13 @@
 // Only the instructions that compilers put at the start of a function are known. Any other ends the path.
-#include "hook/arguments_x86_64.hpp"
-
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 
+#include "hook/arguments.hpp"
 #include "hook/imports.hpp"
 
 namespace tenure::hook {
 namespace {
-
-using Code = const uint8_t*;
 
 // What an instruction does with an operand that is a general register.
 enum class Role : uint8_t { kNone, kReads, kMayWrite };
@@ -32,12 +27,6 @@ struct Prefixes {
 
   unsigned high_bit(int which) const { return (rex >> which & 1) << 3; }
   int word_bytes() const { return is_16_bit && !high_bit(3) ? 2 : 4; }
-};
-
-struct Step {
-  bool reads = false;
-  Code next = nullptr;    // null where the path ends
-  Code branch = nullptr;  // a second way on
 };
 
 template <class Number>
@@ -165,8 +154,7 @@ Step step_with_operands(Code code, uint8_t opcode, const Prefixes& prefixes, uns
   return {.next = as_reg == kMayWrite || as_rm == kMayWrite ? nullptr : code + form->immediate_bytes};
 }
 
-// A call counts as a jump, since the register does not outlast it.
-Step step(Code code, unsigned wanted) {
+Step step_for_register(Code code, unsigned wanted) {
   const std::optional<Prefixes> prefixes = take_prefixes(code);
   if (!prefixes) return {};
   const uint8_t opcode = *code++;
@@ -197,22 +185,9 @@ Step step(Code code, unsigned wanted) {
 
 }  // namespace
 
-bool surely_reads(const void* function, Argument argument) noexcept {
+Step step(Code code, Argument argument) {
   constexpr unsigned kRdi = 7, kRsi = 6;
-  constexpr int kLongestPath = 100;
-  std::array<Code, 16> starts{static_cast<Code>(function)};
-  size_t known = 1;
-  for (size_t path = 0; path < known; ++path) {
-    Code code = starts[path];
-    for (int length = 0; code && length < kLongestPath; ++length) {
-      const Step result = step(code, argument == Argument::kFirst ? kRdi : kRsi);
-      if (result.reads) return true;
-      if (result.branch && known < starts.size() && std::ranges::find(starts, result.branch) == starts.end())
-        starts[known++] = result.branch;
-      code = result.next;
-    }
-  }
-  return false;
+  return step_for_register(code, argument == Argument::kFirst ? kRdi : kRsi);
 }
 
 }  // namespace tenure::hook

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "hook/arguments_x86_64.hpp"
+#include "hook/arguments.hpp"
 #include "hook/barrier.hpp"
 #include "hook/guard.hpp"
 #include "hook/interposer.hpp"
@@ -12,11 +12,16 @@ namespace tenure::hook {
 
 // A call's arguments, and then its result, as the assembly saves them.
 struct Registers {
-  std::array<uintptr_t, 6> integers;
-  uintptr_t result;
+  static constexpr bool kIsX86 = cpu::kResultPointerIsFirst;
+
+  std::array<uintptr_t, kIsX86 ? 6 : 8> integers;
+  uintptr_t other;  // rax, or x8
   alignas(16) std::array<std::array<char, 16>, 8> vectors;
+
+  uintptr_t& result() { return kIsX86 ? other : integers[0]; }
+  uintptr_t result_pointer() const { return kIsX86 ? integers[0] : other; }
 };
-static_assert(offsetof(Registers, vectors) == 64 && sizeof(Registers) == 192);
+static_assert(sizeof(Registers) == (Registers::kIsX86 ? 192 : 208));
 
 extern "C" {
 extern char tenure_guard_stubs[2048][16];
@@ -69,9 +74,10 @@ bool is_in_callers_frame(uintptr_t address, const void* stack) {
   return address - reinterpret_cast<uintptr_t>(stack) < kLargestFrame;
 }
 
-void add_objects(Uses& uses, const Signature& signature, const Registers& registers) {
+void add_objects(Uses& uses, const Signature& signature, bool returns_struct, const Registers& registers) {
+  const unsigned places = signature.objects << (cpu::kResultPointerIsFirst && returns_struct);
   for (size_t at = 0; at < registers.integers.size(); ++at) {
-    if (signature.objects >> at & 1) uses.add(reinterpret_cast<const void*>(registers.integers[at]));
+    if (places >> at & 1) uses.add(reinterpret_cast<const void*>(registers.integers[at]));
   }
   for (const Signature::List& list : signature.lists) {
     const auto* objects = reinterpret_cast<const void* const*>(registers.integers[list.objects]);
@@ -81,25 +87,25 @@ void add_objects(Uses& uses, const Signature& signature, const Registers& regist
 }
 
 void fail(const Signature& signature, bool returns_struct, Registers& registers) {
-  const uintptr_t hidden_pointer = registers.integers[0];
+  const uintptr_t hidden_pointer = registers.result_pointer();
   registers = {};
-  if (signature.failure) registers.result = static_cast<uintptr_t>(signature.failure());
+  if (signature.failure) registers.result() = static_cast<uintptr_t>(signature.failure());
   if (!returns_struct) return;
   std::memset(reinterpret_cast<void*>(hidden_pointer), 0, signature.result_bytes);
-  registers.result = hidden_pointer;
+  registers.result() = hidden_pointer;
 }
 
 }  // namespace
 
 // What the engine throws passes through.
 extern "C" void tenure_guard_call(unsigned stub, Registers& registers, const cpu::ByValue& stack) {
-  static constexpr Signature kAfterHiddenPointer{kArguments<1>};
   const Target& target = stubs[stub].target;
-  const bool seems_to_return_struct = target.may_return_struct && is_in_callers_frame(registers.integers[0], &stack);
-  const Signature& signature = seems_to_return_struct ? kAfterHiddenPointer : *target.signature;
+  const Signature& signature = *target.signature;
+  const bool returns_struct =
+      signature.result_bytes > 0 || (target.may_return_struct && is_in_callers_frame(registers.integers[0], &stack));
   Uses uses;
-  add_objects(uses, signature, registers);
-  if (uses.refused()) return fail(signature, seems_to_return_struct || signature.result_bytes > 0, registers);
+  add_objects(uses, signature, returns_struct, registers);
+  if (uses.refused()) return fail(signature, returns_struct, registers);
   if (!target.holds_objects) uses.end();
   const cpu::ByValue on_stack = forwardable(stack);
   tenure_guard_forward(target.function, registers, &on_stack, sizeof on_stack);
@@ -110,7 +116,8 @@ void* guard_stub(void* function, const Signature& signature) noexcept { return s
 void* guard_stub(void* function, std::string_view name) noexcept {
   static constexpr Signature kObjectFirst;
   if (!surely_reads(function, Argument::kFirst)) return function;
-  return stub_for({function, &kObjectFirst, surely_reads(function, Argument::kSecond), !sounds_like_a_release(name)});
+  const bool may_return_struct = cpu::kResultPointerIsFirst && surely_reads(function, Argument::kSecond);
+  return stub_for({function, &kObjectFirst, may_return_struct, !sounds_like_a_release(name)});
 }
 
 }  // namespace tenure::hook

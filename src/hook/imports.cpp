@@ -12,15 +12,17 @@
 #include <unistd.h>
 #include <algorithm>
 #include "base/cpu.hpp"
+#include "base/loader_list.hpp"
 #include "base/modules.hpp"
+#include "base/system.hpp"
 #include "base/text.hpp"
 
 namespace tenure::hook {
 namespace {
 
-using cpu::kPageSize;
+using cpu::page_size;
 
-uintptr_t page_of(uintptr_t address) { return address & ~(kPageSize - 1); }
+uintptr_t page_of(uintptr_t address) { return address & ~(page_size() - 1); }
 
 // What a module's dynamic section says about its imports.
 class Imports {
@@ -139,10 +141,9 @@ uint64_t load_count() {
 }
 
 const void* own_function_behind(const void* slot) noexcept {
-  dl_find_object found;
-  if (_dl_find_object(const_cast<void*>(slot), &found) != 0) return nullptr;
+  const LoadedModule found = loaded_module_at(slot);
   const void* function = nullptr;
-  Imports(found.dlfo_link_map->l_addr, found.dlfo_link_map->l_ld)
+  Imports(found.load_offset, static_cast<const Elf64_Dyn*>(found.dynamic_section))
       .for_each([&](const char*, uintptr_t one, void* own, bool) {
         if (one == reinterpret_cast<uintptr_t>(slot)) function = own;
       });
@@ -156,11 +157,13 @@ extern "C" {
 }
 
 bool overwrite(const CallSlot& slot, void* function) noexcept {
+  // The caller's plain load of the slot must not overtake what the hook then reads.
+  if (!cpu::kOrdersLoads) system::fence_all_threads();
   void* page = reinterpret_cast<void*>(page_of(reinterpret_cast<uintptr_t>(slot.address)));
   for (const pid_t process = getpid(); tenure_private_page_writer.exchange(process) == process;) sched_yield();
-  const bool is_writable = !slot.read_only || mprotect(page, kPageSize, PROT_READ | PROT_WRITE) == 0;
+  const bool is_writable = !slot.read_only || mprotect(page, page_size(), PROT_READ | PROT_WRITE) == 0;
   if (is_writable) std::atomic_ref(*slot.address).store(function);
-  if (is_writable && slot.read_only) mprotect(page, kPageSize, PROT_READ);
+  if (is_writable && slot.read_only) mprotect(page, page_size(), PROT_READ);
   tenure_private_page_writer = 0;
   return is_writable;
 }

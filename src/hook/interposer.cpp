@@ -42,7 +42,7 @@ std::optional<size_t> Originals::hand_over(void* original) {
 
 cpu::ByValue forwardable(const cpu::ByValue& argument) {
   const auto* bytes = reinterpret_cast<const char*>(&argument);
-  const size_t in_page = cpu::kPageSize - reinterpret_cast<uintptr_t>(bytes) % cpu::kPageSize;
+  const size_t in_page = cpu::kSmallestPage - reinterpret_cast<uintptr_t>(bytes) % cpu::kSmallestPage;
   const bool is_whole = in_page >= sizeof argument || system::is_readable(bytes + in_page);
   cpu::ByValue copy;
   std::memcpy(&copy, bytes, is_whole ? sizeof argument : in_page);

@@ -8,7 +8,7 @@
 
 namespace tenure::hook {
 
-// Arguments are numbered from 0, counting only pointers and integers, and a result's hidden pointer.
+// Arguments are numbered from 0, counting only pointers and integers.
 template <unsigned... kNumbers>
 inline constexpr uint8_t kArguments = (0 | ... | (1 << kNumbers));
 

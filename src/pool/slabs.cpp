@@ -14,8 +14,7 @@ using backend::round_up;
 
 constexpr uint64_t kSlabBytes = 64 * kKiB;
 constexpr Grain kSlabGrains = kSlabBytes / kGrainBytes;
-constexpr uint64_t kSystemPage = cpu::kPageSize;
-// This many slabs' entries fill whole pages of every table.
+// This many slabs' entries fill whole pages of the large tables.
 constexpr size_t kTableStep = 64;
 
 uint32_t blocks_per_slab(SizeClass size_class) { return kSlabBytes / kClassBytes[size_class]; }
@@ -24,7 +23,7 @@ uint32_t blocks_per_slab(SizeClass size_class) { return kSlabBytes / kClassBytes
 uint16_t pages_under(Grain grain, SizeClass size_class) {
   const uint64_t first = grain % kSlabGrains * kGrainBytes;
   const uint64_t last = first + kClassBytes[size_class] - 1;
-  return static_cast<uint16_t>((2U << last / kSystemPage) - (1U << first / kSystemPage));
+  return static_cast<uint16_t>((2U << last / cpu::page_size()) - (1U << first / cpu::page_size()));
 }
 
 }  // namespace
@@ -59,7 +58,7 @@ class Slabs::RegionBackend final : public backend::Backend {
       : Backend({Space::host(), /*mapped=*/true, kSlabBytes, kSlabBytes, kSlabBytes, bytes}), owner_(owner) {
     const uint64_t live_bytes = bytes / kGrainBytes;
     const uint64_t tag_bytes = live_bytes * sizeof(uint32_t);
-    const uint64_t all = bytes + live_bytes + tag_bytes + round_up(bytes / kSlabBytes * sizeof(Slab), kSystemPage);
+    const uint64_t all = bytes + live_bytes + tag_bytes + round_up(bytes / kSlabBytes * sizeof(Slab), cpu::page_size());
     const Address base = bytes ? backend::reserve_addresses(all, /*huge_pages=*/false) : 0;
     // Readable from the start, so that any pointer into the region can be looked up.
     if (!base || mprotect(backend::to_pointer(base + bytes), all - bytes, PROT_READ) != 0) return;
@@ -88,8 +87,8 @@ class Slabs::RegionBackend final : public backend::Backend {
     while (low % kTableStep != 0 && !committed_[low - 1]) --low;
     while (high % kTableStep != 0 && high < committed_.size() && !committed_[high]) ++high;
     each_part(low, high, [](Address first, Address end) {
-      first = round_up(first, kSystemPage);
-      end = round_down(end, kSystemPage);
+      first = round_up(first, cpu::page_size());
+      end = round_down(end, cpu::page_size());
       if (first < end) backend::discard_pages(first, end - first);
     });
   }
@@ -101,7 +100,8 @@ class Slabs::RegionBackend final : public backend::Backend {
   bool extend(size_t count) {
     bool granted = true;
     each_part(committed_.size(), count, [&](Address first, Address end) {
-      granted = granted && backend::make_accessible(first, round_up(end, kSystemPage) - first);
+      first = round_down(first, cpu::page_size());
+      granted = granted && backend::make_accessible(first, round_up(end, cpu::page_size()) - first);
     });
     if (!granted) return false;
     committed_.resize(count);
@@ -215,13 +215,13 @@ void Slabs::discard_free_pages(Shelf& shelf, Slab& slab) {
   for (Grain grain = 0; grain + stride <= kSlabGrains; grain += stride) {
     if (!slab.is_free(grain)) kept |= pages_under(grain, size_class);
   }
-  unsigned pages = static_cast<uint16_t>(~kept);
+  unsigned pages = ~kept & ((1U << kSlabBytes / cpu::page_size()) - 1);
   slab.discarded_pages |= pages;
   shelf.discarded_pages += std::popcount(pages);
   while (pages) {
     const int first = std::countr_zero(pages);
     const int count = std::countr_one(pages >> first);
-    backend::discard_pages(address_of(slab) + first * kSystemPage, count * kSystemPage);
+    backend::discard_pages(address_of(slab) + first * cpu::page_size(), count * cpu::page_size());
     pages &= ~0U << (first + count);
   }
 }
@@ -267,7 +267,7 @@ Usage Slabs::usage() const {
     const std::lock_guard lock(shelf.mutex);
     all.used_blocks += shelf.taken;
     all.used_bytes += shelf.taken * kClassBytes[size_class];
-    all.held_bytes -= std::min(all.held_bytes, shelf.discarded_pages * kSystemPage);
+    all.held_bytes -= std::min(all.held_bytes, shelf.discarded_pages * cpu::page_size());
   }
   return all;
 }

@@ -28,6 +28,9 @@ using hook::Unsampled;
 
 void resolve_all();
 
+// Before glibc 2.34, a thread's first dlsym calls calloc. It does without if that fails.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool is_resolving = false;
+
 // The next definition of a function. The first call of any of them, which may precede every constructor, finds all.
 template <const char* kSymbol, class Signature>
 struct Next;
@@ -42,7 +45,10 @@ struct Next<kSymbol, Result(Arguments...)> {
   static void meter(bool on) { function = on ? metered : plain.load(); }
 
   static Result first_call(Arguments... arguments) noexcept {
+    if (is_resolving) return Result();
+    is_resolving = true;
     resolve_all();
+    is_resolving = false;
     return call(arguments...);
   }
 
@@ -160,9 +166,7 @@ class SampledBlocks final : public record::Source {
  public:
   SampledBlocks() {
     hook::start_following_frees();
-    void** word = system::allocate_fork_cleared_page();
-    *word = ledger_;
-    ledger_word = word;
+    ledger_word = system::allocate_fork_cleared_page(ledger_);
   }
 
   // From now on nothing that the recorder's thread allocates is sampled.

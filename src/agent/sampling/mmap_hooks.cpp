@@ -21,7 +21,7 @@ namespace {
 
 using hook::Unsampled;
 
-using cpu::kPageSize;
+using cpu::page_size;
 
 constinit hook::Next<void*(void*, size_t, int, int, int, off_t)> next_mmap("mmap");
 constinit hook::Next<int(void*, size_t)> next_munmap("munmap");
@@ -38,7 +38,7 @@ class Pages final : public std::pmr::memory_resource {
     if (!pages) throw std::bad_alloc();
     const auto begin = reinterpret_cast<uintptr_t>(pages);
     const auto unused = std::ranges::find(first_pieces, 0U, &proc::Range::begin);
-    if (unused != first_pieces.end()) *unused = {begin, begin + ((bytes + kPageSize - 1) & ~(kPageSize - 1))};
+    if (unused != first_pieces.end()) *unused = {begin, begin + ((bytes + page_size() - 1) & ~(page_size() - 1))};
     return pages;
   }
   void do_deallocate(void* pages, size_t bytes, size_t) override { system::unmap_pages(pages, bytes); }
@@ -98,7 +98,7 @@ std::vector<Interval<Value>> copy_of(IntervalMap<Value> Mappings::* map, uint64_
 
 std::pair<uintptr_t, uintptr_t> pages_of(const void* address, size_t bytes) {
   const auto begin = reinterpret_cast<uintptr_t>(address);
-  return {begin, begin + ((bytes + kPageSize - 1) & ~(kPageSize - 1))};
+  return {begin, begin + ((bytes + page_size() - 1) & ~(page_size() - 1))};
 }
 
 void forget(Mappings& mappings, const void* address, size_t bytes) {
@@ -189,9 +189,7 @@ class SampledMappings final : public record::Source {
     next_mmap.get();
     next_munmap.get();
     next_mremap.get();
-    void** word = system::allocate_fork_cleared_page();
-    *word = mappings_;
-    mappings_word = word;
+    mappings_word = system::allocate_fork_cleared_page(mappings_);
   }
 
   void contribute(record::Snapshot& snapshot) override {
@@ -294,7 +292,7 @@ void* mmap64(void* hint, size_t bytes, int protection, int flags, int file, off6
 }
 
 int munmap(void* address, size_t bytes) noexcept {
-  if (reinterpret_cast<uintptr_t>(address) % kPageSize == 0) {
+  if (reinterpret_cast<uintptr_t>(address) % page_size() == 0) {
     with_mappings([&](Mappings& mappings) { forget(mappings, address, bytes); });
   }
   return next_munmap.get()(address, bytes);
@@ -303,7 +301,8 @@ int munmap(void* address, size_t bytes) noexcept {
 void* mremap(void* address, size_t old_bytes, size_t bytes, int flags, ...) noexcept {
   va_list rest;
   va_start(rest, flags);
-  void* target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void*) : nullptr;
+  constexpr int kDontUnmap = 4;  // older headers lack it
+  void* target = flags & (MREMAP_FIXED | kDontUnmap) ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   std::optional<Author> author;
   std::optional<MappedFile> file;

@@ -46,7 +46,7 @@ Library* library_named(const char* module) {
 [[gnu::noinline]] Library* find_employer() {
   constexpr int kDeepest = 256;
   const char* outermost = nullptr;
-  Unwinder unwinder(__builtin_frame_address(0));
+  Unwinder unwinder(TENURE_THIS_FRAME);
   for (int depth = 0; depth < kDeepest && unwinder.step(); ++depth) {
     const char* module = module_name_at(reinterpret_cast<const void*>(unwinder.return_address() - 1));
     if (!module || !*module) return nullptr;

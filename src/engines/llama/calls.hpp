@@ -15,7 +15,7 @@ inline constexpr hook::CallFamily::Listed kListedCalls[] = {
     {"sampler_chain_add", {hook::kArguments<0, 1>}},
     {"set_sampler", {hook::kArguments<0, 2>}},
     {"opt_init", {hook::kArguments<0, 1>}},
-    {"perf_context", {.objects = hook::kArguments<1>, .result_bytes = kLeastTimingsBytes}},
+    {"perf_context", {.result_bytes = kLeastTimingsBytes}},
     {"set_adapters_lora", {.failure = hook::fail_with<-1>, .lists = {{{.objects = 1, .length = 2}}}}},
     {"set_adapter_cvec", kFailsWithMinusOne},
     {"get_sampled_token_ith", kFailsWithMinusOne},

@@ -22,7 +22,7 @@
   ENTRY(llama_process, process, 3) \
   ENTRY(llama_sampler_init, make_sampler, 2) \
   ENTRY(llama_sampler_free, free_sampler, 1) \
-  ENTRY(llama_batch_init, make_batch, 4) \
+  ENTRY(llama_batch_init, make_batch, 3) \
   ENTRY(llama_batch_free, free_batch, 1) \
   ENTRY(llama_batch_ext_free, free_uncounted<kExtendedBatch>, 1) \
   ENTRY(llama_adapter_lora_free, free_uncounted<kAdapter>, 1)

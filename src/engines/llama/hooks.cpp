@@ -164,15 +164,14 @@ void free_sampler(void (*original)(void*), void* sampler) {
   release_once(kSampler, sampler, [=] { original(sampler); });
 }
 
-// A struct is returned through a hidden first argument.
-void** make_batch(void** (*original)(void**, int32_t, int32_t, int32_t), void** batch, int32_t tokens, int32_t width,
-                  int32_t sequences) {
+cpu::Returned make_batch(cpu::Returned (*original)(int32_t, int32_t, int32_t), int32_t tokens, int32_t width,
+                         int32_t sequences) {
   const hook::Unsampled counted_exactly;
-  original(batch, tokens, width, sequences);
+  cpu::Returned batch = original(tokens, width, sequences);
   // Per token: its id or embedding, position, number of sequences, their list and its pointer, and an output flag.
   const int64_t each = 4 * int64_t{width ? width : 1} + 4 + 4 + 4 * int64_t{sequences} + 8 + 1;
   const auto bytes = static_cast<uint64_t>(std::max<int64_t>(tokens * each + 8, 0));
-  if (batch[kBatchPositionsWord]) observe([&] { made(batch[kBatchPositionsWord], {&kBatch, here(), bytes}); });
+  if (void* name = batch.words[kBatchPositionsWord]) observe([&] { made(name, {&kBatch, here(), bytes}); });
   return batch;
 }
 

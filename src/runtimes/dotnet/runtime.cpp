@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "base/cpu.hpp"
+#include "base/unwinder.hpp"
 #include "base/modules.hpp"
 #include "hook/barrier.hpp"
 #include "runtimes/dotnet/heap_walk.hpp"
@@ -173,12 +173,12 @@ extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_cooperative
 
 // Makes a first walk, so that no walk inside malloc has to load a library.
 extern "C" [[gnu::visibility("default")]] void tenure_private_dotnet_preemptive(const void* thread, int version) {
-  const cpu::Registers caller = cpu::registers_of_caller(__builtin_frame_address(0));
+  const Unwinder caller(TENURE_THIS_FRAME);
   hook::observe([&] {
     const Walker callback = walker;
     if (known_stacks) return;
     if (version < kOldestVersion || version > kNewestVersion || !thread || !callback ||
-        !learn_thread_layout(thread, {caller.return_address, cpu::return_address_slot(caller.stack_pointer)})) {
+        !learn_thread_layout(thread, {caller.return_address(), caller.slot()})) {
       return hook::notice("tenure does not know this build of .NET " + std::to_string(version) +
                           ", so memory from malloc and mmap shows no C# lines. Engines' objects still do.");
     }

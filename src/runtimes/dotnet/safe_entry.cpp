@@ -69,7 +69,7 @@ void prepare_safe_entry() {
 }
 
 [[gnu::noinline]] std::span<const uintptr_t> stack_if_safe_to_enter() {
-  Unwinder unwinder(__builtin_frame_address(0));
+  Unwinder unwinder(TENURE_THIS_FRAME);
   const uintptr_t innermost = unwinder.slot();
   for (size_t depth = 0; unwinder.step(); ++depth) {
     if (depth == kDeepestNativeCall || may_hold_needed_lock(unwinder.return_address() - 1)) return {};

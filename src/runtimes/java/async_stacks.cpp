@@ -101,7 +101,7 @@ const Walker* make_walker(Interface* tools, Interface* jni) {
 // Anywhere else inside the JVM, the stack may be in the middle of a change.
 [[gnu::noinline]] bool is_inside_unsafe(const Walker& active) {
   constexpr uintptr_t kLongestFunction = 1024;
-  Unwinder unwinder(__builtin_frame_address(0));
+  Unwinder unwinder(TENURE_THIS_FRAME);
   for (int depth = 0; depth < 24 && unwinder.step(); ++depth) {
     const auto holds = [&](uintptr_t start) { return unwinder.return_address() - start < kLongestFunction; };
     if (std::ranges::any_of(active.allocators, holds)) return true;

@@ -1,0 +1,61 @@
+#include "base/local_symbols.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/files.hpp"
+#include "base/loader_list.hpp"
+
+namespace tenure {
+namespace {
+
+template <class Value>
+bool read_at(const Descriptor& file, uint64_t offset, Value& value) {
+  return pread(file.get(), &value, sizeof value, static_cast<off_t>(offset)) == sizeof value;
+}
+
+bool has_name(const Descriptor& file, uint64_t offset, std::string_view name) {
+  std::array<char, 64> text{};
+  return pread(file.get(), text.data(), text.size() - 1, static_cast<off_t>(offset)) > 0 && text.data() == name;
+}
+
+}  // namespace
+
+// It runs before the program does, so it allocates nothing.
+void* local_variable(const void* address, std::string_view name) {
+  const LoadedModule module = loaded_module_at(address);
+  const Descriptor file(module.name ? open(module.name, O_RDONLY | O_CLOEXEC) : -1);
+  // With the build id.
+  struct {
+    Elf64_Ehdr header;
+    char rest[960];
+  } head;
+  if (!file || !read_at(file, 0, head) ||
+      std::memcmp(&head, reinterpret_cast<const void*>(module.begin), sizeof head) != 0)  // NOLINT: it has no padding
+    return nullptr;
+  const auto read_section = [&](size_t index, Elf64_Shdr& section) {
+    return read_at(file, head.header.e_shoff + index * sizeof section, section);
+  };
+  Elf64_Shdr table, texts;
+  for (size_t index = head.header.e_shnum; index-- > 0 && read_section(index, table);) {
+    if (table.sh_type != SHT_SYMTAB || !read_section(table.sh_link, texts)) continue;
+    std::array<Elf64_Sym, 128> symbols;
+    for (uint64_t at = 0; at < table.sh_size; at += sizeof symbols) {
+      symbols = {};
+      const size_t bytes = std::min<uint64_t>(sizeof symbols, table.sh_size - at);
+      if (pread(file.get(), symbols.data(), bytes, static_cast<off_t>(table.sh_offset + at)) <= 0) return nullptr;
+      for (const Elf64_Sym& symbol : symbols) {
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && has_name(file, texts.sh_offset + symbol.st_name, name))
+          return reinterpret_cast<void*>(module.load_offset + symbol.st_value);
+      }
+    }
+    break;
+  }
+  return nullptr;
+}
+
+}  // namespace tenure
