@@ -23,8 +23,9 @@ set(c_headers "-idirafter ${built_in} -idirafter ${glibc}/usr/include"
 list(JOIN c_headers " " c_headers)
 set(CMAKE_C_FLAGS_INIT "${root} ${c_headers}")
 set(CMAKE_CXX_FLAGS_INIT "${root} -idirafter ${runtime}/include/c++ -idirafter ${runtime}/include/c++/${triple} ${c_headers}")
+set(needed_in_turn "${glibc}/lib64:${libraries}:${TENURE_PORTABLE_LIBRARIES}/lib/${TENURE_PROCESSOR}-linux-gnu")
 foreach(kind EXE SHARED MODULE)
-  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-B${runtime} -B${glibc}/usr/lib64 -Wl,-rpath-link,${glibc}/lib64:${libraries}")
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-B${runtime} -B${glibc}/usr/lib64 -Wl,-rpath-link,${needed_in_turn}")
 endforeach()
 # Before glibc 2.34 these were libraries of their own.
 set(CMAKE_C_STANDARD_LIBRARIES "-Wl,--as-needed -lpthread -ldl")

@@ -7,6 +7,8 @@ add_compile_options(-Werror)
 
 # What the asan and tsan presets build and run.
 add_custom_target(sanitized)
+# The same, for another processor.
+add_custom_target(emulated)
 
 # tenure_test(NAME [ASAN] [TSAN] [SOURCES FILE...] [LINK LIBRARY...])
 # A GoogleTest program, NAME_test, from SOURCES or else this folder's *_test.cpp files.
@@ -14,6 +16,10 @@ add_custom_target(sanitized)
 function(tenure_test name)
   cmake_parse_arguments(arg "ASAN;TSAN" "" "SOURCES;LINK" ${ARGN})
   if((TENURE_SANITIZE MATCHES "address" AND NOT arg_ASAN) OR (TENURE_SANITIZE MATCHES "thread" AND NOT arg_TSAN))
+    return()
+  endif()
+  # The engines are installed for this machine alone, and so is a GPU's driver.
+  if(CMAKE_CROSSCOMPILING AND (arg_LINK MATCHES "engine::" OR name MATCHES "^gpu"))
     return()
   endif()
   if(NOT arg_SOURCES)
@@ -25,6 +31,7 @@ function(tenure_test name)
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE ${arg_LINK} GTest::gmock GTest::gtest_main)
   add_dependencies(sanitized ${name}_test)
+  add_dependencies(emulated ${name}_test)
   gtest_discover_tests(${name}_test TEST_PREFIX "${name}." DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 

@@ -137,7 +137,7 @@ need_jars() {
 }
 
 # all_lists KIND: the name of every list of that kind, but for those that only benchmarks or the long suites need.
-all_lists() { basename -s .txt "$deps/$1"/*.txt | grep -vE '^(bench-|field-|hosts-full$)'; }
+all_lists() { basename -s .txt "$deps/$1"/*.txt | grep -vE '^(arm|bench-|field-|hosts-full$|packages$|portable)'; }
 
 # download URL FILE SHA256
 download() {
