@@ -1,5 +1,4 @@
-// Here the kernel has already set an interrupted wait up to begin again, by the time that the thread stops. A wait that
-// it lets fail instead, such as epoll_wait, has lost its first argument, and so ends with EINTR, as after any stop.
+// Here the kernel has already set an interrupted wait up to begin again, by the time that the thread stops.
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -13,6 +12,7 @@
 
 #include "attach/borrowed_thread.hpp"
 #include "base/cpu.hpp"
+#include "base/text.hpp"
 
 namespace tenure::attach {
 namespace {
@@ -65,6 +65,20 @@ long system_call_of(const Registers& registers, const RemoteMemory& memory) {
   return number;
 }
 
+// The kernel lets calls such as epoll_wait fail after a stop, and the error has then replaced the first argument.
+void repeat_failed_wait(const Tracee& tracee, Registers& now) {
+  const auto& x = now.regs;
+  const std::string& before = tracee.call_before_stop();
+  const std::string number = strf("{} ", x[kNumberRegister]);
+  const std::string rest = strf(" {:#x} {:#x} {:#x} {:#x} {:#x} {:#x} {:#x}\n", x[1], x[2], x[3], x[4], x[5], now.sp, now.pc);
+  if (static_cast<int64_t>(x[0]) != -EINTR || x[kNumberRegister] == SYS_close || !before.starts_with(number) ||
+      !before.ends_with(rest))
+    return;
+  now.regs[0] = std::strtoull(before.c_str() + number.size(), nullptr, 16);
+  now.pc -= kInstructionLength;
+  put(tracee.thread(), now);
+}
+
 // The frame has neither the long vectors, which a system call discards anyway, nor a token for a shadow stack.
 bool fits_plain_frame(pid_t thread, bool waits) {
   constexpr long kScalableVectors = 0x405, kShadowStack = 0x410;
@@ -100,9 +114,9 @@ BorrowedThread::BorrowedThread(Tracee& tracee, const RemoteMemory& memory, uintp
   Registers& now = state_->stopped;
   uintptr_t thread_pointer = 0;
   if (!tracee.is_stopped() || !get(id(), NT_PRSTATUS, now) || !get(id(), NT_ARM_TLS, thread_pointer)) return;
-  const bool repeats = memory.value_at<uint32_t>(now.pc) == kSystemCall;
+  repeat_failed_wait(tracee, now);
+  const bool waits = memory.value_at<uint32_t>(now.pc) == kSystemCall;
   const bool has_ended = memory.value_at<uint32_t>(now.pc - kInstructionLength) == kSystemCall;
-  const bool waits = repeats || (has_ended && static_cast<int64_t>(now.regs[0]) == -EINTR);
   if (!fits_plain_frame(id(), waits)) return;
   const long number = system_call_of(now, memory);
   position_ = {now.pc,

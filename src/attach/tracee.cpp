@@ -37,6 +37,7 @@ Tracee::Tracee(const Process& process, pid_t thread) : thread_(thread) {
     refuse_ptrace(process, thread);
   const sigset_t signals = only_child_signal();
   pthread_sigmask(SIG_BLOCK, &signals, &signals_before_);
+  call_before_stop_ = process.file(strf("task/{}/syscall", thread));
   is_stopped_ = is_traced_ && ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0 && wait(Clock::now() + 2s, false);
 }
 

@@ -22,6 +22,8 @@ class Tracee {
   // False if it has ended, or did not stop in time.
   bool is_stopped() const { return is_stopped_; }
   pid_t thread() const { return thread_; }
+  // What /proc said of its system call, just before the stop.
+  const std::string& call_before_stop() const { return call_before_stop_; }
 
   // To where it next enters or leaves a system call. False if it does not get there.
   bool run_to_system_call(Clock::time_point deadline);
@@ -33,6 +35,7 @@ class Tracee {
   bool wait(Clock::time_point deadline, bool for_system_call);
 
   pid_t thread_;
+  std::string call_before_stop_;
   sigset_t signals_before_{};
   bool is_traced_ = false;
   bool is_stopped_ = false;
