@@ -90,6 +90,12 @@ std::optional<Process::Library> Process::library(std::string_view prefix) const 
   return has_code ? found : std::nullopt;
 }
 
+// Before 2.34, its file is named for its version.
+std::optional<Process::Library> Process::glibc() const {
+  std::optional<Library> found = library("libc.so.6");
+  return found ? found : library("libc-2.");
+}
+
 void Process::check() const {
   if (pid_ == getpid()) refuse("that is this command itself");
   const std::vector<std::string> state = status("State:");
@@ -103,7 +109,7 @@ void Process::check() const {
   }
   if (library("ld-musl") || library("libc.musl"))
     refuse("it uses musl, and tenure's agent needs glibc. Run it in an image with glibc, such as Debian's");
-  if (!library("libc.so.6") && !library("libc-2."))
+  if (!glibc())
     refuse("it does not load glibc, as a static program does not, so the agent cannot run in it. Link it dynamically");
 }
 

@@ -47,6 +47,7 @@ class Process {
   };
   // The first whose file's name begins so.
   std::optional<Library> library(std::string_view prefix) const;
+  std::optional<Library> glibc() const;
 
   // Throws CannotEnter for what no door can get past.
   void check() const;

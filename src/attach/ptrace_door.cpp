@@ -28,7 +28,7 @@ class PtraceDoor final : public Door {
     if (!memory_) refuse_ptrace(process, process.pid());
     if (std::ranges::count(process.status("x86_Thread_features:"), "shstk"))
       process.refuse("it has a shadow stack, which forbids borrowing a thread. Start it with `tenure run` instead");
-    if (const auto found = process.library("libc.so.6")) c_library_ = found->base;
+    if (const auto found = process.glibc()) c_library_ = found->base;
     if (!function("dlopen") && !function(kOlderDlopen))
       process.refuse("its C library is not glibc, or is not for this processor, so the agent cannot run in it");
   }

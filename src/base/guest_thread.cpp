@@ -1,6 +1,5 @@
 #include "base/guest_thread.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -12,7 +11,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/local_symbols.hpp"
+#include "base/glibc_variables.hpp"
 #include "base/system.hpp"
 #include "base/system_calls.hpp"
 
@@ -21,23 +20,11 @@ namespace {
 
 constexpr size_t kStackSize = size_t{1} << 20;
 
-// Before glibc 2.34 it is in libpthread, and not exported.
-unsigned* find_thread_count() {
-  constexpr const char* kName = "__nptl_nthreads";
-  void* count = dlvsym(RTLD_DEFAULT, kName, "GLIBC_PRIVATE");
-  if (count) return static_cast<unsigned*>(count);
-  const int host_errno = errno;
-  count = local_variable(dlvsym(RTLD_DEFAULT, "__pthread_get_minstack", "GLIBC_PRIVATE"), kName);
-  dlerror();
-  errno = host_errno;
-  return static_cast<unsigned*>(count);
-}
-
 // glibc calls exit() when this count falls to zero. Without taking ourselves out of it, a program
 // whose main thread ends in pthread_exit would never finish.
 // Returns the count before the change.
 unsigned count_threads(int change) {
-  static unsigned* const count = find_thread_count();
+  static auto* const count = static_cast<unsigned*>(glibc_variable("__nptl_nthreads", sizeof(unsigned)));
   return count ? std::atomic_ref(*count).fetch_add(static_cast<unsigned>(change)) : 1;
 }
 

@@ -1,9 +1,10 @@
 #include "base/thread_start.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <cstdint>
+
+#include "base/glibc_variables.hpp"
 
 namespace tenure {
 namespace {
@@ -13,9 +14,8 @@ struct Field {
   uint32_t bits, count, offset;
 };
 
-// At load, since the look-up takes the loader's lock.
 const auto* const start_field =
-    static_cast<const Field*>(dlvsym(RTLD_DEFAULT, "_thread_db_pthread_start_routine", "GLIBC_PRIVATE"));
+    static_cast<const Field*>(glibc_variable("_thread_db_pthread_start_routine", sizeof(Field)));
 
 }  // namespace
 

@@ -30,6 +30,8 @@ constexpr Mark kTenureMarks[] = {
 
 constexpr Mark kSystemMarks[] = {
     {kModule, "libc.so*", kSystem},
+    {kModule, "libpthread.so*", kSystem},
+    {kModule, "libdl.so*", kSystem},
     {kModule, "ld-linux*", kSystem},
     {kModule, "libgcc_s*", kSystem},
     {kNativeFunction, "_start", kSystem},

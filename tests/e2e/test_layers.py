@@ -117,7 +117,7 @@ def test_only_the_listed_files_depend_on_the_cpu_or_on_linux():
         )
     )
     found = files_with(
-        r'__builtin_ia32|X86_64|asm volatile|%rsp|\bsyscall\(|<linux/|"/proc/|"/sys/'
+        r'__builtin_ia32|X86_64|asm volatile|%rsp|\bx29\b|\bsyscall\(|<linux/|"/proc/|"/sys/'
         r"|\bmadvise\(|\bprctl\(|GLIBC_|<link\.h>"
     )
     assert found and found - listed == set()

@@ -64,6 +64,7 @@ class Machine:
     def run(self, script: str) -> str:
         mounts = [word for inside, outside in self.shared.items() for word in ("--ro-bind", outside, inside)]
         mounts += ["--bind", CACHE / "ccache", "/opt/ccache", "--proc", "/proc", "--dev", "/dev"]
+        mounts += ["--ro-bind", "/sys", "/sys"]
         environment = {
             **{name: value for name, value in os.environ.items() if re.search(INHERITED, name)},
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",

@@ -27,7 +27,8 @@ HELD = 'retained by buffer "context"'
 def test_no_file_needs_more_than_the_oldest_system_has(tmp_path):
     packages = sorted(PACKAGES.iterdir())
     assert len(packages) == 13, packages
-    for package in packages:
+    # The tool has the jar's files, inside an assembly.
+    for package in (one for one in packages if ".Tool." not in one.name):
         folder = tmp_path / package.name
         if package.suffix == ".deb":
             subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
@@ -95,6 +96,8 @@ def test_the_dotnet_tool_and_library(machine, version):
     home = dotnet.host(version).parent
     variables = " ".join(f"DOTNET_{switch}=true" for switch in switches.split())
     variables += f" DOTNET_GENERATE_ASPNET_CERTIFICATE=false DOTNET_LTTNG=0 DOTNET_ROOT={home}"
+    # .NET itself needs libstdc++ and OpenSSL.
+    variables += f" LD_LIBRARY_PATH={home.parent}" * (machine.system == OLDEST)
     setting = f"export {variables} PATH=$PATH:{home}:/root/.dotnet/tools;"
     build = "dotnet build app -nodeReuse:false -p:UseSharedCompilation=false -p:UseAppHost=false -o out"
     machine.run(f"""{setting}

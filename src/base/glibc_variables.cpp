@@ -1,10 +1,12 @@
-#include "base/local_symbols.hpp"
+#include "base/glibc_variables.hpp"
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cstring>
 
 #include "base/files.hpp"
@@ -23,10 +25,8 @@ bool has_name(const Descriptor& file, uint64_t offset, std::string_view name) {
   return pread(file.get(), text.data(), text.size() - 1, static_cast<off_t>(offset)) > 0 && text.data() == name;
 }
 
-}  // namespace
-
-// It runs before the program does, so it allocates nothing.
-void* local_variable(const void* address, std::string_view name) {
+// From the file of the library that has `address`, unless that was replaced after it was loaded.
+void* unexported_variable(const void* address, std::string_view name, size_t size) {
   const LoadedModule module = loaded_module_at(address);
   const Descriptor file(module.name ? open(module.name, O_RDONLY | O_CLOEXEC) : -1);
   // With the build id.
@@ -49,13 +49,26 @@ void* local_variable(const void* address, std::string_view name) {
       const size_t bytes = std::min<uint64_t>(sizeof symbols, table.sh_size - at);
       if (pread(file.get(), symbols.data(), bytes, static_cast<off_t>(table.sh_offset + at)) <= 0) return nullptr;
       for (const Elf64_Sym& symbol : symbols) {
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && has_name(file, texts.sh_offset + symbol.st_name, name))
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size == size && has_name(file, texts.sh_offset + symbol.st_name, name))
           return reinterpret_cast<void*>(module.load_offset + symbol.st_value);
       }
     }
     break;
   }
   return nullptr;
+}
+
+}  // namespace
+
+void* glibc_variable(const char* name, size_t bytes) {
+  void* variable = dlvsym(RTLD_DEFAULT, name, "GLIBC_PRIVATE");
+  if (variable) return variable;
+  // Before glibc 2.34 they are in libpthread, as this function is.
+  const int host_errno = errno;
+  variable = unexported_variable(dlvsym(RTLD_DEFAULT, "__pthread_get_minstack", "GLIBC_PRIVATE"), name, bytes);
+  dlerror();
+  errno = host_errno;
+  return variable;
 }
 
 }  // namespace tenure
