@@ -70,7 +70,8 @@ void repeat_failed_wait(const Tracee& tracee, Registers& now) {
   const auto& x = now.regs;
   const std::string& before = tracee.call_before_stop();
   const std::string number = strf("{} ", x[kNumberRegister]);
-  const std::string rest = strf(" {:#x} {:#x} {:#x} {:#x} {:#x} {:#x} {:#x}\n", x[1], x[2], x[3], x[4], x[5], now.sp, now.pc);
+  const std::string rest =
+      strf(" {:#x} {:#x} {:#x} {:#x} {:#x} {:#x} {:#x}\n", x[1], x[2], x[3], x[4], x[5], now.sp, now.pc);
   if (static_cast<int64_t>(x[0]) != -EINTR || x[kNumberRegister] == SYS_close || !before.starts_with(number) ||
       !before.ends_with(rest))
     return;

@@ -9,10 +9,10 @@
 #include <bit>
 #include <map>
 
+#include "base/cpu.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"
 #include "base/system.hpp"
-#include "base/cpu.hpp"
 #include "base/units.hpp"
 
 namespace tenure::backend {

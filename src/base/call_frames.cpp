@@ -105,7 +105,8 @@ uintptr_t find_description(const LoadedModule& module, uintptr_t address) {
   head.skip(4);
   const std::span rows(reinterpret_cast<const Row*>(module.unwind_index + kHeadBytes), head.read<uint32_t>());
   if (!can_read(module, module.unwind_index, kHeadBytes + rows.size_bytes())) return 0;
-  const auto after = std::ranges::upper_bound(rows, static_cast<int64_t>(address - module.unwind_index), {}, &Row::function);
+  const auto after =
+      std::ranges::upper_bound(rows, static_cast<int64_t>(address - module.unwind_index), {}, &Row::function);
   return after == rows.begin() ? 0 : module.unwind_index + static_cast<uintptr_t>((after - 1)->description);
 }
 

@@ -49,7 +49,8 @@ void* unexported_variable(const void* address, std::string_view name, size_t siz
       const size_t bytes = std::min<uint64_t>(sizeof symbols, table.sh_size - at);
       if (pread(file.get(), symbols.data(), bytes, static_cast<off_t>(table.sh_offset + at)) <= 0) return nullptr;
       for (const Elf64_Sym& symbol : symbols) {
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size == size && has_name(file, texts.sh_offset + symbol.st_name, name))
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size == size &&
+            has_name(file, texts.sh_offset + symbol.st_name, name))
           return reinterpret_cast<void*>(module.load_offset + symbol.st_value);
       }
     }

@@ -88,8 +88,8 @@ std::span<Kept> all_kept() { return std::span(kept).first(std::min(kept_taken.lo
 // The address may now be a JIT's, and the old module's start somebody's memory that comes and goes.
 bool is_still_there(const Kept& one) {
   Head head;
-  return !one.head_hash ||
-         (copy_safely(reinterpret_cast<const void*>(one.module.begin), &head, sizeof head) && hash_of(head) == one.head_hash);
+  return !one.head_hash || (copy_safely(reinterpret_cast<const void*>(one.module.begin), &head, sizeof head) &&
+                            hash_of(head) == one.head_hash);
 }
 
 LoadedModule find_kept(uintptr_t address) {
@@ -170,8 +170,8 @@ bool keep(const link_map& entry, uintptr_t address, LoadedModule& found) {
 const link_map* first_unread() {
   const link_map* last = last_read;
   const std::optional<link_map> entry = entry_at(last);
-  const bool is_listed = entry && hash_of(last, *entry) == last_read_hash &&
-                         entry_at(entry->l_prev).value_or(link_map{}).l_next == last;
+  const bool is_listed =
+      entry && hash_of(last, *entry) == last_read_hash && entry_at(entry->l_prev).value_or(link_map{}).l_next == last;
   return is_listed ? entry->l_next : _r_debug.r_map;
 }
 

@@ -24,7 +24,8 @@ struct Walk {
   // From the inside out: a frame is looked at only once all below it have proved to be the same.
   [[gnu::no_sanitize("address", "thread")]] bool still_holds() const {
     for (uint32_t at = 0; at < depth; ++at) {
-      if (cpu::without_signature(*reinterpret_cast<const uintptr_t*>(base + offsets[at])) != addresses[at]) return false;
+      if (cpu::without_signature(*reinterpret_cast<const uintptr_t*>(base + offsets[at])) != addresses[at])
+        return false;
     }
     return true;
   }

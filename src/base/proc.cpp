@@ -14,9 +14,9 @@
 #include <memory>
 
 #include "base/cpu.hpp"
-#include "base/system.hpp"
 #include "base/files.hpp"
 #include "base/guest_thread.hpp"
+#include "base/system.hpp"
 
 namespace tenure::proc {
 namespace {
@@ -154,7 +154,8 @@ std::vector<uintptr_t> stack_tops() {
   // Not opendir, which calls malloc.
   const Descriptor tasks(open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   alignas(dirent64) char entries[4096];
-  for (long length = 0; (length = system::call(SYS_getdents64, tasks.get(), reinterpret_cast<long>(entries), sizeof entries)) > 0;) {
+  for (long length = 0;
+       (length = system::call(SYS_getdents64, tasks.get(), reinterpret_cast<long>(entries), sizeof entries)) > 0;) {
     for (long at = 0; at < length; at += reinterpret_cast<const dirent64*>(entries + at)->d_reclen) {
       const long thread = std::strtol(entries + at + offsetof(dirent64, d_name), nullptr, 10);
       uintptr_t list = 0;

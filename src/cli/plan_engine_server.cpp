@@ -37,7 +37,9 @@ void reply(const Message& message) {
 
 void* load(const std::string& path) {
   const std::string file =
-      path.ends_with(".jar") ? unpack_from_jar(path, "ai/onnxruntime/native/linux-" TENURE_CPU_IN_JARS "/libonnxruntime.so") : path;
+      path.ends_with(".jar")
+          ? unpack_from_jar(path, "ai/onnxruntime/native/linux-" TENURE_CPU_IN_JARS "/libonnxruntime.so")
+          : path;
   void* library = dlopen(file.c_str(), RTLD_NOW);
   if (!library) throw EngineFailure(strf("could not be loaded: {}", dlerror()));
   return library;

@@ -60,16 +60,16 @@ Step step(Code code, Argument argument) {
   };
 
   if (const void* slot = slot_of_stub(code)) return {.next = static_cast<Code>(own_function_behind(slot))};
-  if (it.is(0x7c000000, 0x14000000)) return {.next = it.target(0, 26)};                // b, bl
-  if (it.is(0xff000010, 0x54000000)) return with({}, {}, it.target(5, 19));            // b.cond
-  if (it.is(0x7e000000, 0x34000000)) return with({it.d()}, {}, it.target(5, 19));      // cbz, cbnz
-  if (it.is(0x7e000000, 0x36000000)) return with({it.d()}, {}, it.target(5, 14));      // tbz, tbnz
-  if (it.is(0xfffff01f, 0xd503201f)) return with({}, {});                              // nop, bti, paciasp
-  if (it.is(0xfff00000, 0xd5300000)) return with({}, {it.d()});                        // mrs
+  if (it.is(0x7c000000, 0x14000000)) return {.next = it.target(0, 26)};                           // b, bl
+  if (it.is(0xff000010, 0x54000000)) return with({}, {}, it.target(5, 19));                       // b.cond
+  if (it.is(0x7e000000, 0x34000000)) return with({it.d()}, {}, it.target(5, 19));                 // cbz, cbnz
+  if (it.is(0x7e000000, 0x36000000)) return with({it.d()}, {}, it.target(5, 14));                 // tbz, tbnz
+  if (it.is(0xfffff01f, 0xd503201f)) return with({}, {});                                         // nop, bti, paciasp
+  if (it.is(0xfff00000, 0xd5300000)) return with({}, {it.d()});                                   // mrs
   if (it.is(0x1f000000, 0x10000000) || it.is(0x1f800000, 0x12800000)) return with({}, {it.d()});  // adrp, mov constant
-  if (it.is(0x1c000000, 0x10000000)) return with({it.n()}, {it.d()});                  // arithmetic with a constant
+  if (it.is(0x1c000000, 0x10000000)) return with({it.n()}, {it.d()});  // arithmetic with a constant
   if (it.is(0x1e000000, 0x0a000000) || it.is(0x1fe00000, 0x1a800000) || it.is(0x1f000000, 0x1b000000))
-    return with({it.n(), it.m()}, {it.d()});                                           // with two registers; csel; mul
+    return with({it.n(), it.m()}, {it.d()});  // with two registers; csel; mul
   if (it.is(0xffbffc00, 0x9e270000) || it.is(0xfffffc00, 0x9e670000)) return with({it.n()}, {});  // fmov from one
   if (it.is(0x9ff80400, 0x0f000400) || it.is(0xff3ffc00, 0x1e204000)) return with({}, {});        // movi, fmov
 

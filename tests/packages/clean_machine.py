@@ -54,7 +54,9 @@ class Machine:
         if system in (OLDEST, ARM_OLDEST):
             install_oldest(folder, self.processor)
         else:
-            subprocess.run(["cp", "-a", debian() if system == DEBIAN else CACHE / "debian/arm-aarch64", folder], check=True)
+            subprocess.run(
+                ["cp", "-a", debian() if system == DEBIAN else CACHE / "debian/arm-aarch64", folder], check=True
+            )
         # Enough to reach the registries as this machine does.
         network = {name: Path(name) for name in ("/etc/hosts", "/etc/resolv.conf")}
         network["/opt/certificates"] = Path(ssl.get_default_verify_paths().cafile)

@@ -3,8 +3,8 @@
 
 #include <atomic>
 
-#include "base/unwinder.hpp"
 #include "base/modules.hpp"
+#include "base/unwinder.hpp"
 #include "hook/barrier.hpp"
 #include "runtimes/dotnet/heap_walk.hpp"
 #include "runtimes/dotnet/known_stacks.hpp"
