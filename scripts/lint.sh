@@ -21,10 +21,13 @@ lint_native() {
   local status=0 tidy=(-P "$(nproc)" -n 1 "$clang/clang-tidy" -p build/lint --quiet "${flags[@]/#/--extra-arg=}")
   # A build compiles whole layers, so this preset gives each file's own command.
   cmake --preset lint --log-level WARNING >/dev/null || return
+  local arm="$TENURE_CACHE/conda/portable-aarch64" triple=aarch64-conda-linux-gnu
+  each '_aarch64\.cpp$' -I{} "$clang/clang-tidy" --quiet {} -- -std=gnu++20 -Isrc -Iinclude -idirafter /usr/include \
+    --no-default-config --target=$triple --sysroot="$arm/$triple/sysroot" --gcc-toolchain="$arm" || status=1
   # These have flags that the parsed headers would not fit.
   local apart='(\.c|released/clients/.*\.cpp|blocks_torch\.cpp|torch_reports\.cpp)$' lint_files=("${lint_files[@]}")
   each "$apart" "${tidy[@]}" || status=1
-  mapfile -t lint_files < <(printf '%s\n' "${lint_files[@]}" | grep -vE "$apart")
+  mapfile -t lint_files < <(printf '%s\n' "${lint_files[@]}" | grep -vE -e "$apart" -e '_aarch64\.cpp$')
   if (($(each '\.cpp$' -n 1 echo | wc -l) > 8)); then
     printf '#include <%s>\n' algorithm atomic chrono condition_variable deque filesystem functional map memory \
       mutex optional random set span string thread unordered_map vector >"$headers"

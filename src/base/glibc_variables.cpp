@@ -41,7 +41,7 @@ void* unexported_variable(const void* address, std::string_view name, size_t siz
     return read_at(file, head.header.e_shoff + index * sizeof section, section);
   };
   Elf64_Shdr table, texts;
-  for (size_t index = head.header.e_shnum; index-- > 0 && read_section(index, table);) {
+  for (size_t index = head.header.e_shnum; index > 0 && read_section(index - 1, table); --index) {
     if (table.sh_type != SHT_SYMTAB || !read_section(table.sh_link, texts)) continue;
     std::array<Elf64_Sym, 128> symbols;
     for (uint64_t at = 0; at < table.sh_size; at += sizeof symbols) {
