@@ -83,7 +83,8 @@ Dlsym next_dlsym() {
 bool is_ours(const void* address) { return address >= __ehdr_start && address < etext; }
 
 void* find_next(const char* symbol) {
-  if (came_late()) return find_in_global_scope(symbol);
+  // Before glibc 2.34, only the agent itself may have brought libdl.
+  if (void* global = came_late() ? find_in_global_scope(symbol) : nullptr) return global;
   // Volatile, so that this is no tail call: RTLD_NEXT must count from this library.
   void* volatile found = real_dlsym()(RTLD_NEXT, symbol);
   return found;
