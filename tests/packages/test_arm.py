@@ -42,4 +42,4 @@ def test_the_wheel(machine):
     command = f"{setting} {python} -m tenure"
     machine.run(f"{command} run -o recording -- {python} leak.py")
     leak = only_leak(machine, command)
-    assert (leak["type"], leak["site"]["line"]) == ("OrtValue", 4)
+    assert (leak["type"], leak["site"]["line"], leak["live_bytes"]) == ("OrtValue", 4, leak["live_count"] * 65536 * 4)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import os
+import re
 import weakref
 from collections.abc import Callable, Container, Iterable
 from typing import Any
@@ -78,6 +80,16 @@ def space_of(value: Any) -> str | None:
     return "host" if device == "cpu" else None
 
 
+def size_of(value: Any) -> int:
+    if hasattr(value, "tensor_size_in_bytes"):
+        return int(value.tensor_size_in_bytes())
+    # Before 1.23 there is only the type's name, as in "tensor(uint16)".
+    name = value.data_type().removeprefix("tensor(").removesuffix(")")
+    digits = re.search(r"\d+", name)
+    bits = int(digits[0]) if digits else {"float": 32, "double": 64, "bool": 8}.get(name, 0)
+    return int(math.prod(value.shape()) * bits + 7) // 8
+
+
 def watch_values(holder: object, values: Iterable[Any], others: Container[int] = (), borrowed: bool = False) -> None:
     held = []
     for value in values:
@@ -85,7 +97,7 @@ def watch_values(holder: object, values: Iterable[Any], others: Container[int] =
             continue
         block = blocks.get(address)
         if block is None and (space := space_of(value)):
-            size = value.tensor_size_in_bytes()
+            size = size_of(value)
             block = blocks[address] = TenureBlock()
             value_made(watch(block), size, HERE, space, borrowed)
         if block is not None:
