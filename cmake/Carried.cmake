@@ -1,4 +1,4 @@
-# What the wheel and the tarball carry, so that the command runs on a machine without libdw. The libraries stay shared,
+# What a wheel from pip carries, so that the command runs on a machine without libdw. The libraries stay shared,
 # which lets users replace them, as libdw's licence asks. They have a folder of their own, where the agent cannot find
 # them and bring them into a watched process.
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
@@ -12,10 +12,12 @@ endif()
 if(NOT SKBUILD)
   set(on_request EXCLUDE_FROM_ALL)
 endif()
-install(CODE "set(folder \"${CMAKE_INSTALL_LIBDIR}/tenure\")" COMPONENT carried ${on_request})
+cmake_path(GET TENURE_LIBEVENT PARENT_PATH libevent_folder)
+install(CODE "set(folder \"${CMAKE_INSTALL_LIBDIR}/tenure\")
+              set(found_in \"${libdw_LIBRARY_DIRS};${libevent_folder}\")" COMPONENT carried ${on_request})
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:tenure_cli>" RESOLVED_DEPENDENCIES_VAR needed
-       PRE_EXCLUDE_REGEXES "^(ld-linux-x86-64|libc|libm|libgcc_s|libz)\\.so")
+       DIRECTORIES ${found_in} PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt))\\.so")
   foreach(library IN LISTS needed)
     # A wheel has no links, so each file takes the name that is asked for.
     get_filename_component(name "${library}" NAME)

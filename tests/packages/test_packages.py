@@ -97,7 +97,7 @@ def test_the_dotnet_tool_and_library(machine, version):
     variables = " ".join(f"DOTNET_{switch}=true" for switch in switches.split())
     variables += f" DOTNET_GENERATE_ASPNET_CERTIFICATE=false DOTNET_LTTNG=0 DOTNET_ROOT={home}"
     # .NET itself needs libstdc++ and OpenSSL.
-    variables += f" LD_LIBRARY_PATH={home.parent}" * (machine.system == OLDEST)
+    variables += f" LD_LIBRARY_PATH={home.parent}:{CACHE}/conda/packages/lib" * (machine.system == OLDEST)
     setting = f"export {variables} PATH=$PATH:{home}:/root/.dotnet/tools;"
     build = "dotnet build app -nodeReuse:false -p:UseSharedCompilation=false -p:UseAppHost=false -o out"
     machine.run(f"""{setting}
