@@ -20,7 +20,15 @@ constinit std::atomic<uint64_t> unloads = 0;
 constinit std::atomic<void (*)() noexcept> library_listener = nullptr;
 constinit std::atomic<void*> global_scope = nullptr;  // only for a late agent, which is outside it
 
-int real_dlclose(void* handle) { return reinterpret_cast<int (*)(void*)>(find_next("dlclose"))(handle); }
+using Dlclose = int (*)(void* handle);
+
+// Volatile, so that this is no tail call: RTLD_NEXT must count from this library.
+void* find_in_glibc(const char* symbol, const char* version = cpu::kFirstGlibcVersion) {
+  void* volatile found = dlvsym(RTLD_NEXT, symbol, version);
+  return found;
+}
+
+int real_dlclose(void* handle) { return reinterpret_cast<Dlclose>(find_next("dlclose"))(handle); }
 
 // Searches the library and those that it needs.
 void* find_in(const char* library, const char* symbol) {
@@ -38,7 +46,8 @@ void* find_in_global_scope(const char* symbol) {
   for (size_t index = 0; loaded_library(index, library); ++index) {
     void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
     found = handle ? real_dlsym()(handle, symbol) : nullptr;
-    if (handle) dlclose(handle);
+    // Any other dlclose may lead back here.
+    if (handle) reinterpret_cast<Dlclose>(find_in_glibc("dlclose"))(handle);
     if (found && !is_ours(found) && std::string_view(library) == module_name_at(found)) return found;
   }
   return nullptr;
@@ -70,7 +79,7 @@ bool is_definition(const void* function) {
 
 Dlsym real_dlsym() {
   static constinit std::atomic<Dlsym> found = nullptr;
-  if (!found) found = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", cpu::kFirstGlibcVersion));
+  if (!found) found = reinterpret_cast<Dlsym>(find_in_glibc("dlsym"));
   return found;
 }
 
