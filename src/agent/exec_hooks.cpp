@@ -26,7 +26,8 @@ using Spawn = int(pid_t*, const char*, const posix_spawn_file_actions_t*, const 
 
 constinit hook::Next<int(const char*, Words, Words)> next_execve("execve"), next_execvpe("execvpe");
 constinit hook::Next<int(const char*, Words)> next_execv("execv"), next_execvp("execvp");
-constinit hook::Next<Spawn> next_spawn("posix_spawn"), next_spawnp("posix_spawnp");
+// The older ones hand a file that is no program to the shell.
+constinit hook::Next<Spawn> next_spawn("posix_spawn", "GLIBC_2.15"), next_spawnp("posix_spawnp", "GLIBC_2.15");
 
 bool must_leave_agent_out() {
   if (is_sealed()) return true;

@@ -10,16 +10,18 @@ namespace tenure::hook {
 template <class Signature>
 class Next {
  public:
-  explicit constexpr Next(const char* symbol) : symbol_(symbol) {}
+  explicit constexpr Next(const char* symbol, const char* version = nullptr) : symbol_(symbol), version_(version) {}
 
   // A look-up is not safe in a signal handler or a vfork child, so start-up calls this for those that may run there.
   Signature* get() {
-    if (!function_.load(std::memory_order_relaxed)) function_ = reinterpret_cast<Signature*>(find_next(symbol_));
+    if (!function_.load(std::memory_order_relaxed))
+      function_ = reinterpret_cast<Signature*>(find_next(symbol_, version_));
     return function_.load(std::memory_order_relaxed);
   }
 
  private:
   const char* symbol_;
+  const char* version_;
   std::atomic<Signature*> function_ = nullptr;
 };
 

@@ -99,6 +99,14 @@ void* find_next(const char* symbol) {
   return found;
 }
 
+void* find_next(const char* symbol, const char* version) {
+  void* found = find_next(symbol);
+  if (!version || found != find_in_glibc(symbol)) return found;
+  void* newer = find_in_glibc(symbol, version);
+  dlerror();
+  return newer ? newer : found;
+}
+
 void* find_for(const char* symbol, const void* caller) noexcept {
   if (void* global = find_next(symbol)) return global;
   const char* module = module_name_at(caller);

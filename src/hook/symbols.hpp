@@ -25,6 +25,8 @@ bool is_definition(const void* function);
 
 // The next definition in the global scope. It allocates nothing when it finds one.
 void* find_next(const char* symbol);
+// For a function that glibc changed in `version`, unless that is null. Before 2.36, the next is otherwise the oldest.
+void* find_next(const char* symbol, const char* version);
 
 // In the order that the dynamic linker would use for `caller`: the global scope, then the caller's own libraries.
 void* find_for(const char* symbol, const void* caller) noexcept;

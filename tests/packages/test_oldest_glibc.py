@@ -43,6 +43,14 @@ print("done")
     assert machine.run(f"timeout -s KILL 30 tenure run -- {PYTHON} walk.py") == "done\n"
 
 
+def test_posix_spawn_does_not_hand_a_text_file_to_the_shell(machine):
+    script = machine.folder / "root/text"
+    script.write_text("echo ran")
+    script.chmod(0o755)
+    program = 'import os; os.posix_spawn("./text", ["text"], {})'
+    assert "Exec format error" in machine.run(f"! tenure run --quiet -- {PYTHON} -c '{program}' 2>&1")
+
+
 def test_attach(machine):
     machine.run(f"""{PYTHON} /opt/examples/monitor/worker.py --leak --seconds 12 &
         sleep 1; tenure attach $! -o recording --for 6s; wait $!""")
