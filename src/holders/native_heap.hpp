@@ -5,22 +5,17 @@
 #include <functional>
 #include <optional>
 #include <span>
-#include <stdexcept>
 
 #include "base/pages.hpp"
 #include "base/proc.hpp"
 #include "holders/graph.hpp"
+#include "holders/preconditions.hpp"
 #include "holders/targets.hpp"
 
 namespace tenure::holders {
 
 struct Area : proc::Range {
   enum Kind : uint8_t { kHeap, kSeparateBlocks, kGlobals, kStack, kOther } kind;
-};
-
-// Its text is for the user.
-struct GaveUp : std::runtime_error {
-  using std::runtime_error::runtime_error;
 };
 
 // The blocks from which firm pointers lead to a target. A firm pointer is one to the start of a block, or nearly.

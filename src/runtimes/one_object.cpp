@@ -2,7 +2,6 @@
 
 #include <thread>
 
-#include "base/cgroup.hpp"
 #include "base/text.hpp"
 #include "holders/paths.hpp"
 #include "hook/symbols.hpp"
@@ -16,8 +15,6 @@ namespace {
 
 using holders::Anchor;
 using holders::GaveUp;
-
-constexpr uint64_t kLeastRoom = 64 * kMiB;
 
 // A walk needs only these.
 python::Interpreter find_interpreter() {
@@ -35,8 +32,9 @@ python::Interpreter find_interpreter() {
 }
 
 record::Holder find_holder(Language language, void* runtime, const void* object) {
-  if (const uint64_t room = available_memory().value_or(UINT64_MAX); room < kLeastRoom)
-    throw GaveUp(strf("The walk was skipped, since the process is within {} of its memory limit.", format_size(room)));
+  holders::require_room();
+  // The JVM reads its heap itself.
+  if (language != Language::kJava) holders::require_readable_memory();
   // With no blocks, nothing but the subject is an owner.
   holders::Search search{std::make_unique<holders::NativeHeap>(
       std::vector<holders::Area>(), std::span<holders::Target>(), kMiB, [] { return false; })};

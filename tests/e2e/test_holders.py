@@ -1,8 +1,11 @@
 """Who holds it: in each runtime, for each kind of holder, and when a walk cannot be made."""
 
+import ctypes
+import errno
 import json
 import os
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -176,6 +179,31 @@ def test_a_runtime_that_cannot_be_entered_gives_unknown_and_the_reason(tmp_path,
     (holder,) = at(watched, CSHARP, "static")["holders"]
     assert (watched.status, holder["state"], holder["path"]) == (0, "unknown", [])
     assert "DOTNET_EnableDiagnostics" in holder["reason"]
+
+
+def deny_reading_own_memory():
+    """As the filter of some containers does, which is in place before the agent starts."""
+    load, jump_if_equal, answer, fail, allow, process_vm_writev = 0x20, 0x15, 0x06, 0x50000, 0x7FFF0000, 311
+    set_seccomp, set_no_new_privileges, filter_mode = 22, 38, 2
+    steps = [
+        (load, 0, 0, 0),
+        (jump_if_equal, 0, 1, process_vm_writev),
+        (answer, 0, 0, fail | errno.EPERM),
+        (answer, 0, 0, allow),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(set_no_new_privileges, 1, None, None, None) == 0
+    assert prctl(set_seccomp, filter_mode, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+
+@pytest.mark.parametrize("runtime", ["native", "java"])
+def test_a_process_that_cannot_read_its_own_memory_gives_unknown_and_the_reason(tmp_path, request, runtime):
+    command = [PROGRAMS / "shapes", "held"] if runtime == "native" else request.getfixturevalue(runtime)("faults")
+    watched = watch(tmp_path, *command, preexec_fn=deny_reading_own_memory)
+    holders = [holder for leak in watched.findings("leak") for holder in leak["holders"]]
+    assert (watched.status, {holder["state"] for holder in holders}) == (0, {"unknown"}), watched.stderr
+    assert all("process_vm_writev" in holder["reason"] for holder in holders)
 
 
 def test_a_blocked_interpreter_is_left_alone(tmp_path):

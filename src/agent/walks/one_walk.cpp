@@ -2,16 +2,15 @@
 
 #include <unistd.h>
 
+#include <climits>
 #include <cmath>
 #include <map>
 
-#include <climits>
 #include "agent/sampling/address_space.hpp"
 #include "agent/sampling/allocator_figures.hpp"
 #include "agent/sampling/malloc_hooks.hpp"
 #include "agent/sampling/mmap_hooks.hpp"
 #include "agent/walks/earlier_blocks.hpp"
-#include "base/cgroup.hpp"
 #include "base/modules.hpp"
 #include "base/text.hpp"
 #include "holders/attribution.hpp"
@@ -39,7 +38,6 @@ constexpr size_t kMostForOneSuspect = 1024;
 // Each may have a variable of its own.
 constexpr size_t kMostForOneNativeSuspect = 256;
 constexpr size_t kMostPaths = 8;
-constexpr uint64_t kLeastRoom = 64 * kMiB;
 constexpr uint64_t kLargestScan = 256 * kMiB;
 constexpr Duration kLongestWaitToEnter = 3s;
 
@@ -146,12 +144,8 @@ class OneWalk {
   // The JVM and .NET take memory of their own for a walk: a word or more for each element of the longest array.
   uint64_t require_room() const {
     const bool has_collector = !walkers_.empty() && walkers_.front()->collect;
-    const uint64_t room = available_memory().value_or(UINT64_MAX);
-    if (room < std::max(kLeastRoom,
-                        proc::resident_bytes() / 16 + (has_collector ? walkers_.front()->surviving_bytes() / 3 : 0)))
-      throw GaveUp(
-          strf("The walk was skipped, since the process is within {} of its memory limit.", format_size(room)));
-    return room;
+    return holders::require_room(proc::resident_bytes() / 16 +
+                                 (has_collector ? walkers_.front()->surviving_bytes() / 3 : 0));
   }
 
   std::unique_ptr<NativeHeap> scan() const {
@@ -160,6 +154,7 @@ class OneWalk {
   }
 
   void find_fates() {
+    holders::require_readable_memory();
     if (walkers_.empty() && std::ranges::count(anonymous_mappings(), Author::kRuntime, &Interval<Author>::value))
       throw GaveUp("The process has a managed heap that tenure cannot enter.");
     auto search = std::make_shared<holders::Search>(scan(), request_.own, request_.wants_keys);

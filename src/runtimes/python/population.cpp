@@ -1,7 +1,7 @@
 #include "runtimes/python/population.hpp"
 
 #include "base/system.hpp"
-#include "holders/native_heap.hpp"
+#include "holders/preconditions.hpp"
 
 namespace tenure::runtimes::python {
 
