@@ -4,15 +4,10 @@
 
 #include "base/text.hpp"
 #include "cli/terminal.hpp"
+#include "cli/words.hpp"
 
 namespace tenure::cli {
 namespace {
-
-std::string joined(const std::vector<std::string>& words, std::string_view separator = " ") {
-  std::string text;
-  for (const std::string& word : words) text.append(text.empty() ? "" : separator).append(word);
-  return text;
-}
 
 // None for a positional argument.
 std::vector<std::string> names_of(const Option& option) {

@@ -1,10 +1,10 @@
 #include "cli/gate.hpp"
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/words.hpp"
 #include "report/suppressions.hpp"
 
 namespace tenure::cli {
@@ -15,14 +15,11 @@ Gate::Gate(const std::vector<std::string>& lists, bool fails_on_leak) {
   std::vector<std::string> known(report::finding_kinds().begin(), report::finding_kinds().end());
   known.insert(known.end(), {name_of(kRetained), name_of(kSteady), name_of(kTooShort)});
   for (const std::string& list : lists) {
-    std::istringstream words(list + ",");
-    for (std::string word; std::getline(words, word, ',');) {
-      words_.emplace_back(trimmed(word));
-      if (std::ranges::count(known, words_.back())) continue;
-      std::string choices;
-      for (const std::string& one : known) choices.append(choices.empty() ? "" : ", ").append(one);
+    for (const std::string_view word : pieces_of(list, ",")) {
+      words_.emplace_back(word);
+      if (std::ranges::count(known, word)) continue;
       throw InputError(
-          strf("--fail-on: '{}' is no verdict or kind of finding; there are {}", printable(word), choices));
+          strf("--fail-on: '{}' is no verdict or kind of finding; there are {}", printable(word), joined(known, ", ")));
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "cli/words.hpp"
 
 namespace tenure::cli {
 namespace {

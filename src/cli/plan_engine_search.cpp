@@ -10,6 +10,7 @@
 #include "base/cpu.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/words.hpp"
 
 namespace tenure::cli {
 namespace {

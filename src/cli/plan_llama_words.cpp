@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/words.hpp"
 
 namespace tenure::cli {
 namespace {

@@ -8,6 +8,7 @@
 #include "cli/plan_engine_child.hpp"
 #include "cli/plan_engine_search.hpp"
 #include "cli/plan_formats.hpp"
+#include "cli/words.hpp"
 #include "model/onnx_estimate.hpp"
 
 namespace tenure::cli {

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/words.hpp"
 
 namespace tenure::cli {
 
@@ -12,16 +13,6 @@ uint64_t parse_count(std::string_view option, std::string_view text, uint64_t le
   if (count && *count <= most / unit && *count * unit >= least) return *count * unit;
   throw InputError(
       strf("{} must be a whole number from {} to {}, not '{}'", option, least, with_commas(most), printable(text)));
-}
-
-std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find_first_of(separators, start), text.size());
-    pieces.push_back(trimmed(text.substr(start, end - start)));
-    start = end + 1;
-  }
-  return pieces;
 }
 
 }  // namespace tenure::cli

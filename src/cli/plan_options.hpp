@@ -1,6 +1,5 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -71,16 +70,5 @@ struct PlanOptions {
 
 // "8192", or "8k" as contexts are often written. Throws InputError.
 uint64_t parse_count(std::string_view option, std::string_view text, uint64_t least, uint64_t most);
-
-// Nothing unless all of the text is a number.
-template <class Number>
-std::optional<Number> number_in(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
-// The pieces between any of the separators, trimmed.
-std::vector<std::string_view> pieces_of(std::string_view text, std::string_view separators);
 
 }  // namespace tenure::cli

@@ -1,11 +1,11 @@
 #include "cli/questions.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "base/text.hpp"
 #include "cli/lookout.hpp"
+#include "cli/words.hpp"
 #include "report/analyse.hpp"
 
 namespace tenure::cli {
@@ -44,10 +44,8 @@ std::optional<std::string> wait_for_answer(const attach::Process& process, const
 }  // namespace
 
 pid_t parse_pid(const std::string& text) {
-  pid_t pid = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), pid);
-  if (error != std::errc{} || end != text.data() + text.size() || pid <= 0)
-    throw InputError(strf("'{}' is not a process id", printable(text)));
+  const pid_t pid = number_in<pid_t>(text).value_or(0);
+  if (pid <= 0) throw InputError(strf("'{}' is not a process id", printable(text)));
   return pid;
 }
 

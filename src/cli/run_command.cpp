@@ -1,12 +1,10 @@
 #include "cli/run_command.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <memory>
 
-#include "backend/error.hpp"
 #include "backend/space.hpp"
 #include "base/cgroup.hpp"
 #include "base/error.hpp"
@@ -17,9 +15,9 @@
 #include "cli/post_mortem.hpp"
 #include "cli/recording_folder.hpp"
 #include "cli/terminal.hpp"
+#include "cli/words.hpp"
 #include "engines/registry.hpp"
 #include "record/environment.hpp"
-#include "record/format.hpp"
 #include "report/analyse.hpp"
 #include "report/formats.hpp"
 #include "report/merge.hpp"
@@ -55,9 +53,8 @@ struct RunOptions {
 
 unsigned runs_to_keep(const std::string& text) {
   constexpr unsigned kMost = 10'000;
-  unsigned count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc{} || end != text.data() + text.size() || count < 1 || count > kMost)
+  const unsigned count = number_in<unsigned>(text).value_or(0);
+  if (count < 1 || count > kMost)
     throw InputError(strf("--keep: '{}' is not a number from 1 to {}", printable(text), with_commas(kMost)));
   return count;
 }

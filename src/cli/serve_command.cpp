@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 
-#include <charconv>
 #include <memory>
 
 #include "base/error.hpp"
@@ -10,6 +9,7 @@
 #include "cli/http_server.hpp"
 #include "cli/live_report.hpp"
 #include "cli/terminal.hpp"
+#include "cli/words.hpp"
 #include "report/formats.hpp"
 #include "report/html_page.hpp"
 
@@ -26,12 +26,8 @@ struct ServeOptions {
 };
 
 uint16_t parse_port(const std::string& text) {
-  uint16_t port = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
-  if (error != std::errc{} || end != text.data() + text.size()) {
-    throw InputError(strf("--port: '{}' is not a number from 0 to 65535", printable(text)));
-  }
-  return port;
+  if (const auto port = number_in<uint16_t>(text)) return *port;
+  throw InputError(strf("--port: '{}' is not a number from 0 to 65535", printable(text)));
 }
 
 report::Sources sources_for(const ServeOptions& options, const std::string& address) {
