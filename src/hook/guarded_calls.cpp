@@ -35,12 +35,6 @@ void* stub_for(const CallFamily& family, std::string_view symbol, void* function
   return stub != function ? stub : nullptr;
 }
 
-// Opening a module waits until another thread has finished loading it, and keeps it loaded meanwhile.
-using Handle = std::unique_ptr<void, int (*)(void*)>;
-Handle open_loaded(const std::string& module) {
-  return {dlopen(module.empty() ? nullptr : module.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose};
-}
-
 // Unlike RTLD_DEFAULT, this does not keep the library that has it loaded for good.
 void* find_global(const char* symbol) {
   void* found = real_dlsym()(open_loaded("").get(), symbol);
@@ -85,7 +79,7 @@ class LinkedCalls final : public LockedSource {
   std::unique_lock<std::timed_mutex> lock_if_possible() { return {mutex_, std::chrono::milliseconds(100)}; }
 
   void patch(const CallFamily& family, const CallSlot& slot) {
-    const Handle module = open_loaded(slot.module);
+    const OpenModule module = open_loaded(slot.module);
     const char* name = module ? module_name_at(slot.address) : nullptr;
     if (!name || name != slot.module) return;
     void* stub = stub_for(family, slot.symbol, callee_of(slot, module.get()));

@@ -91,6 +91,10 @@ void add_slots(const dl_phdr_info& module, IsWanted is_wanted, bool with_pointer
 
 }  // namespace
 
+OpenModule open_loaded(const std::string& module) {
+  return {dlopen(module.empty() ? nullptr : module.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose};
+}
+
 void* symbol_in(const char* library, const char* symbol) {
   void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   void* found = handle ? dlsym(handle, symbol) : nullptr;

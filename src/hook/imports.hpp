@@ -3,11 +3,17 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 namespace tenure::hook {
+
+// Waits until another thread has finished loading the module, and keeps it loaded meanwhile. Null if it is not loaded.
+// The program itself has an empty name.
+using OpenModule = std::unique_ptr<void, int (*)(void*)>;
+OpenModule open_loaded(const std::string& module);
 
 // Searches that library and those that it needs. Null if it is not loaded, or has no such symbol.
 void* symbol_in(const char* library, const char* symbol);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/sorting.hpp"
-#include "base/text.hpp"
 #include "engines/registry.hpp"
 
 namespace tenure::report {

@@ -34,15 +34,6 @@ std::vector<size_t> samples_between(size_t first, size_t end) {
   return samples;
 }
 
-std::vector<Reading> sum_at(std::span<const Series* const> series, std::span<const size_t> samples) {
-  std::vector<Reading> sum(samples.size());
-  for (const Series* one : series) {
-    const std::vector<Reading> readings = one->at(samples);
-    for (size_t at = 0; at < sum.size(); ++at) sum[at] += readings[at];
-  }
-  return sum;
-}
-
 double old_count(const Reading& reading) {
   return static_cast<double>(reading.count - std::min(reading.count, reading.young_count));
 }
@@ -52,6 +43,15 @@ double old_bytes(const Reading& reading) {
 }
 
 }  // namespace
+
+std::vector<Reading> sum_at(std::span<const Series* const> series, std::span<const size_t> samples) {
+  std::vector<Reading> sum(samples.size());
+  for (const Series* one : series) {
+    const std::vector<Reading> readings = one->at(samples);
+    for (size_t at = 0; at < sum.size(); ++at) sum[at] += readings[at];
+  }
+  return sum;
+}
 
 template <class IsBusy>
 History::Schedule History::spread_over(size_t last, IsBusy is_busy) const {

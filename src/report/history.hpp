@@ -21,6 +21,8 @@ struct Trend {
   double count_per_second = 0;
 };
 
+std::vector<record::Reading> sum_at(std::span<const record::Series* const> series, std::span<const size_t> samples);
+
 class History {
  public:
   explicit History(const record::ProcessRecording& recording);

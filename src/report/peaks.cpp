@@ -5,7 +5,6 @@
 #include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/detectors.hpp"
-#include "report/owners.hpp"
 
 namespace tenure::report {
 namespace {
@@ -22,15 +21,6 @@ struct Contribution {
 };
 
 uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
-
-std::vector<Reading> sum_at(const SiteGroup& group, std::span<const size_t> samples) {
-  std::vector<Reading> sums(samples.size());
-  for (const Member& member : group) {
-    const std::vector<Reading> readings = member.series->at(samples);
-    for (size_t at = 0; at < sums.size(); ++at) sums[at] += readings[at];
-  }
-  return sums;
-}
 
 // The level that it was above for three quarters of the time.
 uint64_t usual_of(std::vector<Reading> readings) {
@@ -88,9 +78,10 @@ void find_peak(Analysis& analysis) {
     const auto is_large = [](const Member& one) { return one.trend.peak_bytes >= kMiB; };
     if (key.space != "host" || key.borrowed || std::ranges::none_of(group, is_large)) continue;
     if (is_of_files && key.type == record::kMallocBlock.name) continue;
-    Contribution one{&group, std::ranges::max(sum_at(group, high), {}, &Reading::bytes),
-                     sum_at(group, history.settled_samples(1)).back().bytes};
-    one.excess.bytes = less(one.excess.bytes, usual_of(sum_at(group, history.wall_samples())));
+    const std::vector<const record::Series*> series = series_of(group);
+    Contribution one{&group, std::ranges::max(sum_at(series, high), {}, &Reading::bytes),
+                     sum_at(series, history.settled_samples(1)).back().bytes};
+    one.excess.bytes = less(one.excess.bytes, usual_of(sum_at(series, history.wall_samples())));
     if (one.excess.bytes >= (peak - usual) / 8 && !is_told_elsewhere(analysis, one)) sites.push_back(one);
   }
   // An engine's objects lie in its blocks, so each line counts once.

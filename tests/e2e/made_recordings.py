@@ -37,7 +37,7 @@ def message(*values: int | Text | Sequence[Text]) -> bytes:
     )
 
 
-def record(kind: int, payload: bytes) -> bytes:
+def record(kind: int, payload: bytes = b"") -> bytes:
     framed = struct.pack("<IB", len(payload), kind) + payload
     return framed + struct.pack("<I", zlib.crc32(framed))
 

@@ -4,13 +4,13 @@ import json
 import math
 import random
 import struct
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import gguf_families
 import numpy
 from gguf_families import Shape
+from made_recordings import record, varint
 from onnx import TensorProto, helper, numpy_helper
 from safetensors_models import LLAMA, header_of, llama_tensors
 
@@ -127,14 +127,6 @@ PROCESS, PLACE, FRAME, STACK, SERIES, SAMPLE, INCIDENTS, NOTICE, END = range(1, 
 FIGURE, OBJECTS, CACHE, SCOPE = range(4)
 
 
-def varint(number: int) -> bytes:
-    out = bytearray()
-    while number > 0x7F:
-        out.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes([*out, number])
-
-
 def field(number: int, value: int | str | bytes) -> bytes:
     if isinstance(value, int):
         return varint(number << 3) + varint(value)
@@ -145,11 +137,6 @@ def field(number: int, value: int | str | bytes) -> bytes:
 def message(*values: int | str | bytes) -> bytes:
     """Fields are numbered from 1."""
     return b"".join(field(number, value) for number, value in enumerate(values, 1) if value)
-
-
-def record(kind: int, payload: bytes = b"") -> bytes:
-    covered = struct.pack("<IB", len(payload), kind) + payload
-    return covered + struct.pack("<I", zlib.crc32(covered))
 
 
 def define(kind: int, *values: int | str | bytes) -> bytes:

@@ -27,6 +27,11 @@ constinit hook::Next<void*(void*, size_t, int, int, int, off_t)> next_mmap("mmap
 constinit hook::Next<int(void*, size_t)> next_munmap("munmap");
 constinit hook::Next<void*(void*, size_t, size_t, int, ...)> next_mremap("mremap");
 
+proc::Range pages_of(const void* address, size_t bytes) {
+  const auto begin = reinterpret_cast<uintptr_t>(address);
+  return {begin, begin + ((bytes + page_size() - 1) & ~(page_size() - 1))};
+}
+
 // The pool above it asks for ever larger pieces, and keeps them.
 class Pages final : public std::pmr::memory_resource {
  public:
@@ -36,9 +41,8 @@ class Pages final : public std::pmr::memory_resource {
   void* do_allocate(size_t bytes, size_t) override {
     void* pages = system::map_pages(bytes);
     if (!pages) throw std::bad_alloc();
-    const auto begin = reinterpret_cast<uintptr_t>(pages);
     const auto unused = std::ranges::find(first_pieces, 0U, &proc::Range::begin);
-    if (unused != first_pieces.end()) *unused = {begin, begin + ((bytes + page_size() - 1) & ~(page_size() - 1))};
+    if (unused != first_pieces.end()) *unused = pages_of(pages, bytes);
     return pages;
   }
   void do_deallocate(void* pages, size_t bytes, size_t) override { system::unmap_pages(pages, bytes); }
@@ -94,11 +98,6 @@ std::vector<Interval<Value>> copy_of(IntervalMap<Value> Mappings::* map, uint64_
     });
   });
   return copy;
-}
-
-std::pair<uintptr_t, uintptr_t> pages_of(const void* address, size_t bytes) {
-  const auto begin = reinterpret_cast<uintptr_t>(address);
-  return {begin, begin + ((bytes + page_size() - 1) & ~(page_size() - 1))};
 }
 
 void forget(Mappings& mappings, const void* address, size_t bytes) {

@@ -86,9 +86,7 @@ bool leads_where_the_hook_does(const hook::CallSlot& slot, void* now) {
 }
 
 void patch_module(const std::string& name, const Hooks& hooks) {
-  // This also waits for a module that is still being loaded.
-  const std::unique_ptr<void, int (*)(void*)> held(
-      dlopen(name.empty() ? nullptr : name.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose);
+  const hook::OpenModule held = hook::open_loaded(name);
   if (!held) return;
   for (const hook::CallSlot& slot : hook::slots_in(name, [&](const char* symbol) { return hooks.named(symbol); })) {
     void* now = std::atomic_ref(*slot.address).load();

@@ -10,6 +10,7 @@
 
 #include "base/modules.hpp"
 #include "engines/onnxruntime/values.hpp"
+#include "hook/imports.hpp"
 #include "hook/locked_source.hpp"
 
 namespace tenure::engines::onnxruntime {
@@ -118,9 +119,8 @@ Arenas& all_arenas() {
 
 std::shared_ptr<void> hold_library(const Api& api) {
   const std::optional<Module> engine = module_at(reinterpret_cast<const void*>(api[kCreateStatus]));
-  void* handle =
-      engine && !engine->loaded_as.empty() ? dlopen(engine->loaded_as.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
-  return handle ? std::shared_ptr<void>(handle, dlclose) : nullptr;
+  if (!engine || engine->loaded_as.empty()) return nullptr;
+  return hook::open_loaded(engine->loaded_as);
 }
 
 }  // namespace
