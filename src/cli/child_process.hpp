@@ -24,7 +24,4 @@ struct Outcome {
 Outcome run_to_end(const std::vector<std::string>& command, const Variables& variables, RelayServer& relay,
                    Lookout& lookout);
 
-// Why the system will not load the agent into this program, if that can be told from its file.
-std::optional<std::string> why_unwatchable(const std::string& program);
-
 }  // namespace tenure::cli

@@ -15,6 +15,7 @@
 #include "cli/post_mortem.hpp"
 #include "cli/recording_folder.hpp"
 #include "cli/terminal.hpp"
+#include "cli/unwatchable.hpp"
 #include "cli/words.hpp"
 #include "engines/registry.hpp"
 #include "record/environment.hpp"
