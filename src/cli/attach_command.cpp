@@ -1,5 +1,3 @@
-#include "cli/attach_command.hpp"
-
 #include <sys/wait.h>
 #include <climits>
 #include <csignal>
@@ -9,6 +7,7 @@
 #include "attach/exit_status.hpp"
 #include "attach/visit.hpp"
 #include "base/text.hpp"
+#include "cli/commands.hpp"
 #include "cli/post_mortem.hpp"
 #include "cli/questions.hpp"
 #include "cli/recording_folder.hpp"

@@ -1,19 +1,21 @@
 #pragma once
 
-#include "cli/attach_command.hpp"
 #include "cli/command.hpp"
-#include "cli/completion_command.hpp"
-#include "cli/diff_command.hpp"
-#include "cli/doctor_command.hpp"
-#include "cli/env_command.hpp"
-#include "cli/plan_command.hpp"
-#include "cli/report_command.hpp"
-#include "cli/run_command.hpp"
-#include "cli/serve_command.hpp"
-#include "cli/top_command.hpp"
-#include "cli/why_command.hpp"
 
 namespace tenure::cli {
+
+// Each is in the file of its name.
+Command run_command();
+Command attach_command();
+Command env_command();
+Command why_command();
+Command report_command();
+Command diff_command();
+Command top_command();
+Command serve_command();
+Command plan_command();
+Command doctor_command();
+Command completion_command(std::vector<Command> (*all_commands)());
 
 // In the order that --help lists them.
 inline std::vector<Command> all_commands() {

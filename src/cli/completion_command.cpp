@@ -1,8 +1,7 @@
-#include "cli/completion_command.hpp"
-
 #include <memory>
 
 #include "base/text.hpp"
+#include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 #include "cli/words.hpp"
 

@@ -1,9 +1,8 @@
-#include "cli/diff_command.hpp"
-
 #include <unistd.h>
 
 #include <memory>
 
+#include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 #include "report/analyse.hpp"
 #include "report/diff.hpp"

@@ -1,5 +1,3 @@
-#include "cli/doctor_command.hpp"
-
 #include <sys/resource.h>
 
 #include <memory>
@@ -12,6 +10,7 @@
 #include "base/proc.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 
 namespace tenure::cli {

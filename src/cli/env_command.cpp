@@ -1,11 +1,10 @@
-#include "cli/env_command.hpp"
-
 #include <filesystem>
 #include <memory>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/agent_variables.hpp"
+#include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 #include "record/environment.hpp"
 

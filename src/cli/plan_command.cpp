@@ -1,11 +1,10 @@
-#include "cli/plan_command.hpp"
-
 #include <algorithm>
 #include <filesystem>
 #include <memory>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/commands.hpp"
 #include "cli/plan_buffers.hpp"
 #include "cli/plan_llama_words.hpp"
 #include "cli/plan_model.hpp"

@@ -1,11 +1,10 @@
-#include "cli/report_command.hpp"
-
 #include <unistd.h>
 
 #include <memory>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 #include "report/analyse.hpp"
 #include "report/formats.hpp"

@@ -1,5 +1,3 @@
-#include "cli/run_command.hpp"
-
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
@@ -11,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/child_process.hpp"
+#include "cli/commands.hpp"
 #include "cli/gate.hpp"
 #include "cli/post_mortem.hpp"
 #include "cli/recording_folder.hpp"

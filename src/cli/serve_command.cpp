@@ -1,11 +1,10 @@
-#include "cli/serve_command.hpp"
-
 #include <malloc.h>
 
 #include <memory>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "cli/commands.hpp"
 #include "cli/http_server.hpp"
 #include "cli/live_report.hpp"
 #include "cli/terminal.hpp"

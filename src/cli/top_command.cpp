@@ -1,5 +1,3 @@
-#include "cli/top_command.hpp"
-
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
@@ -10,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "cli/commands.hpp"
 #include "cli/live_report.hpp"
 #include "cli/terminal.hpp"
 #include "report/formats.hpp"

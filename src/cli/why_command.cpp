@@ -1,5 +1,3 @@
-#include "cli/why_command.hpp"
-
 #include <fcntl.h>
 
 #include <filesystem>
@@ -9,6 +7,7 @@
 #include "attach/visit.hpp"
 #include "base/text.hpp"
 #include "cli/agent_variables.hpp"
+#include "cli/commands.hpp"
 #include "cli/outside_view.hpp"
 #include "cli/outsiders.hpp"
 #include "cli/questions.hpp"

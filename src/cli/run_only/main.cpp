@@ -1,6 +1,6 @@
 // `tenure run -- COMMAND...` with no options, for the example: it spares a first run the parser and the other commands.
 #include "base/text.hpp"
-#include "cli/run_command.hpp"
+#include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 
 int main(int count, char** arguments) {
