@@ -1,10 +1,7 @@
 tenure_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/cli/run_only/")
 # What `tenure run` is made of.
-set(run agent_variables child_process gate lookout outsiders post_mortem recording_folder relay_server run_command
-        terminal unwatchable walk_schedule words)
-list(JOIN run "|" run)
-tenure_take(run_sources sources "/cli/(${run})\\.cpp$")
+tenure_take(run_sources sources "/cli/(run/[a-z_]+|run_command|terminal|words)\\.cpp$")
 tenure_part(run SOURCES ${run_sources} LINK tenure_analysis tenure_backend)
 tenure_optimise_lightly(tenure_run)
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")

@@ -8,11 +8,11 @@
 #include "attach/visit.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/post_mortem.hpp"
-#include "cli/questions.hpp"
-#include "cli/recording_folder.hpp"
+#include "cli/live/questions.hpp"
+#include "cli/run/post_mortem.hpp"
+#include "cli/run/recording_folder.hpp"
 #include "cli/terminal.hpp"
-#include "report/formats.hpp"
+#include "report/formats/formats.hpp"
 #include "report/merge.hpp"
 
 namespace tenure::cli {

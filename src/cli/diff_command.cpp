@@ -5,8 +5,8 @@
 #include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 #include "report/analyse.hpp"
-#include "report/diff.hpp"
-#include "report/formats.hpp"
+#include "report/formats/diff.hpp"
+#include "report/formats/formats.hpp"
 #include "report/merge.hpp"
 
 namespace tenure::cli {

@@ -3,8 +3,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "cli/agent_variables.hpp"
 #include "cli/commands.hpp"
+#include "cli/run/agent_variables.hpp"
 #include "cli/terminal.hpp"
 #include "record/environment.hpp"
 

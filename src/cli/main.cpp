@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/plan_engine_server.hpp"
+#include "cli/plan/engine_server.hpp"
 #include "cli/terminal.hpp"
 
 namespace tenure::cli {

@@ -5,10 +5,10 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/plan_buffers.hpp"
-#include "cli/plan_llama_words.hpp"
-#include "cli/plan_model.hpp"
-#include "cli/plan_options.hpp"
+#include "cli/plan/buffers.hpp"
+#include "cli/plan/llama_words.hpp"
+#include "cli/plan/model.hpp"
+#include "cli/plan/options.hpp"
 
 namespace tenure::cli {
 namespace {

@@ -7,10 +7,10 @@
 #include "cli/commands.hpp"
 #include "cli/terminal.hpp"
 #include "report/analyse.hpp"
-#include "report/formats.hpp"
+#include "report/code/symbolizer.hpp"
+#include "report/formats/formats.hpp"
 #include "report/merge.hpp"
 #include "report/suppressions.hpp"
-#include "report/symbolizer.hpp"
 
 namespace tenure::cli {
 namespace {

@@ -5,12 +5,12 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/http_server.hpp"
-#include "cli/live_report.hpp"
+#include "cli/live/http_server.hpp"
+#include "cli/live/live_report.hpp"
 #include "cli/terminal.hpp"
 #include "cli/words.hpp"
-#include "report/formats.hpp"
-#include "report/html_page.hpp"
+#include "report/formats/formats.hpp"
+#include "report/formats/html_page.hpp"
 
 namespace tenure::cli {
 namespace {

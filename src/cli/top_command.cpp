@@ -9,9 +9,9 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/live_report.hpp"
+#include "cli/live/live_report.hpp"
 #include "cli/terminal.hpp"
-#include "report/formats.hpp"
+#include "report/formats/formats.hpp"
 
 namespace tenure::cli {
 namespace {

@@ -6,14 +6,14 @@
 
 #include "attach/visit.hpp"
 #include "base/text.hpp"
-#include "cli/agent_variables.hpp"
 #include "cli/commands.hpp"
-#include "cli/outside_view.hpp"
-#include "cli/outsiders.hpp"
-#include "cli/questions.hpp"
+#include "cli/live/outside_view.hpp"
+#include "cli/live/questions.hpp"
+#include "cli/run/agent_variables.hpp"
+#include "cli/run/outsiders.hpp"
 #include "cli/terminal.hpp"
 #include "record/environment.hpp"
-#include "report/formats.hpp"
+#include "report/formats/formats.hpp"
 
 namespace tenure::cli {
 namespace {

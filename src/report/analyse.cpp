@@ -6,9 +6,9 @@
 
 #include "base/text.hpp"
 #include "report/current.hpp"
-#include "report/detectors.hpp"
-#include "report/profile.hpp"
-#include "report/spaces.hpp"
+#include "report/detectors/detectors.hpp"
+#include "report/detectors/profile.hpp"
+#include "report/detectors/spaces.hpp"
 #include "report/workers.hpp"
 
 namespace tenure::report {

@@ -7,7 +7,7 @@
 
 #include "base/sorting.hpp"
 #include "base/text.hpp"
-#include "report/holders.hpp"
+#include "report/detectors/holders.hpp"
 
 namespace tenure::report {
 namespace {

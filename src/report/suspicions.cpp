@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/sorting.hpp"
-#include "report/growth.hpp"
-#include "report/holders.hpp"
-#include "report/model_copies.hpp"
-#include "report/owners.hpp"
-#include "report/spaces.hpp"
+#include "report/detectors/growth.hpp"
+#include "report/detectors/holders.hpp"
+#include "report/detectors/model_copies.hpp"
+#include "report/detectors/spaces.hpp"
+#include "report/series/owners.hpp"
 
 namespace tenure::report {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "record/reader.hpp"
 #include "record/request.hpp"
-#include "report/symbolizer.hpp"
+#include "report/code/symbolizer.hpp"
 
 namespace tenure::report {
 

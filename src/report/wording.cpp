@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "report/code/sites.hpp"
 #include "report/merge.hpp"
-#include "report/sites.hpp"
 
 namespace tenure::report {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "report/history.hpp"
 #include "report/merge.hpp"
+#include "report/series/history.hpp"
 
 namespace tenure::report {
 namespace {

@@ -104,7 +104,7 @@ def files_with(pattern):
     ("folder", "names"), [("onnxruntime", r"(?i:onnx)|\bOrt[A-Z]"), ("torch", "(?i:torch)"), ("llama", "(?i:llama)")]
 )
 def test_an_engine_stays_in_its_folder(folder, names):
-    planner = ("model/", "cli/plan_", "report/page/plan")
+    planner = ("model/", "cli/plan", "report/page/plan")
     outside = [name for name in files_with(names) if not name.startswith((f"engines/{folder}/", *planner))]
     assert 1 <= len(outside) <= 4, outside
     assert [name for name in outside if name.startswith(("hook/", "heap/", "report/"))] == []

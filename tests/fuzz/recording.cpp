@@ -7,10 +7,10 @@
 #include "fuzz.hpp"
 #include "record/format.hpp"
 #include "report/analyse.hpp"
-#include "report/diff.hpp"
-#include "report/formats.hpp"
+#include "report/code/symbolizer.hpp"
+#include "report/formats/diff.hpp"
+#include "report/formats/formats.hpp"
 #include "report/merge.hpp"
-#include "report/symbolizer.hpp"
 
 extern "C" [[gnu::weak]] size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 

@@ -1,4 +1,4 @@
-#include "report/trend.hpp"
+#include "report/series/trend.hpp"
 
 #include <gtest/gtest.h>
 
