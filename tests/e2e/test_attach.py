@@ -221,6 +221,14 @@ def test_new_is_sampled_on_an_allocator_that_has_its_own(tmp_path):
     assert [one["site"]["line"] for one in found["findings"]] == [line_of(SERVICES / "with_new.cpp", "// kept")], text
 
 
+def test_a_program_that_takes_the_address_of_dlclose_survives(tmp_path):
+    with subprocess.Popen([PROGRAMS / "with_dlclose"]) as process:
+        time.sleep(0.5)
+        attach(process.pid, tmp_path / "recording", 1)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+
+
 def container(tmp_path, *hidden):
     """Its own ids and /tmp, and /mnt for what is in `tmp_path`. It cannot see tenure."""
     mounts = [f"mount --bind {tmp_path} /mnt", *(f"mount -t tmpfs none {folder}" for folder in ("/tmp", *hidden))]

@@ -30,6 +30,9 @@ tenure_program(static_shapes SOURCES shapes.c LINK Threads::Threads -static)
 
 tenure_program(service SOURCES services/service.c LINK engine::onnxruntime Threads::Threads)
 tenure_program(with_new SOURCES services/with_new.cpp)
+tenure_program(with_dlclose SOURCES services/with_dlclose.c LINK -no-pie ${CMAKE_DL_LIBS})
+target_compile_options(with_dlclose PRIVATE -fno-pie)
+set_target_properties(with_dlclose PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 tenure_program(one_thread SOURCES services/one_thread.c)
 tenure_program(static_thread SOURCES services/one_thread.c LINK -static)
 
