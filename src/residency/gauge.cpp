@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
-
 #include "backend/cuda_device.hpp"
 #include "base/cgroup.hpp"
 #include "base/glibc_arenas.hpp"
@@ -23,17 +21,12 @@ uint64_t bytes_in_use(Space space) {
 
 // Weights that are mapped become resident only as they are used.
 int64_t mapped_data_files() {
-  const std::string maps = proc::file_of(getpid(), "maps", 32 * kMiB);
   uint64_t bytes = 0;
-  for (size_t begin = 0, end = 0; (end = maps.find('\n', begin)) != std::string::npos; begin = end + 1) {
-    const std::string_view line(&maps[begin], end - begin);
-    const std::string_view path = line.substr(std::min(line.find('/'), line.size()));
-    const auto has = [&](std::string_view part) { return path.find(part) != std::string_view::npos; };
-    if (path.empty() || path.starts_with("/dev/") || has("memfd:") || has(".so") || has(".dll")) continue;
-    char* next = nullptr;
-    const uint64_t first = std::strtoull(&maps[begin], &next, 16);
-    bytes += std::strtoull(next + 1, nullptr, 16) - first;
-  }
+  proc::for_each_mapping(proc::maps(), [&](const proc::Mapping& one) {
+    const auto has = [&](std::string_view part) { return one.name.find(part) != std::string_view::npos; };
+    if (one.name.starts_with('/') && !one.name.starts_with("/dev/") && !has("memfd:") && !has(".so") && !has(".dll"))
+      bytes += one.end - one.begin;
+  });
   return static_cast<int64_t>(bytes);
 }
 
@@ -67,7 +60,7 @@ Amounts SystemGauge::read() noexcept {
 Mappings SystemGauge::mappings() noexcept try {
   const std::string status = proc::status();
   const auto figure = [&](const char* key) { return static_cast<int64_t>(keyed_number(status, key).value_or(0)); };
-  return {figure("VmHWM:"), figure("VmSize:"), mapped_data_files()};
+  return {figure("VmHWM:"), figure("VmSize:"), mapped_data_files(), figure("RssFile:") + figure("RssShmem:")};
 } catch (const std::exception&) {
   return {};
 }

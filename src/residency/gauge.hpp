@@ -10,6 +10,7 @@ struct Mappings {
   int64_t high_water = 0;  // of resident memory, since the process began
   int64_t all = 0;         // the address space
   int64_t files = 0;       // the part of that which maps data files
+  int64_t file_pages = 0;  // the part of resident memory that has a file
 };
 
 // Thread-safe, and called outside every lock.

@@ -36,8 +36,9 @@ Amounts settled_reading(Gauge& gauge) {
 
 // Whether at least that share of `bytes` has come back, in each space.
 bool has_returned(const Job& job, const Amounts& bytes, double share) {
+  const Amounts returned = job.returned();
   for (size_t at = 0; at < kMostSpaces; ++at) {
-    if (bytes[at] > 0 && static_cast<double>(job.before[at] - job.after[at]) < share * static_cast<double>(bytes[at]))
+    if (bytes[at] > 0 && static_cast<double>(returned[at]) < share * static_cast<double>(bytes[at]))
       return false;
   }
   return true;
@@ -60,13 +61,24 @@ void load(Job& job, Gauge& gauge) {
   job.mappings_after = gauge.mappings();
 }
 
+// Mapped weights become resident as they are first used. So another model's can rise by as much as this one's fall,
+// and can have been taken for this one's during its load. What the load saw of files is back once as much is unmapped.
+void read_after_unload(Job& job, Gauge& gauge) {
+  job.after = settled_reading(gauge);
+  const Mappings &before = job.mappings_before, after = gauge.mappings();
+  if (!before.all || !after.all) return;
+  const int64_t unmapped = std::clamp<int64_t>(before.files - after.files, 0, job.grown_file_pages);
+  job.hidden = std::max<int64_t>(unmapped - (before.file_pages - after.file_pages), 0);
+}
+
 void unload(Job& job, Gauge& gauge) {
   job.before = settled_reading(gauge);
+  job.mappings_before = gauge.mappings();
   if (job.recipe.unload) job.code = code_of([&] { return job.recipe.unload(job.object, job.recipe.context); });
   job.life = ask(job, TENURE_CHECK_LOOK);
   bool has_collected = job.life == TENURE_MODEL_ALIVE;
   if (has_collected) job.life = ask(job, TENURE_CHECK_COLLECT);
-  job.after = settled_reading(gauge);
+  read_after_unload(job, gauge);
   for (int readings = 1;
        job.is_checked && !has_passed(job) && job.life != TENURE_MODEL_ALIVE && readings < kMostReadings; ++readings) {
     if (job.recipe.check && !std::exchange(has_collected, true)) {
@@ -74,7 +86,7 @@ void unload(Job& job, Gauge& gauge) {
     } else {
       std::this_thread::sleep_for(kBetweenReadings);
     }
-    job.after = settled_reading(gauge);
+    read_after_unload(job, gauge);
   }
   job.has_passed = !job.is_checked || has_passed(job);
   if (job.has_passed) ask(job, TENURE_CHECK_END);

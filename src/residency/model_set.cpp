@@ -221,6 +221,7 @@ void ModelSet::finish_load(const Job& job, Time now) {
       if (after.high_water > before.high_water) growth.peak = std::max(growth.peak, after.high_water - job.before[at]);
       growth.mapped = after.all - before.all;
       growth.mapped_files = after.files - before.files;
+      version.grown_file_pages = std::max<int64_t>(after.file_pages - before.file_pages, 0);
       growth.managed = static_cast<int64_t>(std::min<uint64_t>(job.load.managed_bytes, kLargestSize));
     }
     Estimate& estimate = version.estimates[at];
@@ -254,7 +255,7 @@ double ModelSet::error_of_guess(const Version& version) {
 
 void ModelSet::finish_unload(const Job& job, Time now) {
   Version& version = *job.version;
-  const Amounts returned = larger(job.before - job.after, {});
+  const Amounts returned = larger(job.returned(), {});
   if (job.has_passed) {
     for (size_t at = 0; at < budget.spaces.size() && !job.overlapped; ++at)
       version.estimates[at].note_unload(returned[at]);
@@ -271,7 +272,6 @@ void ModelSet::finish_unload(const Job& job, Time now) {
                         .unexplained = job.after - (job.counted - version.grown),
                         .since = now,
                         .checked_at = now});
-    ++version.model.counters.failed_unloads;
   }
   version.phase = Phase::kUnloaded;
   version.object = nullptr;
@@ -284,8 +284,12 @@ void ModelSet::finish_recheck(const Job& job, Time now) {
   if (job.question != TENURE_CHECK_LOOK) next_collection_ = now + std::max<Duration>(250ms, 4 * job.took);
   if (job.has_passed) return void(remnants.remove_if([&](const Remnant& one) { return &one == job.remnant; }));
   Remnant& remnant = *job.remnant;
-  if (job.question == TENURE_CHECK_NAME) remnant.holder = job.load.error;
-  if (job.question == TENURE_CHECK_NAME) remnant.named_at = now;
+  if (job.question == TENURE_CHECK_NAME) {
+    remnant.holder = job.load.error;
+    // Not before, since a thread whose lease has just ended may have had the model in a variable for a moment more.
+    job.version->model.counters.failed_unloads += !remnant.is_named();
+    remnant.named_at = now;
+  }
   if (job.question != TENURE_CHECK_LOOK) remnant.collected_at = now;
   remnant.checked_at = now;
   if (remnant.cause == Remnant::Cause::kAlive && job.life == TENURE_MODEL_GONE)

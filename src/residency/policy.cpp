@@ -360,6 +360,7 @@ void ModelSet::begin(Pass& pass, Kind kind, Version* version, Remnant* remnant) 
   if (kind == Kind::kLoad) version->phase = Phase::kLoading;
   if (kind != Kind::kUnload) return;
   job.charged = version->charged;
+  job.grown_file_pages = version->grown_file_pages;
   version->phase = Phase::kUnloading;
   version->model.counters.evictions += !version->must_go;
 }

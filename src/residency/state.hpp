@@ -82,6 +82,7 @@ struct Version {
   Amounts charged;  // against the budget: the peak while it loads, and then its size
   Amounts grown;    // what the gauge saw of its load
   Amounts owed;     // what its unload must give back
+  int64_t grown_file_pages = 0;
   std::array<Estimate, kMostSpaces> estimates;
 };
 
@@ -140,6 +141,8 @@ struct Request {
 struct Job {
   enum class Kind : uint8_t { kLoad, kUnload, kRecheck, kMeasure, kForget };
 
+  Amounts returned() const { return before - after + Amounts(hidden); }
+
   Kind kind = Kind::kMeasure;
   ModelSet* set = nullptr;
   Version* version = nullptr;
@@ -153,6 +156,7 @@ struct Job {
   uint32_t question = TENURE_CHECK_LOOK;
   bool was_alive = false;
   Amounts charged, owed;
+  int64_t grown_file_pages = 0;
   Amounts counted;  // what the gauge has seen of this set's models and remnants
 
   // What others see of it meanwhile.
@@ -163,6 +167,7 @@ struct Job {
 
   // What it finds.
   Amounts before, after;  // a recheck is told what it would read if the remnant were all still there
+  int64_t hidden = 0;     // what an unload gave back on the host, and the readings do not show
   Amounts untrimmed;
   Mappings mappings_before, mappings_after;
   Duration took{};

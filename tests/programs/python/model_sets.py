@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import mmap
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 import weakref
@@ -85,6 +87,34 @@ def test_threads_never_see_a_closed_model():
         assert models.stats().evictions > 0
 
 
+def test_another_models_first_use_does_not_hide_an_unload():
+    def mapped():
+        with tempfile.TemporaryFile() as file:
+            file.truncate(20 * MIB)
+            return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+
+    def touched(weights):
+        weights[:: mmap.PAGESIZE]
+        return weights
+
+    with tenure.Models("100M") as models, mapped() as other:
+        models.add("a", lambda: touched(mapped()), lambda weights: (weights.close(), touched(other)), size="40M")
+        use(models, "a")
+        models.unload("a")
+        assert models.stats().failures == 0
+
+
+def test_a_variable_that_outlasts_its_lease_by_a_moment_is_no_failure():
+    with three("50M") as models:
+        with models.lease("a") as late:
+            models.replace("a", Model)
+        while not models.stats().unreturned_bytes:
+            time.sleep(0.001)
+        del late
+        models.unload("a")
+        assert models.stats().failures == 0
+
+
 def test_each_kind_of_holder_is_named():
     def keeping(part, make):
         return lambda: (model := make(), KEPT.append(part(model)))[0]
@@ -103,6 +133,7 @@ def test_each_kind_of_holder_is_named():
             use(models, "a")
             assert expected in str(error := failure(tenure.StillHeld, lambda: models.unload("a"))), error
             assert abs(models.stats().unreturned_bytes - 20 * MIB) < 2 * MIB
+            assert models.stats().failures == 1
             KEPT.clear()
             models.unload("a")
             assert models.stats().live_bytes == 0

@@ -285,6 +285,51 @@ TEST_F(TwoOfThree, WhatAFailedUnloadLeavesCountsUntilItGoes) {
   EXPECT_EQ(std::pair(granted.state, set.unreturned()[0]), std::pair(kGranted, 40 * kM));
 }
 
+TEST_F(TwoOfThree, AnUnloadFailsOnlyIfItsModelIsKeptForMoreThanAMoment) {
+  a.is_kept = b.is_kept = true;
+  for (const char* name : {"a", "b", "c"}) use(name);
+  EXPECT_EQ(set.unreturned()[0], 80 * kM);
+  a.let_go();
+  for (int step = 0; step < 8; ++step) wait(500ms);
+  EXPECT_EQ(set.find("a").counters.failed_unloads, 0U);
+  EXPECT_EQ(set.find("b").counters.failed_unloads, 1U);
+}
+
+using Effect = void (*)(Mappings&, std::atomic<int64_t>& heap);
+
+// What is left of a model whose load and unload have those effects.
+int64_t left_by(Effect load, Effect unload) {
+  Simulation simulation(100 * kM);
+  Mappings& mapped = static_cast<FakeGauge&>(*simulation.set.gauge).mapped;
+  mapped = {.all = 1000 * kM, .files = 100 * kM};
+  std::array<std::function<void()>, 2> effects{[&] { load(mapped, simulation.used); },
+                                               [&] { unload(mapped, simulation.used); }};
+  using Effects = decltype(&effects);
+  simulation.set.add("a",
+                     {.load = [](void* all, tenure_load*) { return static_cast<Effects>(all)->front()(), 0; },
+                      .unload = [](void*, void* all) { return static_cast<Effects>(all)->back()(), 0; },
+                      .context = &effects,
+                      .guess = Amounts(80 * kM)},
+                     false);
+  simulation.use("a");
+  simulation.ask({"a"}, 0s, true);
+  simulation.settle();
+  return simulation.set.unreturned()[0];
+}
+
+TEST(Policy, AnotherModelsFirstUseOfItsMappedWeightsHidesNoUnload) {
+  const auto map = [](Mappings& mapped, auto&) { mapped.files += 30 * kM, mapped.file_pages += 30 * kM; };
+  EXPECT_EQ(left_by(map, [](Mappings& mapped, auto&) { mapped.files -= 30 * kM; }), 0);
+  EXPECT_EQ(left_by([](Mappings&, auto& heap) { heap += 30 * kM; },
+                    [](Mappings& mapped, auto& heap) { heap -= 30 * kM, mapped.file_pages += 30 * kM; }),
+            0);
+  EXPECT_EQ(left_by(map, [](Mappings&, auto&) {}), 30 * kM);
+  // A file that was never read makes up for nothing.
+  EXPECT_EQ(left_by([](Mappings& mapped, auto& heap) { heap += 30 * kM, mapped.files += 30 * kM; },
+                    [](Mappings& mapped, auto&) { mapped.files -= 30 * kM; }),
+            30 * kM);
+}
+
 TEST(Policy, OneWrongGuessCorrectsTheNext) {
   Simulation simulation(100 * kM);
   for (const char* name : {"a", "b", "c", "d"}) {

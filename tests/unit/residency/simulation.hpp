@@ -15,7 +15,10 @@ inline constexpr int64_t kM = 1 << 20;
 class FakeGauge final : public Gauge {
  public:
   explicit FakeGauge(const std::atomic<int64_t>& used) : used_(used) {}
-  Amounts read() noexcept override { return Amounts(used_); }
+  Amounts read() noexcept override { return Amounts(used_ + mapped.file_pages); }
+  Mappings mappings() noexcept override { return mapped; }
+
+  Mappings mapped;
 
  private:
   const std::atomic<int64_t>& used_;
