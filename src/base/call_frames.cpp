@@ -5,6 +5,7 @@
 #include <cstring>
 #include <span>
 
+#include "base/arithmetic.hpp"
 #include "base/cpu.hpp"
 #include "base/loader_list.hpp"
 #include "base/system.hpp"
@@ -22,7 +23,7 @@ class Cursor {
   uintptr_t position() const { return at_; }
   bool at_end() const { return at_ >= end_; }
   bool overrun() const { return at_ > end_; }
-  void skip(uint64_t bytes) { at_ = bytes > end_ - std::min(at_, end_) ? end_ + 1 : at_ + bytes; }
+  void skip(uint64_t bytes) { at_ = bytes > saturating_sub(end_, at_) ? end_ + 1 : at_ + bytes; }
 
   template <class Number>
   Number read() {

@@ -4,8 +4,10 @@
 #include <charconv>
 #include <vector>
 
+#include "base/arithmetic.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"
+#include "base/text.hpp"
 
 namespace tenure {
 namespace {
@@ -19,16 +21,7 @@ struct Hierarchy {
   std::string below;  // the process's cgroup under the mount point: empty, or starting with '/'
 };
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  while (!text.empty()) {
-    parts.push_back(text.substr(0, text.find(separator)));
-    text.remove_prefix(std::min(parts.back().size() + 1, text.size()));
-  }
-  return parts;
-}
-
-bool lists_memory(std::string_view names) { return std::ranges::count(split(names, ','), "memory") > 0; }
+bool lists_memory(std::string_view names) { return std::ranges::count(split_at(names, ','), "memory") > 0; }
 
 // mountinfo writes spaces and backslashes as three octal digits.
 std::string unescaped(std::string_view field) {
@@ -49,7 +42,7 @@ std::optional<Hierarchy> find_hierarchy(const std::string& root, pid_t process) 
       read_file(root + (process ? proc::path_of(process, "cgroup") : "/proc/self/cgroup")).value_or("");
   int version = 0;
   std::string path;
-  for (const std::string_view line : split(memberships, '\n')) {
+  for (const std::string_view line : split_at(memberships, '\n')) {
     const size_t first = line.find(':');
     const size_t second = line.find(':', first + 1);
     if (second == std::string_view::npos) continue;
@@ -63,8 +56,8 @@ std::optional<Hierarchy> find_hierarchy(const std::string& root, pid_t process) 
 
   const std::string mounts = read_file(root + "/proc/self/mountinfo", size_t{16} << 20).value_or("");
   std::optional<Hierarchy> fallback;
-  for (const std::string_view line : split(mounts, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ' ');
+  for (const std::string_view line : split_at(mounts, '\n')) {
+    const std::vector<std::string_view> fields = split_at(line, ' ');
     const auto dash = std::ranges::find(fields, "-");
     if (dash - fields.begin() < 6 || fields.end() - dash < 4) continue;
     if (version == 2 ? dash[1] != "cgroup2" : dash[1] != "cgroup" || !lists_memory(dash[3])) continue;
@@ -94,8 +87,8 @@ ContainerMemory read_level(int version, const std::string& folder) {
   // Not "file", which includes tmpfs and shared memory: the kernel cannot drop those.
   const uint64_t cache = keyed_number(stat, v1 ? "total_inactive_file" : "inactive_file").value_or(0) +
                          keyed_number(stat, v1 ? "total_active_file" : "active_file").value_or(0);
-  const uint64_t used = usage - std::min(usage, cache);
-  return {version, limit, used, limit - std::min(limit, used)};
+  const uint64_t used = saturating_sub(usage, cache);
+  return {version, limit, used, saturating_sub(limit, used)};
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include "base/files.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 
-#include <dirent.h>
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
@@ -48,8 +48,7 @@ bool write_all(int descriptor, std::string_view bytes) {
 
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key) {
   while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    std::string_view line = take_until(text, '\n');
     if (!line.starts_with(key) || line.find_first_of(" \t", key.size()) != key.size()) continue;
     line = trimmed(line.substr(key.size()));
     uint64_t number = 0;

@@ -2,7 +2,6 @@
 // and gives it up again once its pages are discarded. A wrong guess of the layout harms nothing that is not ours.
 #include "base/glibc_arenas.hpp"
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdlib>

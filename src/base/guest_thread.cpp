@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <sys/resource.h>
 #include <atomic>
 #include <csignal>
 #include <cstring>

@@ -12,10 +12,10 @@
 #include <shared_mutex>
 #include <span>
 
+#include "base/arithmetic.hpp"
 #include "base/cpu.hpp"
 #include "base/loader_list.hpp"
 #include "base/proc.hpp"
-#include "base/text.hpp"
 
 namespace tenure {
 namespace {
@@ -42,12 +42,11 @@ std::string build_id_of(const dl_phdr_info& info) {
   for (const ElfW(Phdr) & segment : segments(info)) {
     if (segment.p_type != PT_NOTE) continue;
     const size_t alignment = segment.p_align == 8 ? 8 : 4;
-    const auto padded = [&](size_t size) { return (size + alignment - 1) & ~(alignment - 1); };
     const auto* notes = reinterpret_cast<const unsigned char*>(info.dlpi_addr + segment.p_vaddr);
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
       ElfW(Nhdr) note;
       std::memcpy(&note, notes + at, sizeof note);
-      const size_t body = padded(at + sizeof note + note.n_namesz);
+      const size_t body = next_multiple(at + sizeof note + note.n_namesz, alignment);
       if (body + note.n_descsz > segment.p_memsz) break;
       if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && !std::memcmp(notes + at + sizeof note, "GNU", 4)) {
         std::string hex;
@@ -56,7 +55,7 @@ std::string build_id_of(const dl_phdr_info& info) {
         }
         return hex;
       }
-      at = padded(body + note.n_descsz);
+      at = next_multiple(body + note.n_descsz, alignment);
     }
   }
   return {};

@@ -17,6 +17,7 @@
 #include "base/files.hpp"
 #include "base/guest_thread.hpp"
 #include "base/system.hpp"
+#include "base/text.hpp"
 
 namespace tenure::proc {
 namespace {
@@ -103,8 +104,7 @@ std::string status() { return own_file("status"); }
 
 void for_each_mapping(std::string_view maps, const std::function<void(const Mapping&)>& visit) {
   while (!maps.empty()) {
-    std::string_view line = maps.substr(0, maps.find('\n'));
-    maps.remove_prefix(std::min(maps.size(), line.size() + 1));
+    std::string_view line = take_until(maps, '\n');
     std::array<std::string_view, 5> words;  // range, permissions, offset, device, inode
     for (std::string_view& word : words) {
       word = line.substr(0, line.find(' '));

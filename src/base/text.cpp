@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <system_error>
 
 namespace tenure {
@@ -70,6 +71,18 @@ std::string with_commas(uint64_t number) {
 std::string plural(uint64_t count, std::string_view noun) {
   const char* ending = count == 1 ? "" : noun.ends_with('s') || noun.ends_with("ch") ? "es" : "s";
   return strf("{} {}{}", with_commas(count), noun, ending);
+}
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view part = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(part.size() + 1, text.size()));
+  return part;
+}
+
+std::vector<std::string_view> split_at(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) parts.push_back(take_until(text, separator));
+  return parts;
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenure {
 
@@ -28,6 +29,11 @@ std::string with_commas(uint64_t number);
 
 // "1 value", "2,000 values".
 std::string plural(uint64_t count, std::string_view noun);
+
+// Removes from `text` what comes before the separator, or all of it, and then the separator. Returns the first.
+std::string_view take_until(std::string_view& text, char separator);
+// A separator at the very end starts no further part.
+std::vector<std::string_view> split_at(std::string_view text, char separator);
 
 std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);

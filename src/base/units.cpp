@@ -74,12 +74,6 @@ Duration parse_time(std::string_view text) {
   return Duration(parse_quantity(text, kTimeUnits, "time", "250ms, 10s or 5m"));
 }
 
-Duration thread_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
-
 std::string format_size(uint64_t bytes) {
   if (bytes < kKiB) return strf("{} B", bytes);
   auto value = static_cast<double>(bytes);

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -27,8 +28,14 @@ std::string format_size(uint64_t bytes);
 // "250 ms", "4.1 s", "3.0 days".
 std::string format_time(Duration time);
 
+inline Duration time_on(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
 // The CPU time that the calling thread has used.
-Duration thread_cpu_time();
+inline Duration thread_cpu_time() { return time_on(CLOCK_THREAD_CPUTIME_ID); }
 
 inline double to_seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "lifetime/allocator.hpp"
 #include "lifetime/budget.hpp"
@@ -87,7 +88,7 @@ std::vector<Entry> gather(Transaction& transaction, const Shortage& shortage) {
 std::string use_of(const Entry& level) {
   if (level.limit_bytes == kUnlimited) return strf("{} in use, no budget", format_size(level.bytes));
   return strf("{} in use of {}, {} free", format_size(level.bytes), format_size(level.limit_bytes),
-              format_size(level.limit_bytes - std::min(level.bytes, level.limit_bytes)));
+              format_size(saturating_sub(level.limit_bytes, level.bytes)));
 }
 
 std::string out_of_memory_text(const std::vector<Entry>& entries) {
@@ -142,7 +143,7 @@ Report out_of_memory_report(const Shortage& shortage) {
 // Zero if the system refused.
 uint64_t room_at_refusal(const Report& report) {
   for (const Entry& entry : report.entries) {
-    if (entry.role == TENURE_ROLE_REFUSED) return entry.limit_bytes - std::min(entry.bytes, entry.limit_bytes);
+    if (entry.role == TENURE_ROLE_REFUSED) return saturating_sub(entry.limit_bytes, entry.bytes);
   }
   return 0;
 }

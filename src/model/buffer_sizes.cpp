@@ -1,6 +1,7 @@
 // The planner in src/plan would pack a graph tighter. This predicts what ggml takes, gaps included.
 #include <algorithm>
 
+#include "base/arithmetic.hpp"
 #include "model/graph.hpp"
 
 namespace tenure::model {
@@ -18,7 +19,7 @@ class Arena {
   explicit Arena(uint64_t alignment) : alignment_(alignment) {}
 
   Range take(uint64_t bytes) {
-    bytes = (bytes + alignment_ - 1) / alignment_ * alignment_;
+    bytes = next_multiple(bytes, alignment_);
     auto best = holes_.end();
     for (auto hole = holes_.begin(); hole != holes_.end(); ++hole) {
       if (hole->size() >= bytes && (best == holes_.end() || hole->size() <= best->size())) best = hole;

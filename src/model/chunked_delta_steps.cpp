@@ -1,3 +1,4 @@
+#include "base/arithmetic.hpp"
 #include "model/families.hpp"
 
 namespace tenure::model {
@@ -9,7 +10,7 @@ constexpr uint64_t kChunk = 64;
 
 TensorId chunked_delta_steps(Steps& steps, const Recurrence& layer, const DeltaInputs& inputs) {
   const uint64_t sequences = steps.settings().sequences;
-  const uint64_t chunks = (steps.tokens() / sequences + kChunk - 1) / kChunk;
+  const uint64_t chunks = divide_up(steps.tokens() / sequences, kChunk);
   const uint64_t per_head = chunks * kChunk * sequences * layer.heads * kFloat;
   const uint64_t vectors = chunks * kChunk * sequences * layer.inner * kFloat;
   const uint64_t squares = per_head * kChunk;

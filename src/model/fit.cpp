@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 
 namespace tenure::model {
@@ -78,7 +79,7 @@ class Search {
 
   std::optional<Settings> longest_context(Settings settings) const {
     uint64_t fitting = 0;
-    uint64_t too_long = (settings.context + kContextStep - 1) / kContextStep;
+    uint64_t too_long = divide_up(settings.context, kContextStep);
     while (fitting + 1 < too_long) {
       const uint64_t middle = (fitting + too_long) / 2;
       settings.context = middle * kContextStep;

@@ -1,10 +1,10 @@
 #include "model/gguf.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <bit>
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "model/header_reader.hpp"
 #include "model/tensor_type.hpp"
@@ -163,13 +163,12 @@ Gguf read_one_file(const std::string& path) {
   if (!std::has_single_bit(alignment)) {
     gguf.reject(gguf.value("general.alignment")->offset, strf("the alignment, {}, is not a power of 2", alignment));
   }
-  const auto aligned = [alignment](uint64_t offset) { return (offset + alignment - 1) & ~(alignment - 1); };
   uint64_t data_bytes = 0;
   for (uint64_t tensor = 0; tensor < tensors; ++tensor) {
     reader.now_reading(strf("tensor {} of {}", tensor + 1, tensors));
-    data_bytes = read_tensor(reader, gguf, aligned(data_bytes));
+    data_bytes = read_tensor(reader, gguf, next_multiple(data_bytes, alignment));
   }
-  const uint64_t end = aligned(reader.offset()) + data_bytes;
+  const uint64_t end = next_multiple(reader.offset(), alignment) + data_bytes;
   if (tensors > 0 && end > reader.file_size()) gguf.missing_bytes = end - reader.file_size();
   return gguf;
 }

@@ -1,7 +1,5 @@
 #include "model/layers.hpp"
 
-#include <algorithm>
-
 namespace tenure::model {
 namespace {
 

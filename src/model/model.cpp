@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.hpp"
+
 namespace tenure::model {
 
 void Stored::add(uint64_t bytes) {
   uint64_t alignment = 16;
   for (uint64_t& sum : sums_) {
-    sum += (bytes + alignment - 1) / alignment * alignment;
+    sum += next_multiple(bytes, alignment);
     alignment *= 2;
   }
 }

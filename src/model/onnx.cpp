@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <protozero/pbf_reader.hpp>
 
+#include "base/arithmetic.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/header_reader.hpp"
@@ -231,7 +232,7 @@ class Reader {
     }
     const uint64_t end = number("offset", 0) + bytes;
     model_.external_bytes += bytes;
-    model_.missing_bytes += std::min(bytes, end - std::min(end, size));
+    model_.missing_bytes += std::min(bytes, saturating_sub(end, size));
   }
 
   std::pair<std::string, OnnxTensor> read_tensor(std::string_view message) {

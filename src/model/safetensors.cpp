@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "base/arithmetic.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/header_reader.hpp"
@@ -72,7 +73,7 @@ class CheckpointReader {
       }
       data_end = end;
     }
-    checkpoint.missing_bytes += data_end - std::min(data_end, reader.file_size() - 8 - length);
+    checkpoint.missing_bytes += saturating_sub(data_end, reader.file_size() - 8 - length);
     ++checkpoint.files;
   }
 

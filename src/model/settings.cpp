@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 
 namespace tenure::model {
 namespace {
 
-uint64_t rounded_up(uint64_t count, uint64_t step) { return (count + step - 1) / step * step; }
-
 uint64_t stream_cells(const Settings& settings) {
-  return rounded_up(rounded_up(settings.context, kContextStep) / settings.streams(), kContextStep);
+  return next_multiple(next_multiple(settings.context, kContextStep) / settings.streams(), kContextStep);
 }
 
 uint64_t micro_batch(const Transformer& shape, const Settings& settings) {
@@ -49,7 +48,7 @@ bool Settings::keeps_on_host(Stay stay, size_t layer) const {
 uint64_t batch_tokens(const Model& model, const Settings& settings) {
   if (!model.transformer) return std::min(settings.context, settings.micro_batch);
   const uint64_t context = stream_cells(settings) * settings.streams();
-  return rounded_up(std::min(context, micro_batch(*model.transformer, settings)), settings.sequences);
+  return next_multiple(std::min(context, micro_batch(*model.transformer, settings)), settings.sequences);
 }
 
 std::vector<uint32_t> share_layers(uint32_t layers, const std::vector<float>& proportions) {
@@ -77,7 +76,7 @@ std::vector<Space> place_layers(const Model& model, const Settings& settings) {
 uint64_t cache_cells(const Transformer& shape, const Settings& settings, bool windowed) {
   if (!windowed || settings.full_window_cache) return stream_cells(settings);
   const uint64_t windows = shape.window * (settings.unified_cache ? settings.sequences : 1);
-  return rounded_up(std::min(stream_cells(settings), windows + micro_batch(shape, settings)), kContextStep);
+  return next_multiple(std::min(stream_cells(settings), windows + micro_batch(shape, settings)), kContextStep);
 }
 
 // Without flash attention the values are stored transposed, and every layer's are then as wide as the widest.

@@ -1,5 +1,7 @@
 #include "pool/engine_blocks.hpp"
 
+#include "base/arithmetic.hpp"
+
 namespace tenure::pool {
 namespace {
 
@@ -16,7 +18,7 @@ Freed earn(Arenas& arenas, uint32_t tag) {
   return arenas.at(tag / 64 % 64).earn(grains_in(tag) * kGrainBytes, tag >> 12);
 }
 
-uint64_t grains_for(uint64_t bytes) { return (std::max<uint64_t>(bytes, 1) + kGrainBytes - 1) / kGrainBytes; }
+uint64_t grains_for(uint64_t bytes) { return divide_up(std::max<uint64_t>(bytes, 1), kGrainBytes); }
 
 ThreadCache& own_cache() { return *thread_caches[cache_index(Owner::kBuffer)]; }
 

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "backend/stream.hpp"
+#include "base/arithmetic.hpp"
 #include "pool/block_table.hpp"
 #include "pool/lanes.hpp"
 #include "pool/payer.hpp"
@@ -50,7 +51,7 @@ struct Usage {
   }
 
   // Free, or freed and still waiting for a stream or a graph.
-  uint64_t cached_bytes() const { return held_bytes > used_bytes ? held_bytes - used_bytes : 0; }
+  uint64_t cached_bytes() const { return saturating_sub(held_bytes, used_bytes); }
 };
 
 struct Options {

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/arithmetic.hpp"
+
 namespace tenure::pool {
 
 inline constexpr size_t kGrainBytes = 64;
@@ -29,6 +31,6 @@ inline constexpr auto kClassByGrains = [] {
   return classes;
 }();
 
-constexpr SizeClass class_of(size_t bytes) { return kClassByGrains[(bytes + kGrainBytes - 1) / kGrainBytes]; }
+constexpr SizeClass class_of(size_t bytes) { return kClassByGrains[divide_up(bytes, kGrainBytes)]; }
 
 }  // namespace tenure::pool

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "backend/host.hpp"
+#include "base/arithmetic.hpp"
 #include "base/cpu.hpp"
 #include "pool/misuse.hpp"
 
@@ -251,7 +252,7 @@ uint64_t Slabs::trim() {
   const uint64_t held = usage().held_bytes;
   tidy(true);
   pool_.trim();
-  return held - std::min(held, usage().held_bytes);
+  return saturating_sub(held, usage().held_bytes);
 }
 
 bool Slabs::sweep() {

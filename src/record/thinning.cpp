@@ -5,13 +5,14 @@
 #include <map>
 #include <stdexcept>
 
+#include "base/arithmetic.hpp"
 #include "record/format.hpp"
 
 namespace tenure::record {
 
 void thin(int descriptor, uint64_t size, Duration duration, uint64_t budget,
           const std::function<void(std::string_view)>& emit) {
-  const uint64_t newest_from = size - std::min(size, budget / 4);
+  const uint64_t newest_from = saturating_sub(size, budget / 4);
   const double bytes_per_second = 0.75 * static_cast<double>(budget) / std::max(to_seconds(duration), 1e-3);
   std::string out;
   std::string incidents;

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <stdexcept>
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "record/format.hpp"
 #include "record/thinning.hpp"
@@ -136,7 +137,7 @@ void Writer::append_bytes(std::string_view bytes) {
 
 // The copy replaces the file in one step, so a reader or a kill sees one whole version or the other.
 void Writer::make_room(Duration duration, uint64_t needed) {
-  const uint64_t budget = (size_limit_ - std::min(size_limit_, encoder_.definition_bytes() + needed)) / 2;
+  const uint64_t budget = saturating_sub(size_limit_, encoder_.definition_bytes() + needed) / 2;
   const std::string copy_path = path_ + std::string(kCopySuffix);
   act(FileAction::kRemove, copy_path);
   const std::optional<Descriptor> copy = act(FileAction::kCreate, copy_path);

@@ -22,12 +22,6 @@ constexpr size_t kMostWorkers = 16;
 constinit thread_local bool inside_job = false;
 constinit std::atomic<bool> is_exiting = false;
 
-Duration time_on(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
-
 bool changes_memory(const Job& job) { return job.kind == Job::Kind::kLoad || job.kind == Job::Kind::kUnload; }
 
 }  // namespace

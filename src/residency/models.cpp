@@ -32,11 +32,7 @@ struct Slot {
 };
 
 // A quarter of the cost of the exact clock, which it trails by a few milliseconds.
-Time rough_now() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  return Time(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec));
-}
+Time rough_now() { return Time(time_on(CLOCK_MONOTONIC_COARSE)); }
 
 class Registry final : public record::Source, public Manager {
  public:

@@ -1,5 +1,6 @@
 #include "residency/recording.hpp"
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "lifetime/wording.hpp"
 #include "record/model_rows.hpp"
@@ -13,8 +14,6 @@ using namespace std::chrono_literals;
 // A recording keeps each series for good.
 constexpr size_t kMostRecorded = 200;
 constexpr Duration kSuspiciouslyLong = 60s;
-
-uint64_t whole(int64_t number) { return static_cast<uint64_t>(std::max<int64_t>(number, 0)); }
 
 void add_events(const ModelSet& set, const std::string& name, const Counters& counters, record::Snapshot& snapshot) {
   using enum record::ModelEvent;
@@ -38,7 +37,7 @@ void add_overdue_leases(const ModelSet& set, Time now, record::Snapshot& snapsho
     record::Incident incident{.kind = record::kHeldAfterClose,
                               .type = record::kManagedModel,
                               .name = version->model.name,
-                              .bytes = whole(version->charged[0]),
+                              .bytes = unsigned_or_zero(version->charged[0]),
                               .accuracy = record::Accuracy::kSampled,
                               .stack = version->recipe.site};
     for (const Request* lease : set.granted) {
@@ -62,28 +61,28 @@ void add_overdue_leases(const ModelSet& set, Time now, record::Snapshot& snapsho
 tenure_model_stats stats_of(const ModelSet& set, const Model* model, Space space) {
   const size_t at = set.budget.index_of(space);
   tenure_model_stats stats{sizeof stats};
-  stats.budget_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : whole(set.budget.limit[at]);
+  stats.budget_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : unsigned_or_zero(set.budget.limit[at]);
   for (const Version* version : set.active) {
     if (model && &version->model != model) continue;
     stats.loaded += version->phase == Phase::kLoaded || version->phase == Phase::kUnloading;
-    stats.live_bytes += whole(version->charged[at]);
+    stats.live_bytes += unsigned_or_zero(version->charged[at]);
   }
   for (const Remnant& remnant : set.remnants) {
-    if (!model || &remnant.version->model == model) stats.unreturned_bytes += whole(remnant.bytes[at]);
+    if (!model || &remnant.version->model == model) stats.unreturned_bytes += unsigned_or_zero(remnant.bytes[at]);
   }
   stats.live_bytes += stats.unreturned_bytes;
   const auto add = [&](const Model& one) {
     const Counters& counters = one.counters;
     const Estimate& estimate = one.current ? one.current->estimates[at] : one.last_estimates[at];
-    stats.size_bytes += whole(estimate.size());
-    stats.peak_bytes = std::max(stats.peak_bytes, whole(estimate.peak()));
+    stats.size_bytes += unsigned_or_zero(estimate.size());
+    stats.peak_bytes = std::max(stats.peak_bytes, unsigned_or_zero(estimate.peak()));
     stats.hits += counters.hits;
     stats.waits += counters.waits;
     stats.loads += counters.loads;
     stats.evictions += counters.evictions;
     stats.failures += counters.failed_loads + counters.failed_unloads + counters.refusals;
-    stats.load_nanoseconds += whole(counters.load_time.count());
-    stats.wait_nanoseconds += whole(counters.wait_time.count());
+    stats.load_nanoseconds += unsigned_or_zero(counters.load_time.count());
+    stats.wait_nanoseconds += unsigned_or_zero(counters.wait_time.count());
   };
   model ? add(*model) : void(std::ranges::for_each(set.models, add));
   return stats;

@@ -1,5 +1,6 @@
 #include "residency/reports.hpp"
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "lifetime/wording.hpp"
 #include "record/model_rows.hpp"
@@ -16,8 +17,6 @@ constexpr size_t kMostModelsShown = 50;
 constexpr size_t kMostLeasesShown = 8;  // lines, for one model
 constexpr size_t kMostEntries = 10'000;
 
-uint64_t bytes_of(int64_t amount) { return static_cast<uint64_t>(std::max<int64_t>(amount, 0)); }
-
 std::string quoted(const Model& model) { return strf("\"{}\"", printable(model.name)); }
 
 std::string names_in(const Request& request) {
@@ -31,7 +30,7 @@ std::string sizes(const Budget& budget, const Amounts& amounts) {
   std::string text;
   for (size_t at = 0; at < budget.spaces.size(); ++at) {
     if (amounts[at] <= 0 || amounts[at] == kNoLimit) continue;
-    text += (text.empty() ? "" : " and ") + format_size(bytes_of(amounts[at]));
+    text += (text.empty() ? "" : " and ") + format_size(unsigned_or_zero(amounts[at]));
     if (at) text += strf(" on {}", name_of(budget.spaces[at]));
   }
   return text.empty() ? format_size(0) : text;
@@ -103,7 +102,7 @@ class Listing {
            .accuracy = version.is_measured() ? record::Accuracy::kSampled : record::Accuracy::kDeclared,
            .space = set_.budget.spaces[at],
            .site = version.recipe.site,
-           .bytes = bytes_of(bytes[at]),
+           .bytes = unsigned_or_zero(bytes[at]),
            .type = kType,
            .name = version.model.name,
            .scope = set_.name});
@@ -162,8 +161,8 @@ Entry wanted_by(const SetState& set, const Request& request) {
                                                                           : record::Accuracy::kDeclared,
           .space = set.budget.spaces[at],
           .site = request.site,
-          .bytes = bytes_of(bytes[at]),
-          .limit_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : bytes_of(set.budget.limit[at]),
+          .bytes = unsigned_or_zero(bytes[at]),
+          .limit_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : unsigned_or_zero(set.budget.limit[at]),
           .type = kType,
           .name = request.parts.front().model->name,
           .scope = set.name};
@@ -190,8 +189,8 @@ Report describe(const SetState& set, Time now) {
          .kind = TENURE_KIND_SCOPE,
          .state = set.is_closed ? TENURE_STATE_HELD : TENURE_STATE_OPEN,
          .space = set.budget.spaces[at],
-         .bytes = bytes_of(charged[at]),
-         .limit_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : bytes_of(set.budget.limit[at]),
+         .bytes = unsigned_or_zero(charged[at]),
+         .limit_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : unsigned_or_zero(set.budget.limit[at]),
          .type = "Models",
          .name = set.name});
   }
@@ -288,7 +287,7 @@ std::vector<record::Incident> incidents_of_remnants(const SetState& set) {
     const Version& version = *remnant.version;
     const size_t at = largest_space(remnant.bytes);
     incidents.push_back({record::kHeldAfterClose, kType, version.model.name, name_of(set.budget.spaces[at]),
-                         strf("It was unloaded, but {}.", cause_of(remnant)), 1, bytes_of(remnant.bytes[at]),
+                         strf("It was unloaded, but {}.", cause_of(remnant)), 1, unsigned_or_zero(remnant.bytes[at]),
                          version.is_measured() ? record::Accuracy::kSampled : record::Accuracy::kDeclared,
                          version.recipe.site});
   }
