@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "backend/error.hpp"
-#include "base/files.hpp"
+#include "base/standard_error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -44,8 +44,7 @@ void complain(std::string_view message) noexcept {
   const uint64_t number = ++made;
   if (number > kMostComplaints) return;
   try {
-    write_all(STDERR_FILENO,
-              strf("tenure: {}{}\n", message, number == kMostComplaints ? " (further ones are not shown)" : ""));
+    tell_host(strf("tenure: {}{}\n", message, number == kMostComplaints ? " (further ones are not shown)" : ""));
   } catch (const std::bad_alloc&) {
   }
 }

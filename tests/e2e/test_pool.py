@@ -156,6 +156,11 @@ def test_memory_tools_see_each_block(misuse, size):
     assert ("free'd" in valgrind.stderr) == (misuse == "after-free")
 
 
+def test_a_complaint_does_not_kill_a_host_whose_reader_has_gone():
+    prelude = "import os, signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL); r, w = os.pipe(); os.dup2(w, 2)"
+    assert run(sys.executable, "-c", f"{prelude}; os.close(r){PRELUDE}free(id(lib))").returncode == 0
+
+
 def test_the_checking_mode_reports_a_write_after_free():
     assert run(PROGRAMS / "pool_misuse", "none", "100", TENURE_CHECK="1").stderr == ""
     assert (
