@@ -38,8 +38,7 @@ Amounts settled_reading(Gauge& gauge) {
 bool has_returned(const Job& job, const Amounts& bytes, double share) {
   const Amounts returned = job.returned();
   for (size_t at = 0; at < kMostSpaces; ++at) {
-    if (bytes[at] > 0 && static_cast<double>(returned[at]) < share * static_cast<double>(bytes[at]))
-      return false;
+    if (bytes[at] > 0 && static_cast<double>(returned[at]) < share * static_cast<double>(bytes[at])) return false;
   }
   return true;
 }

@@ -156,16 +156,17 @@ Amounts missing_in(const Request& request, int64_t (Estimate::*figure)() const) 
 Entry wanted_by(const SetState& set, const Request& request) {
   const Amounts bytes = missing_in(request, &Estimate::size);
   const size_t at = largest_space(bytes);
-  return {.role = TENURE_ROLE_WANTED,
-          .accuracy = request.parts.front().model->current->is_measured() ? record::Accuracy::kSampled
-                                                                          : record::Accuracy::kDeclared,
-          .space = set.budget.spaces[at],
-          .site = request.site,
-          .bytes = unsigned_or_zero(bytes[at]),
-          .limit_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : unsigned_or_zero(set.budget.limit[at]),
-          .type = kType,
-          .name = request.parts.front().model->name,
-          .scope = set.name};
+  return {
+      .role = TENURE_ROLE_WANTED,
+      .accuracy = request.parts.front().model->current->is_measured() ? record::Accuracy::kSampled
+                                                                      : record::Accuracy::kDeclared,
+      .space = set.budget.spaces[at],
+      .site = request.site,
+      .bytes = unsigned_or_zero(bytes[at]),
+      .limit_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : unsigned_or_zero(set.budget.limit[at]),
+      .type = kType,
+      .name = request.parts.front().model->name,
+      .scope = set.name};
 }
 
 std::string usage(const SetState& set) {
@@ -184,15 +185,15 @@ Report describe(const SetState& set, Time now) {
   if (!set.waiting.empty()) report.text += strf(", and {} waiting", plural(set.waiting.size(), "request"));
   const Amounts charged = set.charged();
   for (size_t at = 0; at < set.budget.spaces.size(); ++at) {
-    report.entries.push_back(
-        {.role = at ? TENURE_ROLE_OTHER_SPACE : TENURE_ROLE_SUBJECT,
-         .kind = TENURE_KIND_SCOPE,
-         .state = set.is_closed ? TENURE_STATE_HELD : TENURE_STATE_OPEN,
-         .space = set.budget.spaces[at],
-         .bytes = unsigned_or_zero(charged[at]),
-         .limit_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited : unsigned_or_zero(set.budget.limit[at]),
-         .type = "Models",
-         .name = set.name});
+    report.entries.push_back({.role = at ? TENURE_ROLE_OTHER_SPACE : TENURE_ROLE_SUBJECT,
+                              .kind = TENURE_KIND_SCOPE,
+                              .state = set.is_closed ? TENURE_STATE_HELD : TENURE_STATE_OPEN,
+                              .space = set.budget.spaces[at],
+                              .bytes = unsigned_or_zero(charged[at]),
+                              .limit_bytes = set.budget.limit[at] == kNoLimit ? lifetime::kUnlimited
+                                                                              : unsigned_or_zero(set.budget.limit[at]),
+                              .type = "Models",
+                              .name = set.name});
   }
   Listing(set, report, now).add();
   return report;
