@@ -10,6 +10,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cerrno>
 #include <climits>
 #include <cstring>
 #include <optional>
@@ -48,10 +49,23 @@ struct Kept {
   std::atomic<uintptr_t> size;  // zero until it is written, and once it is gone
 };
 
-constinit std::array<Kept, 8192> kept{};
-constinit std::atomic<size_t> kept_taken = 0;
-constinit std::array<char, 512 << 10> names{};
-constinit std::atomic<size_t> names_taken = 0;
+struct Store {
+  std::array<Kept, 8192> kept;
+  std::array<char, 512 << 10> names;
+  std::atomic<size_t> kept_taken, names_taken;
+};
+
+// Null if the system refuses. A newer glibc never needs it.
+Store* store() {
+  static constinit std::atomic<Store*> mapped = nullptr;
+  if (Store* none = nullptr; !mapped) {
+    const int host_errno = errno;
+    auto* fresh = static_cast<Store*>(system::map_pages(sizeof(Store)));
+    if (fresh && !mapped.compare_exchange_strong(none, fresh)) system::unmap_pages(fresh, sizeof(Store));
+    errno = host_errno;
+  }
+  return mapped;
+}
 
 // Every module up to this entry of the list is kept. A torn pair fails the check, and the list is read again.
 constinit std::atomic<const link_map*> last_read = nullptr;
@@ -83,7 +97,10 @@ uint64_t hash_of(const link_map* address, const link_map& entry) {
   return mix(mix(place, reinterpret_cast<uintptr_t>(entry.l_ld)), reinterpret_cast<uintptr_t>(entry.l_name));
 }
 
-std::span<Kept> all_kept() { return std::span(kept).first(std::min(kept_taken.load(), kept.size())); }
+std::span<Kept> all_kept() {
+  Store* all = store();
+  return all ? std::span(all->kept.data(), std::min(all->kept_taken.load(), all->kept.size())) : std::span<Kept>();
+}
 
 // The address may now be a JIT's, and the old module's start somebody's memory that comes and goes.
 bool is_still_there(const Kept& one) {
@@ -104,7 +121,7 @@ LoadedModule find_kept(uintptr_t address) {
 }
 
 // The loader's own copy goes with the module, which may come back to the same place. Null if there is no room.
-const char* keep_name(const char* name) {
+const char* keep_name(Store& all, const char* name) {
   size_t length = 0;
   for (char piece[64]; length < PATH_MAX;) {
     const size_t bytes = sizeof piece - reinterpret_cast<uintptr_t>(name + length) % sizeof piece;
@@ -113,8 +130,9 @@ const char* keep_name(const char* name) {
     length += letters;
     if (letters < bytes) break;
   }
-  const size_t at = names_taken.fetch_add(length + 1);
-  return at + length < names.size() && (!length || copy_safely(name, &names[at], length)) ? &names[at] : nullptr;
+  const size_t at = all.names_taken.fetch_add(length + 1);
+  if (at + length >= all.names.size()) return nullptr;
+  return !length || copy_safely(name, &all.names[at], length) ? &all.names[at] : nullptr;
 }
 
 LoadedModule describe(const link_map& entry, std::span<const ElfW(Phdr)> segments) {
@@ -153,16 +171,17 @@ bool keep(const link_map& entry, uintptr_t address, LoadedModule& found) {
     module = describe_library(entry, head);
   }
   if (!module.name || find_kept(module.begin).name) return true;
-  const char* name = keep_name(module.name);
-  const size_t at = name ? kept_taken++ : kept.size();
-  if (at >= kept.size()) {
+  Store* all = store();
+  const char* name = all ? keep_name(*all, module.name) : nullptr;
+  const size_t at = name ? all->kept_taken++ : 0;
+  if (!name || at >= all->kept.size()) {
     if (address >= module.begin && address < module.end) found = module;
     return false;
   }
   module.name = name;
-  kept[at].module = module;
-  kept[at].head_hash = entry.l_prev ? hash_of(head) : 0;
-  kept[at].size = module.end - module.begin;
+  all->kept[at].module = module;
+  all->kept[at].head_hash = entry.l_prev ? hash_of(head) : 0;
+  all->kept[at].size = module.end - module.begin;
   return true;
 }
 

@@ -15,7 +15,11 @@ std::string format_erased(fmt::string_view pattern, fmt::format_args arguments);
 // fmt::format, without compiling the library into every file.
 template <class... Args>
 std::string strf(fmt::format_string<Args...> pattern, Args&&... arguments) {
+#if FMT_VERSION >= 100000
+  return format_erased(pattern.get(), fmt::make_format_args(arguments...));
+#else
   return format_erased(pattern, fmt::make_format_args(arguments...));
+#endif
 }
 
 // Replaces each byte that is not part of valid UTF-8 with U+FFFD.

@@ -51,6 +51,18 @@ void take_further_words(const CLI::App& parser, const Command& command) {
   }
 }
 
+void refuse_unknown_options(const CLI::App& parser) {
+  for (const CLI::App* given : parser.get_subcommands()) {
+    const std::vector<std::string> words = given->remaining();
+    if (words.empty() || !words.front().starts_with("--") || words.front() == "--") continue;
+    const std::string name = words.front().substr(0, words.front().find('='));
+    const std::vector<const CLI::App*> owners =
+        parser.get_subcommands([&](const CLI::App* other) { return other->get_option_no_throw(name) != nullptr; });
+    throw InputError(strf("{} has no option {}{} (see --help)", given->get_name(), printable(name),
+                          owners.empty() ? "" : "; " + owners.front()->get_name() + " has"));
+  }
+}
+
 int dispatch(int count, char** arguments) {
   CLI::App parser("tenure: who holds this memory, why, and will the next model fit?", "tenure");
   parser.set_version_flag("--version", "tenure " TENURE_VERSION);
@@ -89,6 +101,7 @@ int dispatch(int count, char** arguments) {
   } catch (const CLI::Success& request) {
     return parser.exit(request);
   } catch (const CLI::ParseError& error) {
+    refuse_unknown_options(parser);
     throw InputError(strf("{} ({})", printable(error.what()), hint));
   }
   for (const Command& command : commands) {

@@ -51,6 +51,8 @@ int print_report(const ReportOptions& options) {
   if (options.format == "pprof" && !options.output && isatty(STDOUT_FILENO)) {
     throw InputError("a pprof profile is not text: add -o FILE");
   }
+  if (!options.format && options.output && options.output->ends_with(".html"))
+    say("this is the text report; add --format html for the page");
   report::check_source_folders(options.source_folders);
   const report::Suppressions rules =
       options.suppress ? report::Suppressions(*options.suppress) : report::Suppressions();

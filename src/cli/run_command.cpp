@@ -141,6 +141,13 @@ int status_at(const Gate& gate, const std::optional<report::Report>& result) {
   return kNotWatched;
 }
 
+// A gate runs often, and nobody asked for its recording.
+void keep_only_if_failed(const Folder& folder, int status) {
+  std::error_code ignored;
+  if (status) return say("the recording is in " + printable(folder.path));
+  if (folder.is_new) fs::remove_all(folder.path, ignored);
+}
+
 int run(const RunOptions& options) {
   if (options.command.empty()) throw InputError("run needs a program, as in: tenure run -- java -jar app.jar");
   if (options.interval) check_interval(*options.interval);
@@ -170,8 +177,11 @@ int run(const RunOptions& options) {
   if (holds_recording(folder.path)) {
     record_fate(newest_file(folder.path, outcome.pid), fate_of(outcome, kills));
     const std::optional<report::Report> result = print_report(folder, outcome, options, rules);
-    return outcome.status ? outcome.status
-                          : status_at(gate, obstacle && result && !gate.failure_in(*result) ? std::nullopt : result);
+    const int status = outcome.status
+                           ? outcome.status
+                           : status_at(gate, obstacle && result && !gate.failure_in(*result) ? std::nullopt : result);
+    if (options.quiet && !options.output) keep_only_if_failed(folder, status);
+    return status;
   }
   folder.remove_if_unused();
   if (outcome.start_error) {
@@ -202,7 +212,7 @@ Command run_command() {
                   {"--guard", "", "Make double releases, and releases during a call, harmless", &options->guard},
                   holders_option(options->holders),
                   keys_option(options->keys),
-                  {"--quiet", "", "Print no report when the program ends", &options->quiet},
+                  {"--quiet", "", "Print no report; without -o, keep the recording only if the run fails", &options->quiet},
                   own_option(options->own),
                   {"--fail-on-leak", "", "Exit with 23 if the program succeeds, but the verdict is leak or growing",
                    &options->fail_on_leak},

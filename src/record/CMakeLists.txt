@@ -1,5 +1,4 @@
 tenure_layer(record tenure_base ZLIB::ZLIB)
-target_include_directories(tenure_record SYSTEM PUBLIC "${PROTOZERO_INCLUDE_DIR}")
 
 file(GLOB shared *.hpp recorder.cpp ../base/stack.hpp ../engines/pools.hpp ../engines/*/pooling.hpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shared})

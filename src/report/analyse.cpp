@@ -35,6 +35,7 @@ ProcessReport outline(const History& history) {
       process.resident_at_end = reading.bytes;
     }
   }
+  process.late_allocations = history.allocations_after_warm_up();
   for (const record::Walk& walk : recording.walks)
     process.pauses.push_back({walk.time, walk.longest_pause, walk.total_pause});
   if (recording.ending == record::Ending::kDamaged) {

@@ -41,6 +41,13 @@ std::string manager_on(const std::vector<PathStep>& path) {
               owner);
 }
 
+bool is_event(const std::vector<PathStep>& path, const std::string& name) {
+  const auto step = std::ranges::find(path, name, &PathStep::name);
+  if (step == path.end()) return false;
+  const std::string type = step->type.substr(0, step->type.find_first_of("<`["));
+  return type == "System.Action" || type == "System.Func" || type.ends_with("EventHandler");
+}
+
 HolderAdvice leak_advice(const Finding& finding) {
   const Holder& largest = finding.holders.front();
   if (largest.state == State::kLost && has_holder(finding, [](const Holder& one) { return one.bound.limit; }))
@@ -58,6 +65,8 @@ HolderAdvice leak_advice(const Finding& finding) {
         true};
   }
   if (finding.keeper.empty()) return {};
+  if (language_of(finding) == kCSharp && is_event(largest.path, finding.keeper))
+    return {strf("Unsubscribe them from {}, with -=, when they are no longer needed.", finding.keeper)};
   return {strf("Remove them from {} when they are no longer needed, or give it a limit.", finding.keeper)};
 }
 
@@ -69,7 +78,7 @@ std::vector<std::string> describe_holders(const Finding& finding) {
   const bool is_whole = finding.holders.size() == 1 && total >= finding.live_bytes * 9 / 10;
   std::vector<std::string> lines;
   if (!is_whole && !finding.holders.empty())
-    lines.push_back(strf("In the heap, after {}:", format_time(finding.walked_at)));
+    lines.push_back(strf("Holders, as they were after {}:", format_time(finding.walked_at)));
   size_t shown = 0;
   for (const Holder& holder : finding.holders) {
     if (shown == kMostShown || holder.bytes < total / (holder.copy ? 500 : 50)) continue;

@@ -172,6 +172,7 @@ struct ProcessReport {
   bool is_running = false;
   uint64_t limit_bytes = 0;                                   // zero for none
   std::optional<std::pair<double, double>> seconds_to_limit;  // the least and the most, while it leaks
+  uint64_t late_allocations = 0;                              // objects and samples, after the first third of the run
   uint64_t bytes_per_thread = 0;                              // where memory follows the number of threads
   std::vector<Account> accounts;                              // the host's comes first
   std::vector<Moment> timeline;                               // a few hundred, each with the same spaces and parts

@@ -8,7 +8,7 @@ add_library(cuda_test_driver SHARED ${sources})
 set_target_properties(cuda_test_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/cuda-test-driver")
 target_compile_options(cuda_test_driver PRIVATE -O0)
-target_include_directories(cuda_test_driver PUBLIC "${PROJECT_SOURCE_DIR}/tests")
+target_include_directories(cuda_test_driver PUBLIC "${PROJECT_SOURCE_DIR}/tests" PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(cuda_test_driver PRIVATE cuda_headers)
 # Like the real driver, it hands out its own functions even when others of the same names are preloaded.
 target_link_options(cuda_test_driver PRIVATE LINKER:-Bsymbolic-functions INTERFACE LINKER:--no-as-needed)

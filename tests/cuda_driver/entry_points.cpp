@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "base/cpu.hpp"
 #include "cuda_driver/state.hpp"
 
 // cuda.h renames these to their newest forms.
@@ -51,7 +52,8 @@ constexpr NewerForm kSecondForms[] = {
 
 // Through glibc's own dlsym: a profiler that wraps it never sees the real driver's look-ups either.
 void* own_function(const std::string& symbol) {
-  static const auto look_up = reinterpret_cast<decltype(&dlsym)>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+  static const auto look_up =
+      reinterpret_cast<decltype(&dlsym)>(dlvsym(RTLD_NEXT, "dlsym", tenure::cpu::kFirstGlibcVersion));
   static void* const self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
   void* function = symbol.starts_with("cu") ? look_up(self, symbol.c_str()) : nullptr;
   dlerror();

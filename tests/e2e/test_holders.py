@@ -152,6 +152,7 @@ def test_dotnet(tmp_path, csharp, runtime):
     }
     assert_fates(watched, CSHARP, wanted)
     assert 'static Program.Sessions -> ["user-' in watched.stderr
+    assert "Unsubscribe them from Program.Changed" in at(watched, CSHARP, "event")["advice"]
 
 
 def test_dotnet_handles_that_wait_for_their_finalizer_are_no_leak(tmp_path, csharp):

@@ -56,7 +56,9 @@ public static unsafe class EngineCheck
         {
             if (sites > 0 && (int)explain(mark, text, LongestText) is > 0 and int length)
             {
-                throw new EngineLeakException($"The test left these alive:\n{Encoding.UTF8.GetString(text, length)}");
+                throw new EngineLeakException(
+                    $"The test left these alive:\n{Encoding.UTF8.GetString(text, length)}\n" +
+                    "If they are meant to stay, as in a bounded cache, make them before the check begins.");
             }
         }
     }

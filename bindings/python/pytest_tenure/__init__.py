@@ -68,7 +68,8 @@ class _Checker:
         if is_checked and not item.get_closest_marker(_KEEPS) and (alive := self._checks.left_alive(item.stash[_MARK])):
             call = next(report for report in reports if report.when == "call")
             call.outcome = "failed"
-            call.longrepr = f"tenure: the test left these alive:\n{alive}\nIf it should, mark it with {_KEEPS}."
+            way_out = f"If they are meant to stay, as in a bounded cache, mark the test with @pytest.mark.{_KEEPS}."
+            call.longrepr = f"tenure: the test left these alive:\n{alive}\n{way_out}"
         for report in reports:
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

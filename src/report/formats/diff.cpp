@@ -19,6 +19,7 @@ RunSummary summary_of(const Report& report) {
   RunSummary summary{.verdict = report.verdict, .processes = report.processes.size()};
   for (const ProcessReport& process : report.processes) {
     summary.duration = std::max(summary.duration, process.duration);
+    summary.late_allocations += process.late_allocations;
   }
   summary.resident_bytes = total_bytes(report);
   return summary;
@@ -122,6 +123,14 @@ Outcome outcome_of(const Diff& diff) {
   return diff.changes.empty() ? Outcome::kClean : Outcome::kFixed;
 }
 
+// A fix that reuses one buffer looks the same, so this is only said.
+bool may_have_idled(const Diff& diff) {
+  const auto pace = [](const RunSummary& run) {
+    return static_cast<double>(run.late_allocations) / std::max(1.0, to_seconds(run.duration));
+  };
+  return count(diff, Status::kGone) && pace(diff.after) < pace(diff.before) / 20;
+}
+
 std::string explain(const Diff& diff) {
   if (diff.outcome == Outcome::kUnknown)
     return "The second run is too short to judge. Let it work for 4 seconds or more.";
@@ -133,7 +142,7 @@ std::string explain(const Diff& diff) {
                                        : "";
   if (diff.changes.empty()) return "Neither run has a finding." + memory;
   return strf("Findings: {} gone, {} still there, {} new.{}", count(diff, Status::kGone), count(diff, Status::kRemains),
-              count(diff, Status::kNew), memory);
+              count(diff, Status::kNew), may_have_idled(diff) ? " But the second run may have been idle." : memory);
 }
 
 void show_change(Page& page, const Change& change) {
@@ -170,6 +179,11 @@ Diff compare(const Report& before, const Report& after) {
   add_parts(diff.parts, before, &PartChange::before);
   add_parts(diff.parts, after, &PartChange::after);
   std::erase_if(diff.parts, [](const PartChange& part) { return !part.before && !part.after; });
+  if (may_have_idled(diff)) {
+    diff.notices.emplace_back(
+        "The second run allocated less than a twentieth as often as the first. Unless the fix does that, it had less "
+        "work and proves nothing: run it under the same load.");
+  }
   if (count(diff, Status::kGone) && diff.after.duration < diff.before.duration / 2) {
     diff.notices.emplace_back(
         "The second run is less than half as long as the first, so a slow leak may not show yet.");

@@ -30,6 +30,7 @@ struct RunSummary {
   Duration duration{};
   size_t processes = 0;
   uint64_t resident_bytes = 0;
+  uint64_t late_allocations = 0;
 };
 
 struct Diff {

@@ -92,19 +92,35 @@ void show_scope(Page& page, const ScopeUse& scope) {
   page.line(3, scope.growing ? text + ", only grows" : text, scope.growing ? kRed : kPlain);
 }
 
+bool are_partly_untouched(const ProcessReport& process) {
+  uint64_t asked = 0, resident = 0;
+  for (const Holding& holding : process.holdings) {
+    if (holding.space == "host") asked += holding.bytes - std::min(holding.bytes, holding.borrowed_bytes);
+  }
+  for (const Account& account : process.accounts) {
+    for (const Part& part : account.parts) resident += account.space == "host" && part.name == "engine_objects" ? part.bytes : 0;
+  }
+  return resident && asked > resident + std::max(8 * kMiB, resident / 10);
+}
+
 void show_process(Page& page, const ProcessReport& process, const Report& report) {
   page.gap();
   page.line(0, strf("Process {}: {}", process_name(process, report), short_command(process.process.command)), kBold);
   const bool open = process.ending == record::Ending::kOpen && !process.is_running &&
                     process.fate.how != record::Fate::How::kLeftRunning;
+  const std::string end = !open                                            ? ""
+                          : process.fate.how == record::Fate::How::kSignal ? strf("; ended by signal {}", process.fate.number)
+                                                                           : "; no normal exit is recorded";
   page.line(2, strf("{} resident{}, peak {}{}", format_size(process.resident_bytes),
                     process.resident_at_attach ? "" : " after " + format_time(process.duration),
-                    format_size(process.peak_resident_bytes), open ? "; no normal exit is recorded" : ""));
+                    format_size(process.peak_resident_bytes), end));
   for (const Account& account : process.accounts) show_account(page, account);
   if (!process.models.empty()) page.line(2, "Models");
   show_related(page, process.models);
-  if (!process.holdings.empty())
-    page.line(2, process.resident_at_attach ? "Live objects from after the attach" : "Live objects");
+  if (!process.holdings.empty()) {
+    page.line(2, strf("Live objects{}{}", process.resident_at_attach ? " from after the attach" : "",
+                      are_partly_untouched(process) ? ", by what they asked for; not all of it is resident" : ""));
+  }
   page.some(3, process.holdings, kMostRows, [&](const Holding& holding) { show_holding(page, holding); });
   if (!process.census.empty()) page.line(2, "Who holds the rest");
   page.some(3, process.census, kMostFindings, [&](const Finding& entry) {

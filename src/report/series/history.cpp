@@ -1,6 +1,7 @@
 #include "report/series/history.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <numeric>
 
 #include "report/series/trend.hpp"
@@ -77,7 +78,9 @@ History::History(const record::ProcessRecording& recording) : recording_(recordi
   const std::vector<Duration>& times = recording.times;
   const size_t last = times.empty() ? 0 : times.size() - 1;
   last_at_work_ = last;
-  if (recording.ending == record::Ending::kExited && !times.empty()) {
+  // After Ctrl-C, a runtime cleans up and then lets the signal end it.
+  const bool was_asked_to_end = recording.fate.how == record::Fate::How::kSignal && recording.fate.number == SIGINT;
+  if ((recording.ending == record::Ending::kExited || was_asked_to_end) && !times.empty()) {
     using namespace std::chrono_literals;
     // The last walk holds the exit up.
     Duration end = times.back();
@@ -122,6 +125,19 @@ size_t History::find_settled_sample() const {
 
 std::vector<size_t> History::settled_samples(size_t count) const {
   return samples_between(settled_ + 1 - std::min(count, settled_ + 1), settled_ + 1);
+}
+
+uint64_t History::allocations_after_warm_up() const {
+  const std::vector<Duration>& times = recording_.times;
+  if (times.empty()) return 0;
+  const auto warm = static_cast<size_t>(std::ranges::lower_bound(times, times[last_at_work_] / 3) - times.begin());
+  uint64_t count = 0;
+  for (const Series& series : recording_.series) {
+    if (series.key.subject != Subject::kFigure || series.key.type != record::kActivity) continue;
+    const std::vector<Reading> ends = series.at(std::array{std::min(warm, last_at_work_), last_at_work_});
+    count += ends.back().count - std::min(ends.back().count, ends.front().count);
+  }
+  return count;
 }
 
 const Series* History::figure(std::string_view type) const {

@@ -39,6 +39,9 @@ class History {
   // A few hundred samples up to the settled one, busy or not. They lie closer together towards the end.
   const std::vector<size_t>& wall_samples() const { return wall_samples_; }
 
+  // The objects made and the blocks sampled, after the first third of the time.
+  uint64_t allocations_after_warm_up() const;
+
   // The last sample before the process began to exit, and up to `count - 1` before it, in rising order.
   std::vector<size_t> settled_samples(size_t count) const;
   record::Reading settled(const record::Series& series) const { return series.at(settled_samples(1)).back(); }

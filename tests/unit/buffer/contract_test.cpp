@@ -210,7 +210,7 @@ TEST_F(Buffers, CollectFreesTheMemoryAndKeepsTheHandle) {
       EXPECT_EQ(buffer.collect(), 0);
       EXPECT_TRUE(buffer.is_open());
       EXPECT_EQ(scope.usage(space).live_bytes, 0);
-      EXPECT_EQ(figures(space).general_bytes, before);
+      EXPECT_LE(figures(space).general_bytes, before);  // an idle cache may have gone meanwhile
       EXPECT_REFUSED(buffer.lease(), TENURE_COLLECTED);
       EXPECT_REFUSED(buffer.view(0, 1).fill(0), TENURE_COLLECTED);
       scope.set_budget(bytes - 1, space);

@@ -26,7 +26,12 @@ public final class TenureExtension implements BeforeTestExecutionCallback, After
   public void afterEach(ExtensionContext test) {
     EngineCheck[] check = test.getStore(OURS).remove(OURS, EngineCheck[].class);
     if (check != null && test.getExecutionException().isEmpty()) {
-      check[0].close();
+      try {
+        check[0].close();
+      } catch (AssertionError alive) {
+        String wayOut = "If they are meant to stay, as in a bounded cache, give the test @Tag(\"tenure-keeps\").";
+        throw new AssertionError(alive.getMessage() + "\n" + wayOut);
+      }
     }
   }
 }
