@@ -30,15 +30,17 @@ need_arm() {
 
 # test_arm RESULTS [CTEST_ARGUMENT...]: once for each size of page.
 test_arm() {
-  local bytes status=0 build="${root:?}/build/arm"
+  local bytes left_out=() status=0 build="${root:?}/build/arm"
   need_arm
   cmake -S "$root" -B "$build" -G Ninja --log-level WARNING --toolchain "$root/cmake/Emulated.cmake" -DTENURE_TESTS=ON \
     -DTENURE_CACHE="$TENURE_CACHE" -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache >/dev/null &&
     cmake --build "$build" --target emulated >&2 || return
   for bytes in 4096 16384 65536; do
+    # These fail each allocation in a child of its own, which takes the emulator minutes.
+    ((bytes == 4096)) || left_out=(--exclude-regex '_faults\.')
     QEMU_PAGESIZE=$bytes QEMU_LD_PREFIX="$TENURE_CACHE/debian/arm-aarch64" "$root/scripts/emulated.sh" \
-      ctest --test-dir "$build" --parallel "$(nproc)" --timeout 600 --output-on-failure --no-tests=error \
-      --output-junit "${1%.xml}-$bytes.xml" "${@:2}" || status=1
+      ctest --test-dir "$build" --parallel "$(nproc)" --timeout 1800 --output-on-failure --no-tests=error \
+      --output-junit "${1%.xml}-$bytes.xml" "${left_out[@]}" "${@:2}" || status=1
   done
   return $status
 }

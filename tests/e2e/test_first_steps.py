@@ -10,7 +10,11 @@ from watching import watch
 
 def test_a_diff_doubts_a_run_that_had_no_work(tmp_path):
     worker = [sys.executable, ROOT / "examples/monitor/worker.py"]
-    runs = {"before": [*worker, "--leak"], "after": worker, "idle": [sys.executable, "-c", "import time; time.sleep(4)"]}
+    runs = {
+        "before": [*worker, "--leak"],
+        "after": worker,
+        "idle": [sys.executable, "-c", "import time; time.sleep(4)"],
+    }
     for name, command in runs.items():
         assert tenure("run", "-o", tmp_path / name, "--", *command).returncode == 0
     assert "may have been idle" in tenure("diff", tmp_path / "before", tmp_path / "idle").stdout.splitlines()[0]

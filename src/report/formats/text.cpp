@@ -98,7 +98,8 @@ bool are_partly_untouched(const ProcessReport& process) {
     if (holding.space == "host") asked += holding.bytes - std::min(holding.bytes, holding.borrowed_bytes);
   }
   for (const Account& account : process.accounts) {
-    for (const Part& part : account.parts) resident += account.space == "host" && part.name == "engine_objects" ? part.bytes : 0;
+    for (const Part& part : account.parts)
+      resident += account.space == "host" && part.name == "engine_objects" ? part.bytes : 0;
   }
   return resident && asked > resident + std::max(8 * kMiB, resident / 10);
 }
@@ -108,9 +109,10 @@ void show_process(Page& page, const ProcessReport& process, const Report& report
   page.line(0, strf("Process {}: {}", process_name(process, report), short_command(process.process.command)), kBold);
   const bool open = process.ending == record::Ending::kOpen && !process.is_running &&
                     process.fate.how != record::Fate::How::kLeftRunning;
-  const std::string end = !open                                            ? ""
-                          : process.fate.how == record::Fate::How::kSignal ? strf("; ended by signal {}", process.fate.number)
-                                                                           : "; no normal exit is recorded";
+  const std::string end = !open ? ""
+                          : process.fate.how == record::Fate::How::kSignal
+                              ? strf("; ended by signal {}", process.fate.number)
+                              : "; no normal exit is recorded";
   page.line(2, strf("{} resident{}, peak {}{}", format_size(process.resident_bytes),
                     process.resident_at_attach ? "" : " after " + format_time(process.duration),
                     format_size(process.peak_resident_bytes), end));
