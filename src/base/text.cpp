@@ -37,6 +37,13 @@ std::string format_erased(fmt::string_view pattern, fmt::format_args arguments) 
   return fmt::vformat(pattern, arguments);
 }
 
+void append_utf8(std::string& text, uint32_t point) {
+  const int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+  text += static_cast<char>(following ? 0xff80 >> following | point >> 6 * following : point);
+  for (int shift = 6 * (following - 1); shift >= 0; shift -= 6)
+    text += static_cast<char>(0x80 | (point >> shift & 0x3f));
+}
+
 std::string valid_utf8(std::string_view text) {
   std::string result;
   while (!text.empty()) {

@@ -22,6 +22,8 @@ std::string strf(fmt::format_string<Args...> pattern, Args&&... arguments) {
 #endif
 }
 
+void append_utf8(std::string& text, uint32_t point);
+
 // Replaces each byte that is not part of valid UTF-8 with U+FFFD.
 std::string valid_utf8(std::string_view text);
 

@@ -16,13 +16,6 @@ constexpr size_t kLongestNumber = 64;
 // From this many digits on, a spreadsheet saves a number rounded, as 1.23457E+11.
 constexpr size_t kRoundedDigits = 12;
 
-void append_utf8(std::string& text, uint32_t point) {
-  const int following = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-  text += static_cast<char>(following ? 0xff80 >> following | point >> 6 * following : point);
-  for (int shift = 6 * (following - 1); shift >= 0; shift -= 6)
-    text += static_cast<char>(0x80 | (point >> shift & 0x3f));
-}
-
 std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit = [&](size_t at) -> uint32_t {
     if (at + 1 >= bytes.size()) return 0xfffd;

@@ -6,6 +6,7 @@
 
 #include "agent/sampling/address_space.hpp"
 #include "agent/sampling/allocator_figures.hpp"
+#include "base/arithmetic.hpp"
 #include "base/cgroup.hpp"
 #include "base/files.hpp"
 #include "base/glibc_heap.hpp"
@@ -26,9 +27,7 @@ constexpr int kRestFactorWhenStale = 150;
 
 bool is_cancelled() { return !hook::recorder()->may_go_on(); }
 
-uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
-
-uint64_t distance(uint64_t one, uint64_t other) { return less(one, other) + less(other, one); }
+uint64_t distance(uint64_t one, uint64_t other) { return saturating_sub(one, other) + saturating_sub(other, one); }
 
 struct ResidentPages {
   std::array<uint64_t, kUses> resident{};
@@ -68,7 +67,7 @@ MallocPages ask_allocator(const ResidentPages& pages) {
   const AllocatorFigures figures = allocator_figures();
   const uint64_t resident = std::min(pages.resident[kHeap] + pages.resident[kAllocator] + pages.resident[kUnknown],
                                      figures.in_use + figures.free);
-  return {std::min(resident, figures.in_use), less(resident, figures.in_use)};
+  return {std::min(resident, figures.in_use), saturating_sub(resident, figures.in_use)};
 }
 
 // Under the tightest of the container's limit and the process's own. Zero for both if there is none.
@@ -81,7 +80,7 @@ record::Reading room_left(const std::string& status) {
     take(container->limit_bytes, container->available_bytes);
   for (const auto& [resource, figure] : {std::pair(RLIMIT_AS, "VmSize:"), std::pair(RLIMIT_DATA, "VmData:")}) {
     if (rlimit limit{}; getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-      take(limit.rlim_cur, less(limit.rlim_cur, keyed_number(status, figure).value_or(0)));
+      take(limit.rlim_cur, saturating_sub(limit.rlim_cur, keyed_number(status, figure).value_or(0)));
   }
   return room;
 }
@@ -106,7 +105,7 @@ class Surveyor final : public record::Source {
     counted_ = 0;
     for (const auto& [key, reading] : snapshot.rows) {
       if (key.subject == record::Subject::kObjects && key.space == "host")
-        counted_ += less(reading.bytes, reading.young_bytes);
+        counted_ += saturating_sub(reading.bytes, reading.young_bytes);
     }
     if (pending_) latest_ = *std::exchange(pending_, std::nullopt);
     if (!latest_.resident) return;
@@ -171,7 +170,7 @@ class Surveyor final : public record::Source {
   std::optional<Survey> survey() {
     const std::string status = proc::status();
     const auto figure = [&](const char* key) { return keyed_number(status, key).value_or(0); };
-    Survey found{figure("VmRSS:"), less(figure("Threads:"), 1), figure("RssFile:") + figure("RssShmem:"),
+    Survey found{figure("VmRSS:"), saturating_sub(figure("Threads:"), 1), figure("RssFile:") + figure("RssShmem:"),
                  figure("RssShmem:")};
     found.room = room_left(status);
     if (has_forked_) found.proportional = proc::proportional_bytes();
@@ -188,7 +187,7 @@ class Surveyor final : public record::Source {
     uint64_t anonymous = 0;
     for (const uint64_t part : pages->resident) anonymous += part;
     // The anonymous pages outside anonymous regions are written copies of a file's pages, such as relocations.
-    found.written_files = pages->is_whole ? less(figure("RssAnon:"), anonymous) : 0;
+    found.written_files = pages->is_whole ? saturating_sub(figure("RssAnon:"), anonymous) : 0;
     found.files += pages->resident[kModuleData] + pages->resident[kOwn] + found.written_files;
     found.unknown_regions = pages->unknown_regions;
     return is_cancelled() ? std::nullopt : std::optional(found);
@@ -199,14 +198,14 @@ class Surveyor final : public record::Source {
     const uint64_t resident = pages.resident[kHeap];
     const uint64_t change = distance(resident, walk_.resident) + distance(counted_, walk_.counted);
     if (change < process_resident / 50 && Clock::now() - walk_.time < 60s) {
-      return {less(walk_.found.live + resident, walk_.resident), walk_.found.free};
+      return {saturating_sub(walk_.found.live + resident, walk_.resident), walk_.found.free};
     }
     MallocPages found;
     for (const auto& [heap, heap_resident] : pages.heaps) {
       // Nothing is claimed to be free in a heap that changed too fast to walk.
       const uint64_t in_use = glibc_heap::bytes_in_use(heap.begin, heap.end, is_cancelled).value_or(heap_resident);
       found.live += std::min(heap_resident, in_use);
-      found.free += less(heap_resident, in_use);
+      found.free += saturating_sub(heap_resident, in_use);
     }
     if (!is_cancelled()) walk_ = {resident, counted_, found, Clock::now()};
     return found;

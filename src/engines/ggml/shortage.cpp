@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "base/arithmetic.hpp"
 #include "base/cgroup.hpp"
 #include "base/text.hpp"
 #include "engines/hooking.hpp"
@@ -10,8 +11,6 @@ namespace tenure::engines::ggml {
 namespace {
 
 constexpr size_t kMostHolders = 8;
-
-uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
 
 uint64_t held_in(const std::string& space, record::Level level) {
   uint64_t bytes = 0;
@@ -34,7 +33,7 @@ void add_holders(const std::string& space, std::optional<Room> room, std::vector
   const uint64_t objects = held_in(space, record::Level::kObject);
   const uint64_t process = std::max(objects, held_in(space, record::Level::kDriver));
   if (process > objects) parties.push_back({"held by this process's other allocations", "", "", process - objects});
-  if (const uint64_t others = less(less(room->total_bytes, room->free_bytes), process))
+  if (const uint64_t others = saturating_sub(saturating_sub(room->total_bytes, room->free_bytes), process))
     parties.push_back({"held by the context, and other processes", "", "", others});
 }
 
@@ -63,7 +62,7 @@ void Shortage::measure_tensors(void* context, uint64_t asked) {
     (layer ? layer_bytes[*layer] : other_bytes) += size;
     sum += size;
   }
-  tried[{space, role}] += less(sum, asked);
+  tried[{space, role}] += saturating_sub(sum, asked);
 }
 
 std::optional<Room> room_for(const Shortage& shortage) {
@@ -78,7 +77,7 @@ std::optional<Room> room_for(const Shortage& shortage) {
   if (device && measure) measure(device, &free, &total);
   if (!total) return std::nullopt;
   // A Vulkan driver may not say what is in use.
-  return Room{std::min<uint64_t>(free, less(total, held_in(shortage.space, record::Level::kDriver))), total};
+  return Room{std::min<uint64_t>(free, saturating_sub(total, held_in(shortage.space, record::Level::kDriver))), total};
 }
 
 void report(const Shortage& shortage, const record::Type& type, std::string_view name, std::optional<Room> room,

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/arithmetic.hpp"
 #include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/detectors/detectors.hpp"
@@ -19,8 +20,6 @@ struct Contribution {
   Reading excess;
   uint64_t at_end;
 };
-
-uint64_t less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
 
 // The level that it was above for three quarters of the time.
 uint64_t usual_of(std::vector<Reading> readings) {
@@ -71,7 +70,8 @@ void find_peak(Analysis& analysis) {
   const record::Series* anonymous = history.figure(record::kAnonymous);
   const uint64_t anonymous_peak = anonymous ? std::ranges::max(anonymous->at(high), {}, &Reading::bytes).bytes : 0;
   const bool is_of_files =
-      anonymous_peak && less(anonymous_peak, usual_of(anonymous->at(history.wall_samples()))) < (peak - usual) / 4;
+      anonymous_peak &&
+      saturating_sub(anonymous_peak, usual_of(anonymous->at(history.wall_samples()))) < (peak - usual) / 4;
   std::vector<Contribution> sites;
   for (const SiteGroup& group : analysis.groups) {
     const record::SeriesKey& key = key_of(group);
@@ -81,7 +81,7 @@ void find_peak(Analysis& analysis) {
     const std::vector<const record::Series*> series = series_of(group);
     Contribution one{&group, std::ranges::max(sum_at(series, high), {}, &Reading::bytes),
                      sum_at(series, history.settled_samples(1)).back().bytes};
-    one.excess.bytes = less(one.excess.bytes, usual_of(sum_at(series, history.wall_samples())));
+    one.excess.bytes = saturating_sub(one.excess.bytes, usual_of(sum_at(series, history.wall_samples())));
     if (one.excess.bytes >= (peak - usual) / 8 && !is_told_elsewhere(analysis, one)) sites.push_back(one);
   }
   // An engine's objects lie in its blocks, so each line counts once.

@@ -1,4 +1,5 @@
 #include "runtimes/python/code_objects.hpp"
+#include "base/text.hpp"
 
 #include <algorithm>
 
@@ -27,12 +28,9 @@ Characters characters_of(const PythonLayout& layout, const char* object) {
           width, ascii};
 }
 
-void append_utf8(std::string& text, uint32_t code) {
-  // Python keeps each undecodable byte of a file name as a lone surrogate.
-  if (code < 0x80 || (code >= 0xDC80 && code <= 0xDCFF)) return text.push_back(static_cast<char>(code));
-  const int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text.push_back(static_cast<char>(0xFF80 >> following | code >> 6 * following));
-  for (int left = following; left-- > 0;) text.push_back(static_cast<char>(0x80 | (code >> 6 * left & 0x3F)));
+// Python keeps each undecodable byte of a file name as a lone surrogate.
+void append_character(std::string& text, uint32_t code) {
+  code >= 0xDC80 && code <= 0xDCFF ? text.push_back(static_cast<char>(code)) : append_utf8(text, code);
 }
 
 // Six bits in each byte, lowest first, and the sign in the lowest of all.
@@ -50,7 +48,7 @@ int64_t signed_number(std::string_view bytes) {
 std::string text_of(const PythonLayout& layout, const char* object) {
   const Characters characters = characters_of(layout, object);
   std::string text;
-  for (size_t at = 0; at < std::min<size_t>(characters.count, 1024); ++at) append_utf8(text, characters[at]);
+  for (size_t at = 0; at < std::min<size_t>(characters.count, 1024); ++at) append_character(text, characters[at]);
   return text;
 }
 
