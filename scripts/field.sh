@@ -34,6 +34,13 @@ install_target() {
   "$TENURE_CACHE/venv/bin/pip" install --quiet --target "$1" --requirement "$2" >&2
 }
 
+# install_memray FOLDER LIST: for the Python of the cache's folder that has the same name below memray/.
+install_memray() {
+  rm -rf "$1"
+  "$TENURE_CACHE/${1#"$TENURE_CACHE"/memray/}/bin/python" -m pip install --quiet --target "$1" \
+    --requirement "$2" >&2
+}
+
 # need_field NEED: one word of a pair's `needs`, which is the folder that it takes in $TENURE_CACHE.
 need_field() {
   local folder="$TENURE_CACHE/$1" name=${1#*/}
@@ -43,6 +50,8 @@ need_field() {
     jars/*) need_jars "$name" ;;
     field) need_conda torch && provide "$folder" "$deps/field.txt" install_over_torch ;;
     field-target) provide "$folder" "$deps/field-target.txt" install_target ;;
+    heaptrack) need_apt bench-run ;;
+    memray/*) provide "$folder" "$deps/field-memray.txt" install_memray ;;
     models/minilm) need_minilm || die "MiniLM could not be downloaded" ;;
     venv) need_venv ;;
     *) die "a pair needs '$1', which scripts/field.sh does not know" ;;
@@ -57,6 +66,10 @@ dev_field() {
   if [[ ${1-} == shapes ]]; then
     dev_build product shapes
     exec python "$root/tests/field/shapes.py" "${@:2}"
+  fi
+  if [[ ${1-} == peers ]]; then
+    runner="$root/tests/field/peers.py"
+    shift
   fi
   needs=$(python "$runner" --needs "$@")
   # What is not a list of needs is the help.

@@ -22,11 +22,11 @@ SECONDS_ALLOWED = 300
 WATCHER = os.path.abspath(os.environ.get("TENURE_COMMAND") or TENURE)
 
 
-def execute(pair: Pair, twin: str, prefix: list[str], log: Path) -> int:
+def execute(pair: Pair, twin: str, words: list[str], log: Path) -> int:
     """Returns the peak resident bytes of the largest process, as the kernel counted them."""
     with log.open("w") as output:
         process = subprocess.Popen(
-            [*prefix, *command(pair)],
+            words,
             cwd=pair.folder,
             env=environment(pair, twin),
             stdin=subprocess.DEVNULL,
@@ -54,7 +54,7 @@ def execute(pair: Pair, twin: str, prefix: list[str], log: Path) -> int:
 def watch(pair: Pair, twin: str, folder: Path) -> Any:
     recording = folder / f"{pair.name}.{twin}"
     shutil.rmtree(recording, ignore_errors=True)
-    execute(pair, twin, [WATCHER, "run", "-o", str(recording), "--"], Path(f"{recording}.txt"))
+    execute(pair, twin, [WATCHER, "run", "-o", str(recording), "--", *command(pair)], Path(f"{recording}.txt"))
     return json.loads(subprocess.check_output([WATCHER, "report", recording, "--format", "json"]))
 
 
@@ -84,7 +84,7 @@ def judge(pair: Pair, folder: Path) -> dict[str, bool]:
 def weigh(pair: Pair, folder: Path) -> dict[str, bool]:
     """Shows the truth beside what the fault costs with nobody watching."""
     truth = read_truth(pair.source)
-    faulty, healthy = (execute(pair, twin, [], folder / f"{pair.name}.{twin}.bare.txt") for twin in TWINS)
+    faulty, healthy = (execute(pair, twin, command(pair), folder / f"{pair.name}.{twin}.bare.txt") for twin in TWINS)
     row(pair.name, [f"{size / MIB:.0f}" for size in (faulty, healthy, faulty - healthy, truth.least_bytes)])
     return {}
 
@@ -94,6 +94,23 @@ def totals(results: dict[Pair, dict[str, bool]]) -> None:
     print()
     for name, group in (groups | {"total": list(results.values())}).items():
         row(name, [f"{sum(marks.get(column, False) for marks in group)}/{len(group)}" for column in COLUMNS])
+
+
+def choose(parser: argparse.ArgumentParser, names: list[str]) -> list[Pair]:
+    words = {pair: {pair.name, pair.language, *(["quick"] if pair.quick else [])} for pair in all_pairs()}
+    if unknown := set(names).difference(*words.values()):
+        parser.error(f"there is no pair named '{min(unknown)}'; try one of: {' '.join(pair.name for pair in words)}")
+    return [pair for pair in words if not names or words[pair] & set(names)]
+
+
+def needs_of(pairs: list[Pair]) -> list[str]:
+    return sorted({need for pair in pairs for need in pair.needs})
+
+
+def write_models(pairs: list[Pair]) -> None:
+    call(sys.executable, HERE / "models.py", MODELS)
+    if "models/minilm" in needs_of(pairs):
+        call(CACHE / "field/bin/python", HERE / "text_models.py", MODELS, CACHE / "models/minilm")
 
 
 def main() -> int:
@@ -106,18 +123,12 @@ def main() -> int:
     parser.add_argument("--needs", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
 
-    words = {pair: {pair.name, pair.language, *(["quick"] if pair.quick else [])} for pair in all_pairs()}
-    if unknown := set(options.names).difference(*words.values()):
-        parser.error(f"there is no pair named '{min(unknown)}'; try one of: {' '.join(pair.name for pair in words)}")
-    pairs = [pair for pair in words if not options.names or words[pair] & set(options.names)]
-    needs = sorted({need for pair in pairs for need in pair.needs})
+    pairs = choose(parser, options.names)
     if options.needs:
-        print(*needs)
+        print(*needs_of(pairs))
         return 0
 
-    call(sys.executable, HERE / "models.py", MODELS)
-    if "models/minilm" in needs:
-        call(CACHE / "field/bin/python", HERE / "text_models.py", MODELS, CACHE / "models/minilm")
+    write_models(pairs)
     row("", ["faulty", "healthy", "extra", "truth"] if options.bare else [*COLUMNS, "findings"])
     results, status = {}, 0
     with tempfile.TemporaryDirectory() as scratch:
