@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -13,12 +14,16 @@ import profilers
 from djl_support import TORCH
 from onnx_models import write_models
 from paired import Command, cpu_seconds, show_ratios
-from support import CACHE, MIB, MINILM, PROGRAMS, ROOT, TENURE
+from support import CACHE, MIB, MINILM, PROGRAMS, ROOT
 from tiny_llama import write_tiny_llama
 from watching import SOURCES, compile_java
 
 HERE = Path(__file__).parent
 LOOP_SECONDS = 4
+
+
+def peak_of(command: Command) -> int:
+    return int(subprocess.run([str(word) for word in command], capture_output=True, check=True).stdout)
 
 
 class Benchmark:
@@ -36,7 +41,7 @@ class Benchmark:
         return [*self.jvm, "EmbeddingService", "--model", MINILM, "--requests", 250]
 
     def watched(self, command: Command) -> Command:
-        return [TENURE, "run", "-o", tempfile.mkdtemp(dir=self.scratch), "--", *command]
+        return profilers.tenure(command, Path(tempfile.mkdtemp(dir=self.scratch)))
 
     def compare(self, label: str, command: Command, target: float, variables: Mapping[str, str] | None = None) -> None:
         environment = {**os.environ, **(variables or {})}
@@ -59,9 +64,7 @@ class Benchmark:
     def churn(self) -> None:
         command = ["java", "-XX:MaxDirectMemorySize=256m", *self.jvm[1:], "DirectChurn", 300_000]
         self.compare("Java, direct buffers of 64 KiB", command, 1.05)
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        ratio = profilers.cost_over(command, profilers.with_async_profiler(command, folder))
-        print(f"{'the same, async-profiler':48} {ratio:.3f}x", flush=True)
+        profilers.compare_tools("the same", command, [profilers.async_profiler], self.scratch)
 
     def python(self) -> None:
         self.compare("Python, MiniLM, leaking", self.python_service, 1.02)
@@ -83,7 +86,7 @@ class Benchmark:
     def memory(self) -> None:
         for objects in (1, 1_000_000):
             command = [PROGRAMS / "ort_client", self.scratch, "many", objects]
-            extra = int(profilers.output_of(*self.watched(command))) - int(profilers.output_of(*command))
+            extra = peak_of(self.watched(command)) - peak_of(command)
             allowed = 16 * MIB + 100 * objects
             label, verdict = f"agent's memory, {objects:,} live", "met" if extra <= allowed else "MISSED"
             print(f"{label:48} {extra / MIB:.1f} MiB  target {allowed / MIB:.1f} MiB: {verdict}")
