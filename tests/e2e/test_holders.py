@@ -12,6 +12,7 @@ import time
 
 import dotnet_support
 import pytest
+from made_recordings import leak, service
 from pythons import VERSIONS, python_of
 from support import CACHE, MIB, PROGRAMS, TENURE, line_of, report, tenure
 from watching import JAVA_25, ORT_JARS, SOURCES, compile_java, watch
@@ -101,6 +102,18 @@ def test_java_caches_and_garbage_are_no_leak(tmp_path, java):
     assert watched.report["verdict"] == "steady"
     assert_will_reach(at(watched, JAVA, "caffeine"), 2000 * MIB / 16)
     assert_will_reach(at(watched, JAVA, "guava"), 1000 * MIB / 4)
+
+
+@pytest.mark.parametrize(
+    ("early", "kind"),
+    [
+        pytest.param((25 * MIB, 55), "filling", id="entries were added during the first walk"),
+        pytest.param((40 * MIB, 100), "leak", id="the entries themselves grow"),
+    ],
+)
+def test_a_bound_excuses_only_growth_in_the_number_of_entries(tmp_path, early, kind):
+    made = service(leak()).walk(4, 1, *early, limit=1000).walk(10, 1, 100 * MIB, 100, limit=1000)
+    assert [one["kind"] for one in report(made.save(tmp_path))["findings"]] == [kind]
 
 
 def test_a_python_whose_threads_cannot_be_stopped_gives_unknown(tmp_path):

@@ -49,7 +49,7 @@ bool do_entries_grow(const Sighting& first, const Sighting& last) {
     return static_cast<double>(std::ranges::max(one.holders, {}, &Holder::bytes).bound.size);
   };
   const auto at_first = static_cast<double>(bytes_when_full(first));
-  const double tolerance = std::max(1.5, entries(last) / std::max(1.0, entries(first)));
+  const double tolerance = 1.5 * std::max(1.0, entries(last) / std::max(1.0, entries(first)));
   return at_first > 0 && static_cast<double>(bytes_when_full(last)) > at_first * tolerance;
 }
 
