@@ -56,10 +56,11 @@ void refuse_unknown_options(const CLI::App& parser) {
     const std::vector<std::string> words = given->remaining();
     if (words.empty() || !words.front().starts_with("--") || words.front() == "--") continue;
     const std::string name = words.front().substr(0, words.front().find('='));
-    const std::vector<const CLI::App*> owners =
-        parser.get_subcommands([&](const CLI::App* other) { return other->get_option_no_throw(name) != nullptr; });
-    throw InputError(strf("{} has no option {}{} (see --help)", given->get_name(), printable(name),
-                          owners.empty() ? "" : "; " + owners.front()->get_name() + " has"));
+    std::string owners;
+    for (const CLI::App* other : parser.get_subcommands({})) {
+      if (other->get_option_no_throw(name)) owners += (owners.empty() ? "; it belongs to " : ", ") + other->get_name();
+    }
+    throw InputError(strf("{} has no option {}{} (see --help)", given->get_name(), printable(name), owners));
   }
 }
 

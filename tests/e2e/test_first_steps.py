@@ -44,7 +44,7 @@ def test_a_quiet_run_leaves_a_folder_only_when_it_fails(tmp_path, status):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--format", "html", "--", "true"], "run has no option --format; report has (see --help)"),
+        (["--port", "80", "--", "true"], "run has no option --port; it belongs to serve (see --help)"),
         (["--quite", "--", "true"], "run has no option --quite (see --help)"),
         (["python", "--version"], "go after --"),
     ],

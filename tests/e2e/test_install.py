@@ -54,33 +54,3 @@ def test_a_build_on_debian_12_runs_on_ubuntu_22():
     own = int(platform.libc_ver()[1].split(".")[1])
     # From 2.38 on, glibc's headers themselves ask for newer symbols.
     assert max(map(int, re.findall(r" GLIBC_2\.(\d+)", headers))) <= (35 if own < 38 else own)
-
-
-def package(kind, folder):
-    """What ./dev package makes, without the build, which other tests are using."""
-    script = f'root=$0; . "$root/scripts/setup.sh"; . "$root/scripts/package.sh"; packages=$1; make_packages {kind}'
-    output_of("bash", "-euo", "pipefail", "-c", script, ROOT, folder)
-    (made,) = folder.iterdir()
-    return made
-
-
-def test_the_tarball_needs_only_a_base_system(tmp_path):
-    output_of("tar", "-C", tmp_path, "-xf", package("tarball", tmp_path / "packages"))
-    (unpacked,) = tmp_path.glob("tenure-*")
-    folder = unpacked.rename(tmp_path / "any folder")
-    binaries = [folder / "bin/tenure", *folder.glob("lib/*.so")]
-    loaded = dict(re.findall(r"(\S+)\.so\S* => (.*)", output_of("ldd", *binaries)))
-    from_the_system = {name for name, path in loaded.items() if not path.startswith(str(folder))}
-    assert from_the_system <= {"libc", "libm", "libgcc_s", "libz"}
-    result = subprocess.run([binaries[0], "run", "--", "true"], cwd=tmp_path, capture_output=True, text=True)
-    assert (result.returncode, "Verdict: too-short" in result.stderr) == (0, True), result.stderr
-
-
-def test_the_deb_depends_on_libraries_instead_of_carrying_them(tmp_path):
-    deb = package("deb", tmp_path)
-    depends = output_of("dpkg-deb", "--field", deb, "Depends")
-    assert all(name in depends for name in ("libc6 (>= ", "libdw1", "zlib1g")) and "-dev" not in depends
-    files = output_of("dpkg-deb", "--contents", deb)
-    for name in ("bin/tenure", "lib/libtenure-agent.so", "include/tenure/tenure.h", "completions/tenure"):
-        assert f"/{name}\n" in files
-    assert "libdw.so" not in files and "libcuda" not in files

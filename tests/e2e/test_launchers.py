@@ -92,8 +92,8 @@ def test_the_program_starts_as_under_the_command(launcher, locale, monkeypatch):
     with open(__file__) as passed:
         options = {"input": b"input\n", "pass_fds": [passed.fileno()], "preexec_fn": as_under_nohup, "status": 7}
         real, launched = (
-            run(*command, "run", "--quiet", "--", "bash", "-c", INHERITED, "bash", *arguments, **options)
-            for command in ([TENURE], launcher)
+            run(*command, "run", "--quiet", "-o", folder, "--", "bash", "-c", INHERITED, "bash", *arguments, **options)
+            for command, folder in (([TENURE], "real"), (launcher, "launched"))
         )
     assert b"[two words][][gr\xc3\xb6\xc3\x9fe][\xff\xfe]" in real.stdout
     assert (launched.stdout, launched.stderr) == (real.stdout, real.stderr)
