@@ -11,8 +11,8 @@ import sys
 import time
 
 import dotnet_support
+import made_recordings
 import pytest
-from made_recordings import leak, service
 from pythons import VERSIONS, python_of
 from support import CACHE, MIB, PROGRAMS, TENURE, line_of, report, tenure
 from watching import JAVA_25, ORT_JARS, SOURCES, compile_java, watch
@@ -112,7 +112,8 @@ def test_java_caches_and_garbage_are_no_leak(tmp_path, java):
     ],
 )
 def test_a_bound_excuses_only_growth_in_the_number_of_entries(tmp_path, early, kind):
-    made = service(leak()).walk(4, 1, *early, limit=1000).walk(10, 1, 100 * MIB, 100, limit=1000)
+    made = made_recordings.service(made_recordings.leak())
+    made.walk(4, 1, *early, limit=1000).walk(10, 1, 100 * MIB, 100, limit=1000)
     assert [one["kind"] for one in report(made.save(tmp_path))["findings"]] == [kind]
 
 
