@@ -17,10 +17,14 @@ uint64_t require_room(uint64_t wanted) {
   return room;
 }
 
-void require_readable_memory() {
+bool can_read_memory() {
   const uintptr_t word = 0;
   uintptr_t copy = 0;
-  if (!system::read_memory(reinterpret_cast<uintptr_t>(&word), &copy, sizeof copy))
+  return system::read_memory(reinterpret_cast<uintptr_t>(&word), &copy, sizeof copy) != 0;
+}
+
+void require_readable_memory() {
+  if (!can_read_memory())
     throw GaveUp("The process may not read its own memory: the system denies it process_vm_writev.");
 }
 

@@ -1,4 +1,4 @@
-// What a walk needs of the process. Each check throws GaveUp.
+// What a walk needs of the process. Each `require` throws GaveUp.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,7 @@ struct GaveUp : std::runtime_error {
 uint64_t require_room(uint64_t wanted = 0);
 
 // A sandbox or an emulator may fail every read. No pointer would be seen then, and all would seem lost.
+bool can_read_memory();
 void require_readable_memory();
 
 }  // namespace tenure::holders

@@ -26,6 +26,8 @@ struct HeapWalker {
   void (*collect)(holders::Search& search) = nullptr;
   // What was left by the last collection of any kind, or zero. It takes no lock.
   uint64_t (*surviving_bytes)() = nullptr;
+  // The runtime reads its objects for the walk, which then needs no system::read_memory.
+  bool reads_own_heap = false;
 };
 
 struct Runtime {

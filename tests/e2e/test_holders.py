@@ -212,13 +212,17 @@ def deny_reading_own_memory():
     assert prctl(set_seccomp, filter_mode, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
 
 
-@pytest.mark.parametrize("runtime", ["native", "java"])
-def test_a_process_that_cannot_read_its_own_memory_gives_unknown_and_the_reason(tmp_path, request, runtime):
-    command = [PROGRAMS / "shapes", "held"] if runtime == "native" else request.getfixturevalue(runtime)("faults")
-    watched = watch(tmp_path, *command, preexec_fn=deny_reading_own_memory)
+def test_a_process_that_cannot_read_its_own_memory_gives_unknown_and_the_reason(tmp_path):
+    watched = watch(tmp_path, PROGRAMS / "shapes", "held", preexec_fn=deny_reading_own_memory)
     holders = [holder for leak in watched.findings("leak") for holder in leak["holders"]]
     assert (watched.status, {holder["state"] for holder in holders}) == (0, {"unknown"}), watched.stderr
     assert all("process_vm_writev" in holder["reason"] for holder in holders)
+
+
+def test_a_jvm_that_cannot_read_its_own_memory_gives_paths_but_calls_nothing_lost(tmp_path, java):
+    watched = watch(tmp_path, *java("faults"), preexec_fn=deny_reading_own_memory)
+    assert_fates(watched, JAVA, {"static": ("leak", "held", "Holders.SESSIONS"), "lost": ("leak", "unknown", "")})
+    assert "process_vm_writev" in at(watched, JAVA, "lost")["holders"][0]["reason"]
 
 
 def test_a_blocked_interpreter_is_left_alone(tmp_path):

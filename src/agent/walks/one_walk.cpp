@@ -154,7 +154,7 @@ class OneWalk {
   }
 
   void find_fates() {
-    holders::require_readable_memory();
+    if (walkers_.empty() || !walkers_.front()->reads_own_heap) holders::require_readable_memory();
     if (walkers_.empty() && std::ranges::count(anonymous_mappings(), Author::kRuntime, &Interval<Author>::value))
       throw GaveUp("The process has a managed heap that tenure cannot enter.");
     auto search = std::make_shared<holders::Search>(scan(), request_.own, request_.wants_keys);
@@ -165,10 +165,15 @@ class OneWalk {
     walkers_.empty() ? find_native_roots(*search) : walk_runtime(search, walkers_.front()->walk);
     const holders::Graph& graph = search->graph;
     const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph, sure_hops);
+    const bool sees_native_pointers = holders::can_read_memory();
     for (size_t at = 0; at < owners.size(); ++at) {
-      if (owners[at]) fates_[at] = fate_of(graph, *owners[at]);
-      if (owners[at] && fates_[at]->state == HolderState::kGarbage) fates_[at]->reason = search->why_no_collection;
+      if (!owners[at]) continue;
+      Holder fate = fate_of(graph, *owners[at]);
+      if (fate.state == HolderState::kGarbage) fate.reason = search->why_no_collection;
+      // A path is true in any case. Every other answer says that there is none.
+      if (sees_native_pointers || fate.state == HolderState::kHeld) fates_[at] = std::move(fate);
     }
+    holders::require_readable_memory();
     // Without a line, nothing tells a lost block from one of an allocator that keeps no pointer to it.
     for (size_t at = 0; at < fates_.size(); ++at) {
       if (!fates_[at] && targets_[at].series >= kFirstSizeClass && !graph.has_overflowed())

@@ -133,8 +133,13 @@ void in_vm(holders::Search& search) {
 #define TENURE_JAVA_ENTRIES(ENTRY) ENTRY(JNI_CreateJavaVM, create_vm, 3)
 TENURE_DEFINE_ENTRIES(TENURE_JAVA_ENTRIES, -1)
 
-extern constinit const Runtime kRuntime{
-    discover, capture, capture_async, collect, {is_present, in_vm<walk_heap>, 5, in_vm<collect_heap>, surviving_bytes},
-    entries,  join,    heap_range};
+extern constinit const Runtime kRuntime{discover,
+                                        capture,
+                                        capture_async,
+                                        collect,
+                                        {is_present, in_vm<walk_heap>, 5, in_vm<collect_heap>, surviving_bytes, true},
+                                        entries,
+                                        join,
+                                        heap_range};
 
 }  // namespace tenure::runtimes::java
