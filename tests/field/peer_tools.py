@@ -64,16 +64,8 @@ def tenure(pair: Pair, folder: Path) -> list[View]:
 def memray(pair: Pair, folder: Path) -> list[View]:
     python, *program = command(pair)
     tool = ["env", f"PYTHONPATH={CACHE / 'memray' / pair.needs[0]}", python, "-m", "memray"]
-    options = [
-        "--native",
-        "--trace-python-allocators",
-        "--follow-fork",
-        "--aggregate",
-        "--output",
-        str(folder / "data"),
-    ]
-    run_twin(pair, [*tool, "run", *options, *program], folder)
-    # Its reporters take minutes to name PyTorch's native frames, and only Python's are scored.
+    # Only Python's frames are scored, and --native would take minutes over importing PyTorch.
+    run_twin(pair, [*tool, "run", "--follow-fork", "--output", str(folder / "data"), *program], folder)
     readers = [importlib.import_module("memray").FileReader(path) for path in folder.glob("data*")]
     views = []
     for question in ("get_leaked_allocation_records", "get_high_watermark_allocation_records"):

@@ -52,7 +52,7 @@ def judge(pair: Pair, tool: Tool, folder: Path, tries: int = 2) -> set[str]:
     folder.mkdir(parents=True)
     try:
         views = tool.views(pair, folder)
-    except (RuntimeError, subprocess.SubprocessError) as error:
+    except (OSError, RuntimeError, subprocess.SubprocessError) as error:
         row(pair.name, ["-"] * len(COLUMNS), f"{tool.name}: did not run")
         print(error, file=sys.stderr)
         return judge(pair, tool, folder, tries - 1) if tries > 1 else set()
