@@ -44,8 +44,14 @@ class CudaBackend : public Backend {
  public:
   Address reserve(uint64_t bytes) final {
     CudaDevice::Hold hold(choose_device());
-    const Address address = take(Call(hold.device()), bytes);
-    if (address) holds_.emplace(address, std::move(hold));
+    const Call call(hold.device());
+    const Address address = take(call, bytes);
+    try {
+      if (address) holds_.emplace(address, std::move(hold));
+    } catch (const std::bad_alloc&) {
+      give(call, address, bytes);
+      throw;
+    }
     return address;
   }
 

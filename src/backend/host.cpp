@@ -32,7 +32,12 @@ class HostBackend final : public Backend {
 
   Address reserve(uint64_t bytes) override {
     const Address address = reserve_addresses(bytes, traits().group_bytes == kHugePage);
-    if (address) accessible_end_[address] = address;
+    try {
+      if (address) accessible_end_[address] = address;
+    } catch (const std::bad_alloc&) {
+      unreserve_addresses(address, bytes);
+      throw;
+    }
     return address;
   }
 

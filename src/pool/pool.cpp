@@ -188,9 +188,14 @@ BlockId Pool::find_or_add(const Order& order, uint32_t graph_lane) {
   if (!range) return kNoBlock;
   lowest_ = std::min(lowest_.load(), range->address);
   highest_ = std::max(highest_.load(), range->address + range->bytes);
-  keep_sweeping();
   peak_held_bytes_ = std::max(peak_held_bytes_, segments_.held_bytes());
-  return heap_.add(range->address, range->bytes, ready, {.segment = range->segment, .long_lived = long_lived});
+  try {
+    keep_sweeping();
+    return heap_.add(range->address, range->bytes, ready, {.segment = range->segment, .long_lived = long_lived});
+  } catch (...) {
+    segments_.remove(range->segment);  // without a block, nothing would ever use it or give it back
+    throw;
+  }
 }
 
 // A plain segment goes back only as a whole, so a small block must not keep a large one, least of all for long.

@@ -61,11 +61,17 @@ class Slabs::RegionBackend final : public backend::Backend {
     const uint64_t tag_bytes = live_bytes * sizeof(uint32_t);
     const uint64_t all = bytes + live_bytes + tag_bytes + round_up(bytes / kSlabBytes * sizeof(Slab), cpu::page_size());
     const Address base = bytes ? backend::reserve_addresses(all, /*huge_pages=*/false) : 0;
+    mapping_ = {base, all};
     // Readable from the start, so that any pointer into the region can be looked up.
     if (!base || mprotect(backend::to_pointer(base + bytes), all - bytes, PROT_READ) != 0) return;
     owner.region_ = {base, bytes, reinterpret_cast<std::atomic<SizeClass>*>(base + bytes),
                      reinterpret_cast<std::atomic<uint32_t>*>(base + bytes + live_bytes)};
     owner.slabs_ = reinterpret_cast<Slab*>(base + bytes + live_bytes + tag_bytes);
+  }
+
+  // Setting the pools up may fail half-way, and is tried again with each request.
+  ~RegionBackend() override {
+    if (mapping_.first) backend::unreserve_addresses(mapping_.first, mapping_.second);
   }
 
   Address reserve(uint64_t) override { return std::exchange(reserved_, true) ? 0 : owner_.region_.base; }
@@ -121,6 +127,7 @@ class Slabs::RegionBackend final : public backend::Backend {
   }
 
   Slabs& owner_;
+  std::pair<Address, uint64_t> mapping_;
   bool reserved_ = false;
   std::vector<bool> committed_;  // for each slab that is accessible
 };

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include <cstdlib>
+#include <fstream>
 
 #include "unit/heap/support.hpp"
 
@@ -38,6 +39,12 @@ namespace {
 
 enum Outcome { kSound = 10, kNeverFailed, kUnsound };
 
+uint64_t address_space() {
+  uint64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  return pages * static_cast<uint64_t>(getpagesize());
+}
+
 Outcome run_failing_at(long allocation, bool lasts) noexcept {
   start_once();
   const Handle scope = scope_in(lifetime::process_scope());
@@ -45,6 +52,7 @@ Outcome run_failing_at(long allocation, bool lasts) noexcept {
   std::vector<void*> blocks;
   blocks.reserve(1000);
   uint64_t expected = 0;
+  const uint64_t reserved = address_space();
 
   allocations_until_failure = allocation;
   failure_lasts = lasts;
@@ -60,7 +68,7 @@ Outcome run_failing_at(long allocation, bool lasts) noexcept {
   pool::host_arenas().move_on();
   for (const uint64_t bytes : {100, 5000}) request(bytes);
   const long left = std::exchange(allocations_until_failure, -1);
-  bool sound = live(scope) == expected;
+  bool sound = live(scope) == expected && address_space() < reserved + 8 * kMiB * kMiB;
 
   allocations_until_failure = left;
   for (void* block : blocks) sound &= Heap::free(block);
