@@ -30,17 +30,18 @@ need_arm() {
 
 # test_arm RESULTS [CTEST_ARGUMENT...]: once for each size of page.
 test_arm() {
-  local bytes left_out=() status=0 build="${root:?}/build/arm"
+  # These fail each allocation in a child of its own, which takes the emulator minutes, and for the heap half an hour.
+  local bytes left_out='^heap_faults\.' status=0 build="${root:?}/build/arm"
   need_arm
   cmake -S "$root" -B "$build" -G Ninja --log-level WARNING --toolchain "$root/cmake/Emulated.cmake" -DTENURE_TESTS=ON \
     -DTENURE_CACHE="$TENURE_CACHE" -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache >/dev/null &&
     cmake --build "$build" --target emulated >&2 || return
   for bytes in 4096 16384 65536; do
-    # These fail each allocation in a child of its own, which takes the emulator minutes.
-    ((bytes == 4096)) || left_out=(--exclude-regex '_faults\.')
-    QEMU_PAGESIZE=$bytes QEMU_LD_PREFIX="$TENURE_CACHE/debian/arm-aarch64" "$root/scripts/emulated.sh" \
+    ((bytes == 4096)) || left_out='_faults\.'
+    # With SVE, the emulator checks memcpy against its own 4 KiB pages, and faults on the rest of the loader's last one.
+    QEMU_CPU=neoverse-n1 QEMU_PAGESIZE=$bytes QEMU_LD_PREFIX="$TENURE_CACHE/debian/arm-aarch64" "$root/scripts/emulated.sh" \
       ctest --test-dir "$build" --parallel "$(nproc)" --timeout 1800 --output-on-failure --no-tests=error \
-      --output-junit "${1%.xml}-$bytes.xml" "${left_out[@]}" "${@:2}" || status=1
+      --output-junit "${1%.xml}-$bytes.xml" --exclude-regex "$left_out" "${@:2}" || status=1
   done
   return $status
 }
