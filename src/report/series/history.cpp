@@ -4,6 +4,7 @@
 #include <csignal>
 #include <numeric>
 
+#include "base/arithmetic.hpp"
 #include "report/series/trend.hpp"
 
 namespace tenure::report {
@@ -39,9 +40,9 @@ double old_count(const Reading& reading) {
   return static_cast<double>(reading.count - std::min(reading.count, reading.young_count));
 }
 
-double old_bytes(const Reading& reading) {
-  return static_cast<double>(reading.bytes - std::min(reading.bytes, reading.young_bytes));
-}
+uint64_t exact_old_bytes(const Reading& reading) { return saturating_sub(reading.bytes, reading.young_bytes); }
+
+double old_bytes(const Reading& reading) { return static_cast<double>(exact_old_bytes(reading)); }
 
 }  // namespace
 
@@ -172,7 +173,7 @@ std::vector<uint64_t> History::course_of(std::span<const Series* const> series) 
   std::erase_if(samples, [&](size_t sample) { return sample >= settled_; });
   samples.push_back(settled_);
   std::vector<uint64_t> course;
-  for (const Reading& reading : sum_at(series, samples)) course.push_back(static_cast<uint64_t>(old_bytes(reading)));
+  for (const Reading& reading : sum_at(series, samples)) course.push_back(exact_old_bytes(reading));
   return course;
 }
 
