@@ -49,13 +49,7 @@ bool Malloc::sweep() {
   return slabs_.sweep() || !emptied;
 }
 
-Usage Malloc::usage() const {
-  Usage all = slabs_.usage();
-  const Usage stock = caches_.stock();
-  all.used_bytes -= std::min(all.used_bytes, stock.used_bytes);
-  all.used_blocks -= std::min(all.used_blocks, stock.used_blocks);
-  return all;
-}
+Usage Malloc::usage() const { return caches_.usage(); }
 
 void Malloc::before_fork() {
   caches_.before_fork();

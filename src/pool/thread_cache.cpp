@@ -144,17 +144,18 @@ bool ThreadCaches::empty_all() {
   return complete;
 }
 
-Usage ThreadCaches::stock() const {
-  Usage stock;
+Usage ThreadCaches::usage() const {
+  // Under the lock, or what the sweeper takes from a cache in between would count as used.
   const std::lock_guard lock(mutex_);
+  Usage all = slabs_.usage();
   for (const ThreadCache* cache : caches_) {
     for (size_t size_class = 1; size_class < kClassCount; ++size_class) {
       const uint64_t count = cache->counts[size_class].load(std::memory_order_relaxed);
-      stock.used_blocks += count;
-      stock.used_bytes += count * kClassBytes[size_class];
+      all.used_blocks -= std::min(all.used_blocks, count);
+      all.used_bytes -= std::min(all.used_bytes, count * kClassBytes[size_class]);
     }
   }
-  return stock;
+  return all;
 }
 
 void ThreadCaches::after_fork(bool in_child) {

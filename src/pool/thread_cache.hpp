@@ -115,8 +115,8 @@ class ThreadCaches {
 
   // Gives the blocks of every thread back to the slabs. False if some thread was in the middle of a call.
   bool empty_all();
-  // What the caches have, as `used_bytes` and `used_blocks`.
-  Usage stock() const;
+  // The slabs', with what the caches have counted as free.
+  Usage usage() const;
 
   void before_fork() { mutex_.lock(); }
   void after_fork(bool in_child);

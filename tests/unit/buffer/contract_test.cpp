@@ -196,7 +196,6 @@ TEST_F(Buffers, AMirrorsHostSideIsChargedWhenFirstUsed) {
 TEST_F(Buffers, CollectFreesTheMemoryAndKeepsTheHandle) {
   for (const tenure_space space : spaces()) {
     for (const uint64_t bytes : {uint64_t{512}, kMega}) {
-      make(space, bytes).close();  // fills the thread's cache, which the figure includes
       const uint64_t before = figures(space).general_bytes;
       const Buffer buffer = scope.allocate(bytes, {.name = "weights", .space = space});
       Buffer view = buffer.view(0, 4, "head");
