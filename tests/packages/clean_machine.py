@@ -38,6 +38,7 @@ def install_oldest(folder: Path, processor: str) -> None:
     (folder / "lib").symlink_to("lib64")
     for name in ("bin", "etc", "root", "tmp", "usr/bin", "opt"):
         (folder / name).mkdir(parents=True)
+    shutil.copy(tools / f"{processor}-conda-linux-gnu/sysroot/sbin/ldconfig", folder / "usr/bin")  # CMake asks it
     (folder / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
     busybox = shutil.copy(CACHE / "unpacked/packages/bin/busybox", folder / "bin")
     for name in subprocess.check_output([busybox, "--list"], text=True).split():

@@ -150,6 +150,7 @@ SiteGroup possible_weights(const Analysis& analysis) {
 }
 
 void find_model_copies(Analysis& analysis) {
+  if (analysis.history.recording().times.empty()) return;
   for (ModelCopies& model : live_models(analysis)) report_model(analysis, std::move(model));
   report_weights(analysis);
 }
