@@ -35,6 +35,26 @@ def test_a_leak_that_starts_on_the_last_of_30_days(tmp_path, hours):
     assert [finding["kind"] for finding in report(made.save(tmp_path))["findings"]] == ["leak"]
 
 
+def test_a_buffer_that_doubles_is_named_whichever_sample_meets_a_copy(tmp_path):
+    def capacity(seconds):
+        return 1 << int(1 + 20 * seconds).bit_length()
+
+    def filled(seconds):
+        return (5 + 20 * seconds) * MIB
+
+    for copying in range(15, 30):
+
+        def blocks(seconds, copying=copying):
+            return (
+                (2, 1.5 * capacity(seconds) * MIB) if round(10 * seconds) == copying else (1, capacity(seconds) * MIB)
+            )
+
+        parts = (figure(name, filled) for name in ("resident", "surveyed resident", "malloc live"))
+        made = Recording().add(Series("malloc", blocks, leak().stack), *parts).run(6, 60)
+        found = report(made.save(tmp_path))["findings"]
+        assert [(one["kind"], one["site"]["line"]) for one in found] == [("leak", 11)], copying
+
+
 @pytest.mark.parametrize(("shape", "verdict"), [("held", "growing"), ("quick_load", "too-short")])
 @pytest.mark.parametrize("way", ["static", "cleared"])
 def test_a_child_without_the_agent_is_never_called_steady(tmp_path, way, shape, verdict):

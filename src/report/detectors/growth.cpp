@@ -48,6 +48,12 @@ void add_to(Curve& sum, const Curve& part, double factor = 1) {
   for (size_t at = 0; at < sum.size(); ++at) sum[at] += factor * part[at];
 }
 
+// While a buffer is copied to a larger one, both are alive for a moment.
+double level_at(const Curve& curve, size_t at) {
+  constexpr size_t kSamples = 3;
+  return std::ranges::min(std::span(curve).subspan(at, std::min(kSamples, curve.size() - at)));
+}
+
 std::optional<Rise> rise_of(const History& history, const Curve& curve, size_t start, double least) {
   std::vector<Point> points;
   double value = 0;
@@ -182,7 +188,7 @@ class AccountGrowth {
         continue;
       Curve curve = curve_of(history_, nullptr);
       for (const Member& member : group) add_to(curve, curve_of(history_, member.series));
-      if (const double more = curve.back() - (is_mapped ? 0 : curve[rise.from]); more > 0)
+      if (const double more = curve.back() - (is_mapped ? 0 : level_at(curve, rise.from)); more > 0)
         sites.emplace_back(more, &group);
     }
     sort_stably(sites, std::greater{}, [](const auto& site) { return site.first; });
