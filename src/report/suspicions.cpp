@@ -5,6 +5,7 @@
 #include "base/sorting.hpp"
 #include "report/detectors/growth.hpp"
 #include "report/detectors/holders.hpp"
+#include "report/detectors/libraries.hpp"
 #include "report/detectors/model_copies.hpp"
 #include "report/detectors/spaces.hpp"
 #include "report/series/owners.hpp"
@@ -38,6 +39,13 @@ uint64_t bytes_of(const SiteGroup& group) {
   uint64_t bytes = 0;
   for (const Member& member : group) bytes += member.trend.held.bytes;
   return bytes;
+}
+
+const record::SeriesKey& largest_key(const record::ProcessRecording& recording, const Finding& finding) {
+  const auto bytes_now = [&](uint32_t series) {
+    return recording.series[series].at(std::array{recording.times.size() - 1}).front().bytes;
+  };
+  return recording.series[std::ranges::max(finding.series, {}, bytes_now)].key;
 }
 
 // It rose several times and kept that, if not as steadily as a leak. A model's load is quicker.
@@ -96,8 +104,9 @@ Suspicions find_suspicions(const record::ProcessRecording& recording, Curiosity 
   find_leaks(analysis);
   sort_stably(analysis.findings, std::greater{}, &Finding::live_bytes);
   for (const Finding& leak : analysis.findings) {
-    // The library knows its objects' holders itself.
-    if (leak.origin == record::Origin::kAgent) suspect(Kind::kObjects, leak.series, leak.live_bytes, true);
+    // The library knows its objects' holders itself, and no walk changes the verdict on an engine's cache.
+    if (leak.origin == record::Origin::kAgent && !is_known_cache(recording, largest_key(recording, leak), symbolizer))
+      suspect(Kind::kObjects, leak.series, leak.live_bytes, true);
   }
   const std::vector<ModelCopies> models = live_models(analysis);
   for (const ModelCopies& model : models) {

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import shapes
+from djl_support import TORCH
 from made_recordings import Recording, Series, figure, leak, service, steady
 from support import MIB, PROGRAMS, line_of, report, tenure
 from watching import SOURCES, watch
@@ -68,6 +69,24 @@ def test_a_recording_that_stops_early_is_not_called_steady(tmp_path):
     program = "import resource, time\ntime.sleep(2.4)\nresource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))\ntime.sleep(5)"
     watched = watch(tmp_path, sys.executable, "-c", program)
     assert (watched.status, watched.report["verdict"]) == (0, "too-short"), watched.stderr
+
+
+CONVOLUTIONS = """
+import time, torch
+torch.set_num_threads(1)
+layer = torch.nn.Conv2d(16, 16, 3)
+with torch.no_grad():
+    for side in range(200):
+        layer(torch.ones(2, 16, 20 + side // 20, 20 + side % 20))
+        time.sleep(0.03)
+"""
+
+
+def test_an_engines_known_cache_is_no_leak_and_no_reason_to_pause(tmp_path):
+    watched = watch(tmp_path, TORCH / "bin/python", "-c", CONVOLUTIONS)
+    assert watched.report["verdict"] == "steady", watched.stderr
+    assert "oneDNN" in watched.findings("filling")[0]["advice"]
+    assert watched.findings("filling")[0]["holders"] == []
 
 
 WORKERS = """

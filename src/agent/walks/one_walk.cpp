@@ -249,8 +249,10 @@ class OneWalk {
     const holders::Node& node = graph.nodes()[owner];
     if (node.origin == Anchor::kCollector) return {.state = HolderState::kGarbage};
     if (node.origin == Anchor::kOutside) {
-      return {.reason = strf("A {} owns it. What keeps that is native code, or lies further away than the walk went.",
-                             graph.text(node.type_name))};
+      return {
+          .reason = strf(
+              "An object of type {} owns it. What keeps that is native code, or lies further away than the walk went.",
+              graph.text(node.type_name))};
     }
     Holder holder = holders::path_to(graph, owner);
     const uintptr_t address = ~node.object;

@@ -163,17 +163,29 @@ Symbolizer::~Symbolizer() = default;
 
 std::string Symbolizer::variable_at(const Frame& place) { return resolve(place, false).front().function; }
 
-std::vector<Frame> Symbolizer::resolve(const Frame& frame, bool lines) {
-  if (frame.module.empty() || !gives_names_) return {frame};
+Symbolizer::Image& Symbolizer::image_of(const Frame& frame, bool lines) {
   std::unique_ptr<Image>& image = images_[{frame.module, frame.build_id, lines}];
   if (!image) image = std::make_unique<Image>(frame, lines, open_module_);
-  if (!image->usable()) {
+  return *image;
+}
+
+const std::string& Symbolizer::function_at(const Frame& frame) {
+  const auto [entry, is_new] = functions_.try_emplace({frame.module, frame.build_id, frame.address});
+  if (is_new && !frame.module.empty() && image_of(frame, false).usable())
+    entry->second = image_of(frame, false).symbol_at(frame.address);
+  return entry->second;
+}
+
+std::vector<Frame> Symbolizer::resolve(const Frame& frame, bool lines) {
+  if (frame.module.empty() || !gives_names_) return {frame};
+  const Image& image = image_of(frame, lines);
+  if (!image.usable()) {
     if (lines) notices_.insert(strf("{} is gone or was rebuilt, so its frames have no names.", frame.module));
     return {frame};
   }
   Frame named = frame;
-  named.function = image->symbol_at(frame.address);
-  return lines ? image->source_of(named) : std::vector{named};
+  named.function = image.symbol_at(frame.address);
+  return lines ? image.source_of(named) : std::vector{named};
 }
 
 }  // namespace tenure::report

@@ -16,7 +16,7 @@ namespace tenure::report {
 
 class Symbolizer {
  public:
-  // Without names, no module is read, and a native frame stays an address.
+  // Without names, `resolve` reads no module, and a native frame stays an address.
   // `open_module` is for a process that sees other files than this one does.
   using Opener = std::function<Descriptor(const std::string& path)>;
   explicit Symbolizer(bool gives_names = true, Opener open_module = {});
@@ -25,6 +25,9 @@ class Symbolizer {
   // The frame with what could be found, then one for each call that it was inlined into. Without `lines` only the
   // module's own symbols are read, which is much quicker for a large library.
   std::vector<Frame> resolve(const Frame& frame, bool lines);
+
+  // The function at that address, or empty. It is looked up once, with or without names.
+  const std::string& function_at(const Frame& frame);
 
   // The variable at that address, or empty.
   std::string variable_at(const Frame& place);
@@ -38,10 +41,13 @@ class Symbolizer {
  private:
   class Image;
 
+  Image& image_of(const Frame& frame, bool lines);
+
   bool gives_names_;
   Opener open_module_;
   Installed installed_;
   std::map<std::tuple<std::string, std::string, bool>, std::unique_ptr<Image>> images_;
+  std::map<std::tuple<std::string, std::string, uint64_t>, std::string> functions_;
   std::set<std::string> notices_;
 };
 

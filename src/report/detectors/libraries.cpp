@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engines/registry.hpp"
+#include "report/series/owners.hpp"
 #include "runtimes/marks.hpp"
 
 namespace tenure::report {
@@ -75,6 +76,17 @@ const engines::KnownCache* known_cache_of(const Finding& finding) {
     }
   }
   return nullptr;
+}
+
+bool is_known_cache(const record::ProcessRecording& recording, const record::SeriesKey& key, Symbolizer& symbolizer) {
+  const engines::Descriptor* engine = engines::engine_named(engine_in(recording, key.stack));
+  if (containment_of(key).level != record::Level::kSystem || !engine) return false;
+  return std::ranges::any_of(recording.stacks[static_cast<size_t>(key.stack)], [&](FrameId id) {
+    return std::ranges::any_of(engine->known_caches, [&](const engines::KnownCache& cache) {
+      return runtimes::Mark{{}, cache.function}.matches(
+          symbolizer.function_at(recording.frames[static_cast<size_t>(id)]));
+    });
+  });
 }
 
 std::string_view library_advice(const Finding& finding) {
