@@ -87,6 +87,8 @@ def test_the_program_starts_as_under_the_command(launcher, locale, monkeypatch):
 
     def as_under_nohup():
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        # A background job inherits it ignored, which a JVM forgets; docs/install.md says so.
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 
     with open(__file__) as passed:
