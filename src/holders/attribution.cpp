@@ -177,6 +177,10 @@ std::vector<std::optional<NodeId>> find_owners(std::span<const Target> targets, 
       if (is_far_from_library(reaches[at])) reaches[at][kRooted] = from_own[surroundings.of_targets[at]];
     }
   }
+  // So have objects without a known root, such as what id() once gave. They still cast doubt on garbage.
+  for (Reaches& one : reaches) {
+    if (one[kUnseen].hops > kLongestWay && (one[kRooted] || !one[kDead])) one[kUnseen] = {};
+  }
   std::vector<std::optional<NodeId>> owners;
   while (owners.size() < targets.size()) {
     Evidence evidence(graph, sure_hops);

@@ -189,6 +189,15 @@ def test_native(tmp_path, shape, state, path):
     assert_fates(watch(tmp_path, PROGRAMS / "shapes", shape), SHAPES, {shape: ("leak", state, path)})
 
 
+def test_a_list_whose_head_moves_on_during_the_scan(tmp_path):
+    assert_fates(watch(tmp_path, PROGRAMS / "busy_list"), SOURCES / "busy_list.c", {"node": ("leak", "held", "head")})
+
+
+def test_a_stray_number_does_not_own_a_long_chain(tmp_path):
+    watched = watch(tmp_path, sys.executable, PYTHON, "chain")
+    assert_fates(watched, PYTHON, {"chain": ("leak", "held", "SESSIONS > [*]")})
+
+
 def test_a_runtime_that_cannot_be_entered_gives_unknown_and_the_reason(tmp_path, csharp):
     watched = watch(tmp_path, *csharp("faults"), env=os.environ | {"DOTNET_EnableDiagnostics": "0"})
     (holder,) = at(watched, CSHARP, "static")["holders"]

@@ -26,6 +26,7 @@ tenure_program(torture SOURCES torture.c LINK Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(torture SYSTEM PRIVATE $<TARGET_PROPERTY:engine::onnxruntime,INTERFACE_INCLUDE_DIRECTORIES>)
 
 tenure_program(shapes SOURCES shapes.c LINK Threads::Threads)
+tenure_program(busy_list SOURCES busy_list.c LINK Threads::Threads)
 tenure_program(static_shapes SOURCES shapes.c LINK Threads::Threads -static)
 
 tenure_program(service SOURCES services/service.c LINK engine::onnxruntime Threads::Threads)

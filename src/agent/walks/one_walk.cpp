@@ -14,6 +14,7 @@
 #include "base/modules.hpp"
 #include "base/text.hpp"
 #include "holders/attribution.hpp"
+#include "holders/native_roots.hpp"
 #include "holders/paths.hpp"
 #include "hook/barrier.hpp"
 #include "runtimes/authors.hpp"
@@ -157,12 +158,15 @@ class OneWalk {
     if (walkers_.empty() || !walkers_.front()->reads_own_heap) holders::require_readable_memory();
     if (walkers_.empty() && std::ranges::count(anonymous_mappings(), Author::kRuntime, &Interval<Author>::value))
       throw GaveUp("The process has a managed heap that tenure cannot enter.");
+    const holders::EarlierWords variables =
+        walkers_.empty() ? holders::read_own_variables(areas_to_scan(), is_cancelled_) : holders::EarlierWords();
     auto search = std::make_shared<holders::Search>(scan(), request_.own, request_.wants_keys);
     const unsigned sure_hops = walkers_.empty() ? UINT_MAX : walkers_.front()->sure_hops;
     search->heap->find_surroundings(std::max(sure_hops, holders::kLongestWay));
     is_outdated_ = may_try_again_ && (!search->heap->is_whole() || (!walkers_.empty() && have_most_gone()));
     if (is_outdated_) return;
-    walkers_.empty() ? find_native_roots(*search) : walk_runtime(search, walkers_.front()->walk);
+    walkers_.empty() ? holders::find_native_roots(*search, variables, is_cancelled_)
+                     : walk_runtime(search, walkers_.front()->walk);
     const holders::Graph& graph = search->graph;
     const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph, sure_hops);
     const bool sees_native_pointers = holders::can_read_memory();
@@ -225,24 +229,6 @@ class OneWalk {
       walk_.holders.push_back({.series = suspect->series.front(), .state = HolderState::kHeld, .bytes = bytes});
   } catch (const GaveUp& reason) {
     hook::notice(strf("What survives in the managed heap could not be measured. {}", reason.what()));
-  }
-
-  // Each word of a variable or a stack that leads to a target is an owner. Its node has the word's inverted address.
-  void find_native_roots(holders::Search& search) {
-    holders::Graph& graph = search.graph;
-    const holders::NodeId globals = graph.add(0, 0, Anchor::kOwnGlobal).value_or(0);
-    const holders::NodeId locals = graph.add(0, 0, Anchor::kLocal).value_or(0);
-    search.heap->scan_roots(is_cancelled_, [&](Area::Kind kind, uintptr_t address, holders::BlockId block) {
-      const bool is_global = kind == Area::kGlobals;
-      const std::optional<holders::NodeId> word = kind == Area::kOther ? std::nullopt : graph.add(~address, is_global);
-      if (!word || !graph.claim(*word, block)) return;
-      // A library may keep the address of what it freed long ago.
-      const char* module = is_global ? module_name_at(reinterpret_cast<const void*>(address)) : nullptr;
-      graph.nodes()[*word].is_doubtful = !module || *module;
-      graph.link(is_global ? globals : locals, *word, 0);
-    });
-    for (holders::Edge* edge : graph.choose_routes(Anchor::kOutside))
-      edge->name = graph.intern(edge->from == globals ? "a global variable" : "some function");
   }
 
   Holder fate_of(const holders::Graph& graph, holders::NodeId owner) const {

@@ -71,6 +71,19 @@ def harmless(step, _):
     Job(Block(libc.malloc(2 * SIZE)))  # garbage
 
 
+def chain(step, last):
+    node = libc.malloc(SIZE)  # chain
+    ctypes.memset(node, 0, SIZE)
+    if last:
+        ctypes.c_void_p.from_address(last.pop()).value = node
+    else:
+        SESSIONS["first"] = ctypes.c_void_p(node)
+    last.append(node)
+    # A bare number that only native code keeps, as it does what id() gave.
+    if step == 10:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object([node]))
+
+
 def calm(*_):
     Block(libc.malloc(4 * SIZE))
 
