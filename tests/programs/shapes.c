@@ -97,7 +97,7 @@ static void linked_list(int tick) {
   static void* volatile head;
   for (int at = 0; at < 100; ++at) {
     void** node = MAKE(4 * KIB + (size_t)tick);  // linked_list
-    passing = NULL;  // or it would hold the list too
+    passing = NULL;                              // or it would hold the list too
     *node = head;
     head = (void*)node;
   }
