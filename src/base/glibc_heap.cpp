@@ -108,10 +108,13 @@ std::optional<uint64_t> walk(Window& window, uintptr_t first, uintptr_t end, con
     const uintptr_t next = now.address + chunk.size();
     const bool at_page_end = -now.address % cpu::kSmallestPage <= 2 * kSmallest;
     // The heap has shrunk, or is closed with a fence.
-    if (chunk.size() < kSmallest && at_page_end && now.address + kMostGrowth > end && now.address != first) {
-      if (end - now.address <= 2 * kSmallest || !chunk_at(now.address + 2 * kSmallest) ||
-          is_end_of_threads_heap(first, now.address))
-        return now.in_use;
+    if (chunk.size() < kSmallest && at_page_end && now.address + kMostGrowth > end && now.address != first &&
+        (end - now.address <= 2 * kSmallest || !chunk_at(now.address + 2 * kSmallest) ||
+         is_end_of_threads_heap(first, now.address))) {
+      // What was left before a fence is handed out like any other free chunk.
+      const bool is_fence = chunk.size() == kAlignment && -now.address % cpu::kSmallestPage == kSmallest;
+      if (is_fence && chunk.previous_is_in_use()) count_previous();
+      return now.in_use;
     }
     const bool is_last = next >= end && next - end < kMostGrowth &&
                          (next % cpu::kSmallestPage == 0 || (now.address != first && has_grown_to(next)));
