@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -25,14 +26,13 @@ struct Reach {
 
 using Reaches = std::array<Reach, kStandings>;
 
-// Breadth first, so each block gets the nearest owner, and of those the one with the best route.
-PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, Standing standing,
-                         bool only_own = false) {
+enum class AtObjects : uint8_t { kGoOn, kStop };
+
+// For each target. Breadth first, so it gets the nearest owner, and of those the one with the best route.
+std::vector<Reach> spread(const Surroundings& surroundings, const Graph& graph,
+                          const std::function<bool(NodeId)>& may_own, AtObjects at_objects = AtObjects::kGoOn) {
   PageVector<Claim> claims;
-  std::ranges::copy_if(graph.claims(), std::back_inserter(claims), [&](const Claim& claim) {
-    const Node& owner = graph.nodes()[claim.owner];
-    return standing_of(owner) == standing && (!only_own || owner.origin == Anchor::kOwnGlobal);
-  });
+  std::ranges::copy_if(graph.claims(), std::back_inserter(claims), may_own, &Claim::owner);
   std::ranges::sort(claims, {}, [&](const Claim& claim) {
     return std::pair(graph.nodes()[claim.owner].is_number, graph.nodes()[claim.owner].cost);
   });
@@ -42,7 +42,7 @@ PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, S
     const uint8_t family = surroundings.families[block];
     if (reaches[block] || (family && family == reach.family)) return;
     reaches[block] = {reach.owner, reach.hops, family ? family : reach.family};
-    queue.push_back(block);
+    if (!family || at_objects == AtObjects::kGoOn) queue.push_back(block);
   };
   size_t next = 0;
   // What may be a stale word gets only what nothing else leads to.
@@ -56,7 +56,52 @@ PageVector<Reach> spread(const Surroundings& surroundings, const Graph& graph, S
         arrive(surroundings.pointers[at], {reaches[block].owner, reaches[block].hops + 1, reaches[block].family});
     }
   }
-  return reaches;
+  std::vector<Reach> of_targets;
+  of_targets.reserve(surroundings.of_targets.size());
+  for (const BlockId block : surroundings.of_targets) of_targets.push_back(reaches[block]);
+  return of_targets;
+}
+
+// Some stale word leads into the middle of any long chain, such as autograd's, and so is nearer than its head.
+void pass_over_shortcuts(std::span<Reaches> reaches, const Surroundings& surroundings, const Graph& graph) {
+  const auto origin_of = [&](NodeId owner) { return graph.nodes()[owner].origin; };
+  const auto is_far = [](const Reach& reach) { return reach && reach.hops > kLongestWay; };
+  const auto search_again = [&](const std::function<bool(const Reaches&)>& is_in_doubt,
+                                const std::function<bool(NodeId)>& may_own, AtObjects at_objects) {
+    if (std::ranges::none_of(reaches, is_in_doubt)) return;
+    const std::vector<Reach> better = spread(surroundings, graph, may_own, at_objects);
+    for (size_t at = 0; at < reaches.size(); ++at) {
+      if (better[at] && is_in_doubt(reaches[at])) reaches[at][kRooted] = better[at];
+    }
+  };
+
+  // A library has so many objects that its long ways count for nothing.
+  const auto is_far_from_library = [&](const Reaches& one) {
+    return is_far(one[kRooted]) && origin_of(one[kRooted].owner) == Anchor::kLibraryGlobal;
+  };
+  search_again(
+      is_far_from_library, [&](NodeId owner) { return origin_of(owner) == Anchor::kOwnGlobal; }, AtObjects::kGoOn);
+  for (Reaches& one : reaches) {
+    if (is_far_from_library(one)) one[kRooted] = {};
+    // So has native code, which keeps such things as what id() once gave. They still cast doubt on garbage.
+    if (is_far(one[kUnseen]) && (one[kRooted] || !one[kDead])) one[kUnseen] = {};
+  }
+
+  // A shortcut through one of an engine's objects bars the way to all of its family further on.
+  const auto is_programs = [&](NodeId owner) {
+    const Node& node = graph.nodes()[owner];
+    return standing_of(node) == kRooted && node.origin != Anchor::kLibraryGlobal && !node.is_doubtful;
+  };
+  search_again([](const Reaches& one) { return !one[kRooted] && !one[kUnseen] && !one[kDead]; }, is_programs,
+               AtObjects::kStop);
+
+  // The head of a chain has its first links nearby.
+  std::set<NodeId> heads;
+  for (const Reaches& one : reaches) {
+    if (one[kRooted] && !is_far(one[kRooted]) && is_programs(one[kRooted].owner)) heads.insert(one[kRooted].owner);
+  }
+  search_again([&](const Reaches& one) { return is_far(one[kRooted]) && !heads.contains(one[kRooted].owner); },
+               [&](NodeId owner) { return heads.contains(owner); }, AtObjects::kStop);
 }
 
 struct Support {
@@ -163,24 +208,11 @@ std::vector<std::optional<NodeId>> find_owners(std::span<const Target> targets, 
                                                const Graph& graph, unsigned sure_hops) {
   std::vector<Reaches> reaches(targets.size());
   for (const Standing standing : {kRooted, kUnseen, kDead}) {
-    const PageVector<Reach> by_block = spread(surroundings, graph, standing);
-    for (size_t at = 0; at < targets.size(); ++at) reaches[at][standing] = by_block[surroundings.of_targets[at]];
+    const std::vector<Reach> nearest =
+        spread(surroundings, graph, [&](NodeId owner) { return standing_of(graph.nodes()[owner]) == standing; });
+    for (size_t at = 0; at < targets.size(); ++at) reaches[at][standing] = nearest[at];
   }
-  // A library has so many objects that one of them has a stale word into any long chain, such as autograd's.
-  const auto is_far_from_library = [&](const Reaches& one) {
-    return one[kRooted] && one[kRooted].hops > kLongestWay &&
-           graph.nodes()[one[kRooted].owner].origin == Anchor::kLibraryGlobal;
-  };
-  if (std::ranges::any_of(reaches, is_far_from_library)) {
-    const PageVector<Reach> from_own = spread(surroundings, graph, kRooted, true);
-    for (size_t at = 0; at < targets.size(); ++at) {
-      if (is_far_from_library(reaches[at])) reaches[at][kRooted] = from_own[surroundings.of_targets[at]];
-    }
-  }
-  // So have objects without a known root, such as what id() once gave. They still cast doubt on garbage.
-  for (Reaches& one : reaches) {
-    if (one[kUnseen].hops > kLongestWay && (one[kRooted] || !one[kDead])) one[kUnseen] = {};
-  }
+  pass_over_shortcuts(reaches, surroundings, graph);
   std::vector<std::optional<NodeId>> owners;
   while (owners.size() < targets.size()) {
     Evidence evidence(graph, sure_hops);

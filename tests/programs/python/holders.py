@@ -13,7 +13,7 @@ SESSIONS, CALLBACKS, ERRORS, VIEWS = {}, [], [], []
 SCRATCH = threading.local()
 RECENT = collections.deque(maxlen=1000)
 libc = ctypes.CDLL(None)
-libc.malloc.restype = ctypes.c_void_p
+libc.malloc.restype = libc.calloc.restype = ctypes.c_void_p
 
 
 class Block:
@@ -82,6 +82,32 @@ def chain(step, last):
     # A bare number that only native code keeps, as it does what id() gave.
     if step == 10:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object([node]))
+
+
+def links_to(address, count):
+    for _ in range(count):
+        link = libc.malloc(24)
+        ctypes.c_void_p.from_address(link).value, address = address, link
+    return address
+
+
+def chain_with_shortcut(step, last):
+    chain(step, last)
+    if step == 40:
+        VIEWS.append(ctypes.c_void_p(links_to(last[0], 20)))
+
+
+def chain_over_heaps(step, last):
+    # A thread's first heap of 64 MiB is closed, and small links then use up what was left at its end.
+    def lead_through_full_heap():
+        CALLBACKS.extend(Block(libc.calloc(1, 100_000)) for _ in range(700))
+        SESSIONS["first"].value = links_to(SESSIONS["first"].value, 5000)
+
+    chain(step, last)
+    if step == 0:
+        thread = threading.Thread(target=lead_through_full_heap)
+        thread.start()
+        thread.join()
 
 
 def calm(*_):
