@@ -48,9 +48,10 @@ def test_the_program_survives_and_is_recorded(tmp_path, torture, scenario, mode)
     assert (watched.status, watched.stdout) == (0, f"survived {scenario}\n"), watched.stderr
     assert watched.findings("double-release") == watched.findings("release-in-use") == []
     # A daemon stops its own recording. If it then lives long enough, the command sees its end from outside.
-    is_seen_from_outside = "from outside" in watched.stderr
+    process = watched.report["processes"][0]
+    is_seen_from_outside = any("from outside" in notice for notice in process["notices"])
     assert scenario == "daemon" or not is_seen_from_outside, watched.stderr
-    assert watched.report["processes"][0]["exited"] is (scenario != "daemon" or is_seen_from_outside), watched.stderr
+    assert process["exited"] is (scenario != "daemon" or is_seen_from_outside), watched.stderr
 
 
 @MODES
