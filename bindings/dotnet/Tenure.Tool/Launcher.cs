@@ -4,6 +4,7 @@ namespace Tenure.Tool;
 internal static unsafe class Launcher
 {
     private const int Failed = 125;
+    private const int LongestSocketPath = 107;
 
     private static int Main(string[] arguments)
     {
@@ -36,7 +37,12 @@ internal static unsafe class Launcher
         foreach (string name in new[] { $"dotnet-diagnostic-{key}-socket", $"clr-debug-pipe-{key}-in", $"clr-debug-pipe-{key}-out" })
         {
             string path = Path.Combine(Path.GetTempPath(), name);
-            if (File.Exists(path))
+            // The runtime cuts a socket's path short.
+            if (name.EndsWith("socket", StringComparison.Ordinal) && path.Length > LongestSocketPath)
+            {
+                path = path[..LongestSocketPath];
+            }
+            if (path.Contains(key, StringComparison.Ordinal) && File.Exists(path))
             {
                 File.Delete(path);
             }
