@@ -6,6 +6,8 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -14,13 +16,16 @@ import java.util.zip.Deflater;
 
 /** Usage: MallocStorm SECONDS. Reaches malloc in every way that it can, amid collections and class unloading. */
 public final class MallocStorm {
+  /** The plugin's first buffers. A recording has only the stacks of what is alive at a sample. */
+  public static final BlockingQueue<ByteBuffer> KEPT = new ArrayBlockingQueue<>(16);
+
   /** It is loaded again and again, each time by a loader that is then dropped. */
   public static final class Plugin implements Runnable {
     public Plugin() {}
 
     @Override
     public void run() {
-      ByteBuffer.allocateDirect(4096); // plugin
+      KEPT.offer(ByteBuffer.allocateDirect(4096)); // plugin
     }
   }
 
