@@ -225,14 +225,15 @@ TEST_F(Buffers, CollectFreesTheMemoryAndKeepsTheHandle) {
 }
 
 TEST_F(Buffers, FiguresSplitADevicesMemoryAndPurgeEmptiesItsCache) {
-  const Buffer general = make(kGpu, 4 * kMega);
-  const Workspace workspace(scope, "loop", {.space = kGpu, .bytes = 6 * kMega});
-  make(kGpu, 8 * kMega);
+  // Whole pages, which have 16 MiB on a large device: the rest of one that is in use cannot be purged.
+  const Buffer general = make(kGpu, 16 * kMega);
+  const Workspace workspace(scope, "loop", {.space = kGpu, .bytes = 32 * kMega});
+  make(kGpu, 16 * kMega);
   const tenure_space_figures found = figures(kGpu);
   // A memory tool's guard bytes count too.
-  EXPECT_EQ(found.general_bytes / kMega, 4);
-  EXPECT_EQ(found.workspace_bytes / kMega, 6);
-  EXPECT_GE(found.cached_bytes, 8 * kMega);
+  EXPECT_EQ(found.general_bytes / kMega, 16);
+  EXPECT_EQ(found.workspace_bytes / kMega, 32);
+  EXPECT_GE(found.cached_bytes, 16 * kMega);
   EXPECT_EQ(purge(kGpu), found.cached_bytes);
   EXPECT_EQ(figures(kGpu).cached_bytes, 0);
 }

@@ -52,7 +52,7 @@ class Contract : public testing::TestWithParam<std::string> {
   void churn(unsigned seed, int steps) {
     std::mt19937_64 random(seed);
     std::vector<std::pair<Address, uint64_t>> live;
-    const auto mark_of = [](Address address) { return std::to_string(address).substr(4, 8); };
+    const auto mark_of = [](Address address) { return std::string(reinterpret_cast<const char*>(&address), 8); };
     for (int step = 0; step < steps || !live.empty(); ++step) {
       if (step < steps && live.size() < 24 && (live.empty() || random() % 2)) {
         const uint64_t bytes = 16 + random() % (uint64_t{16} << random() % 19);
