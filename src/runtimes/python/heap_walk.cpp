@@ -174,7 +174,10 @@ class HeapWalk {
     if (type.kind == Kind::kInteger) return claim(object, static_cast<uintptr_t>(objects_.integer(object)));
     // Those have only references, or parts that may not be there.
     if (type.kind == Kind::kText || (type.kind >= Kind::kFunction && type.kind <= Kind::kTraceback)) return;
-    for (size_t at = objects_.header(); at + sizeof(uintptr_t) <= type.size; at += sizeof(uintptr_t))
+    // A dict begins with two counters. Its version soon equals addresses where the heap lies low, as in Ubuntu's
+    // Python.
+    const size_t first = objects_.header() + (type.kind == Kind::kDict ? 2 * sizeof(uintptr_t) : 0);
+    for (size_t at = first; at + sizeof(uintptr_t) <= type.size; at += sizeof(uintptr_t))
       claim(object, field<uintptr_t>(object, at));
   }
 

@@ -97,6 +97,14 @@ def chain_with_shortcut(step, last):
         VIEWS.append(ctypes.c_void_p(links_to(last[0], 20)))
 
 
+def chain_with_counter(step, last):
+    chain(step, last)
+    # A dict's version is a counter, which in Python 3.12 soon reaches the addresses of a heap that lies low.
+    if step % 10 == 5:
+        VIEWS.append({})
+        ctypes.c_uint64.from_address(id(VIEWS[-1]) + 24).value = last[0]
+
+
 def chain_over_heaps(step, last):
     # A thread's first heap of 64 MiB is closed, and small links then use up what was left at its end.
     def lead_through_full_heap():
