@@ -36,6 +36,16 @@ const std::vector<Frame>& Sites::resolved(FrameId id) {
   return entry->second;
 }
 
+// A library that was linked into the program has no lines, where the program's own code further out has.
+bool Sites::is_linked_in(const Frame& frame, StackId stack) {
+  if (frame.language != Language::kNative || frame.line) return false;
+  const auto has_own_line = [](const Frame& other) { return other.line && is_users(other); };
+  return std::ranges::any_of(recording_.stacks[static_cast<size_t>(stack)], [&](FrameId id) {
+    return recording_.frames[static_cast<size_t>(id)].module == frame.module &&
+           std::ranges::any_of(resolved(id), has_own_line);
+  });
+}
+
 // The managed frames come first, since naming native ones means reading their modules.
 std::vector<const Frame*> Sites::own_frames(StackId stack, size_t most) {
   std::vector<const Frame*> named;
@@ -46,7 +56,8 @@ std::vector<const Frame*> Sites::own_frames(StackId stack, size_t most) {
       if ((recorded.language == Language::kNative) != native) continue;
       if (native ? !authorship_.is_worth_naming(recorded) : !recorded.line) continue;
       for (const Frame& frame : resolved(id)) {
-        if (is_users(frame)) (named_by_user_.contains(id) ? named : others).push_back(&frame);
+        if (is_users(frame) && !is_linked_in(frame, stack))
+          (named_by_user_.contains(id) ? named : others).push_back(&frame);
       }
       if (!authorship_.has_patterns() && others.size() >= most) return others;
     }

@@ -43,6 +43,7 @@ class Sites {
   std::vector<std::string> own_homes() const;
 
  private:
+  bool is_linked_in(const Frame& frame, StackId stack);
   std::vector<const Frame*> own_frames(StackId stack, size_t most);
 
   const record::ProcessRecording& recording_;
