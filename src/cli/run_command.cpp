@@ -49,6 +49,12 @@ struct RunOptions {
   std::vector<std::string> command;
 
   bool pools() const { return pool || !budgets.empty(); }
+  // A device's budget works in its driver, with no engine on the pool.
+  bool needs_pooled_engine() const {
+    return pool || std::ranges::any_of(budgets, [](const std::string& budget) {
+             return budget.starts_with("host=") || budget.find('=') == std::string::npos;
+           });
+  }
 };
 
 unsigned runs_to_keep(const std::string& text) {
@@ -112,7 +118,7 @@ std::optional<report::Report> print_report(const Folder& folder, const Outcome& 
                                            const report::Suppressions& rules) {
   try {
     const record::Recording recording = record::read_recording(folder.path);
-    if (options.pools()) say_if_nothing_pooled(recording);
+    if (options.needs_pooled_engine()) say_if_nothing_pooled(recording);
     report::Report result = report::merge_workers(report::analyse(recording, options.own));
     rules.apply(result);
     if (options.quiet) return result;

@@ -37,6 +37,11 @@ const Descriptor* engine_of_module(std::string_view path) {
   });
 }
 
+bool is_drivers_module(std::string_view path) {
+  const Descriptor* engine = engine_of_module(path);
+  return engine && engine->is_driver;
+}
+
 record::Containment containment_of(std::string_view type) {
   for (const Type* known : {&record::kMallocBlock, &record::kMapping, &record::kWatchedArray}) {
     if (known->name == type) return known->containment();

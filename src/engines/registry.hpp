@@ -10,6 +10,7 @@ std::span<const Descriptor* const> descriptors();
 // Null if there is none.
 const Descriptor* engine_named(std::string_view name);
 const Descriptor* engine_of_module(std::string_view path);
+bool is_drivers_module(std::string_view path);
 
 // By a type's whole name. One that nobody describes is the program's own object.
 record::Containment containment_of(std::string_view type);

@@ -205,6 +205,19 @@ void NativeHeap::find_surroundings(unsigned most_hops) {
   surroundings_.first.push_back(static_cast<uint32_t>(surroundings_.pointers.size()));
 }
 
+void NativeHeap::bar_ways_through(PageVector<BlockId> blocks) {
+  std::vector<bool> is_done(near_.size());
+  for (const BlockId target : surroundings_.of_targets) is_done[target] = true;
+  while (!blocks.empty()) {
+    const BlockId block = blocks.back();
+    blocks.pop_back();
+    if (is_done[block]) continue;
+    is_done[block] = true;
+    for (uint32_t at = surroundings_.first[block]; at < surroundings_.first[block + 1]; ++at)
+      blocks.push_back(std::exchange(surroundings_.pointers[at], block));
+  }
+}
+
 PageVector<uint64_t> NativeHeap::marks() const {
   PageVector<uint64_t> keys;
   for (const Block& block : blocks_) {

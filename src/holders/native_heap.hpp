@@ -47,6 +47,9 @@ class NativeHeap {
 
   void find_surroundings(unsigned most_hops);
   const Surroundings& surroundings() const { return surroundings_; }
+  // No way to an owner leads through these blocks, or through those behind them. They still keep a block from being
+  // lost.
+  void bar_ways_through(PageVector<BlockId> blocks);
 
   // For each word of a managed heap. A block that it points at, but which is not returned, is taken to be in use.
   std::optional<BlockId> lead(uintptr_t word) noexcept { return may_hold(word) ? firm_lead(word) : std::nullopt; }

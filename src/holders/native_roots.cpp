@@ -29,16 +29,20 @@ EarlierWords read_own_variables(std::span<const Area> areas, const std::function
   return words;
 }
 
-void find_native_roots(Search& search, const EarlierWords& earlier, const std::function<bool()>& is_cancelled) {
+void find_native_roots(Search& search, const EarlierWords& earlier, bool (*is_driver)(std::string_view module),
+                       const std::function<bool()>& is_cancelled) {
   Graph& graph = search.graph;
   const NodeId globals = graph.add(0, 0, Anchor::kOwnGlobal).value_or(0);
   const NodeId locals = graph.add(0, 0, Anchor::kLocal).value_or(0);
+  PageVector<BlockId> drivers;
   const auto add_owner = [&](Area::Kind kind, uintptr_t address, BlockId block) {
     const bool is_global = kind == Area::kGlobals;
+    const char* module = is_global ? module_name_at(reinterpret_cast<const void*>(address)) : nullptr;
+    if (module && is_driver(module)) return drivers.push_back(block);
     const std::optional<NodeId> word = kind == Area::kOther ? std::nullopt : graph.add(~address, is_global);
     if (!word || !graph.claim(*word, block)) return;
     // A library may keep the address of what it freed long ago.
-    graph.nodes()[*word].is_doubtful = !is_global || !is_in_executable(address);
+    graph.nodes()[*word].is_doubtful = !module || *module;
     graph.link(is_global ? globals : locals, *word, 0);
   };
   search.heap->scan_roots(is_cancelled, add_owner);
@@ -47,6 +51,7 @@ void find_native_roots(Search& search, const EarlierWords& earlier, const std::f
     const std::optional<BlockId> block = graph.find(~address) ? std::nullopt : search.heap->lead(~inverted_value);
     if (block) add_owner(Area::kGlobals, address, *block);
   }
+  search.heap->bar_ways_through(std::move(drivers));
   for (Edge* edge : graph.choose_routes(Anchor::kOutside))
     edge->name = graph.intern(edge->from == globals ? "a global variable" : "some function");
 }

@@ -14,7 +14,9 @@ using EarlierWords = PageVector<EarlierWord>;
 // Call it before the heap is listed. Afterwards, the head of a growing list is a block that the listing lacks.
 EarlierWords read_own_variables(std::span<const Area> areas, const std::function<bool()>& is_cancelled);
 
-// An owner's node has the word's inverted address.
-void find_native_roots(Search& search, const EarlierWords& earlier, const std::function<bool()>& is_cancelled);
+// An owner's node has the word's inverted address. A driver has a table of all that it gave out, to which any of its
+// handles leads, so what its variables lead to owns nothing.
+void find_native_roots(Search& search, const EarlierWords& earlier, bool (*is_driver)(std::string_view module),
+                       const std::function<bool()>& is_cancelled);
 
 }  // namespace tenure::holders

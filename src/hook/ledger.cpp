@@ -148,7 +148,7 @@ void Ledger::list(const Census& census) {
     const std::lock_guard lock(shard.mutex);
     for (const auto& [key, entry] : shard.entries) {
       const auto series = wanted.find(entry.site);
-      if (series == wanted.end() || entry.count == 0) continue;
+      if (series == wanted.end() || entry.count == 0 || ~key & Hidden::kBit) continue;
       // A sampled block's own size is not kept. Its weight is rounded, so this may be less than that.
       const bool is_block = entry.site->key.containment.level > record::Level::kObject && !(~key & kHandleBit);
       census.visit(series->second, {~key & ~kHandleBit, is_block ? entry.bytes / (entry.count + 1) + 1 : 0, entry.count,
@@ -193,7 +193,16 @@ void Ledger::before_fork() {
   for (Shard& shard : shards_) shard.mutex.lock();
 }
 
-void Ledger::after_fork(bool) {
+// A child gets none of a device's memory, nor what a driver has pinned.
+void Ledger::after_fork(bool in_child) {
+  const auto is_parents = [](const Site& site) { return site.key.space != "host"; };
+  if (in_child && std::ranges::any_of(sites_, is_parents)) {
+    for (Shard& shard : shards_)
+      std::erase_if(shard.entries, [&](const auto& entry) { return is_parents(*entry.second.site); });
+    for (Site& site : sites_) {
+      if (is_parents(site)) site.totals = {};
+    }
+  }
   for (Shard& shard : shards_) shard.mutex.unlock();
   sites_mutex_.unlock();
 }

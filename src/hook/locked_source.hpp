@@ -18,4 +18,16 @@ class LockedSource : public record::Source {
   std::timed_mutex mutex_;
 };
 
+// One that keeps track of a device's memory, of which a child gets none.
+class DeviceSource : public LockedSource {
+ public:
+  void after_fork(bool in_child) override {
+    mutex_.unlock();
+    if (in_child) forget();
+  }
+
+ protected:
+  ~DeviceSource() = default;
+};
+
 }  // namespace tenure::hook

@@ -28,6 +28,22 @@ inline const void* as_handle(const void* address) {
 }
 inline uintptr_t address_of(const void* key) { return reinterpret_cast<uintptr_t>(key) & ~kHandleBit; }
 
+// An address in a table of tenure's own, which a walk would otherwise take for its holder. These sort as addresses do.
+class Hidden {
+ public:
+  static constexpr uintptr_t kBit = uintptr_t{1} << 61;
+
+  explicit Hidden(uintptr_t address) : word_(address ^ kBit) {}
+  explicit Hidden(const void* address) : Hidden(reinterpret_cast<uintptr_t>(address)) {}
+  const void* get() const { return reinterpret_cast<const void*>(word_ ^ kBit); }
+  // The ledger's key for an object that the program knows by no such address, so that no walk looks for it.
+  const void* as_key() const { return reinterpret_cast<const void*>(word_); }
+  auto operator<=>(const Hidden&) const = default;
+
+ private:
+  uintptr_t word_;
+};
+
 // One that is alive, for a walk of the heap.
 struct LiveObject {
   uintptr_t address;

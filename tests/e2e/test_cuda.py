@@ -141,6 +141,7 @@ def test_pinned_memory_counts_once(tmp_path):
 def test_a_program_is_told_of_its_budget_and_gets_what_it_was_told(tmp_path):
     watched = run(tmp_path, "sizes", options=("--budget", "cuda:0=256M"), TEST_CUDA_DEVICES="1024,512")
     assert watched.stdout == "246 256 256 0 2\n502 512 512 0 2\n"
+    assert "no engine on the pool" not in watched.stderr
 
 
 def test_a_leak_of_gpu_tensors_has_their_line_and_not_the_caches(tmp_path):
@@ -169,6 +170,53 @@ def test_pytorchs_cache_is_apart_from_its_tensors(tmp_path, form, idle):
     assert (parts["engine_objects"], parts["engine_caches"], parts["driver_allocations"]) == (2 * MIB, idle * MIB, 0)
     advice = [one["advice"] for one in watched.findings("engine-cache")]
     assert ["torch.cuda.empty_cache()" in text for text in advice] == ([True] if form == "idle" else [])
+
+
+def test_a_forked_worker_has_none_of_its_parents_device_memory(tmp_path):
+    processes = run(tmp_path, "worker", REPORTS).report["processes"]
+    spaces = [{one["space"] for one in process["objects"] + process["devices"]} - {"host"} for process in processes]
+    assert sorted(spaces, key=len) == [set(), {"cuda:1", "pinned"}]
+
+
+def test_a_linked_runtime_is_not_the_users_code_and_the_drivers_table_holds_nothing(tmp_path):
+    watched = watch(tmp_path, PROGRAMS / "with_linked_runtime", env=TEST_DRIVER)
+    source = SCRIPT.with_name("with_linked_runtime.c")
+    holders = {one["site"].get("line"): one.get("holders", []) for one in watched.findings("leak")}
+    kept, dropped, created = (holders[line_of(source, f"/* {name} */")] for name in ("kept", "dropped", "created"))
+    assert (kept[0]["state"], kept[0]["path"][0]["name"]) == ("held", "kept")
+    # A stale word on the stack may still have the latest block.
+    assert (dropped[0]["state"], created) == ("unknown", [])
+
+
+def tensors_on_device(used, reserved):
+    stack = [("answer", "app.py", 9)]
+    return [
+        made.Series("cuMemAlloc", lambda _: (1, reserved), stack, space="cuda:0"),
+        made.Series("torch.Storage", lambda now: (min(used(now), 1), used(now)), stack, space="cuda:0"),
+        made.Series("torch.Storage", lambda now: (1, reserved, 0, 0, used(now)), stack, made.CACHE, "cuda:0"),
+    ]
+
+
+def test_an_idle_cache_is_reported_on_a_device_that_others_fill(tmp_path):
+    whole = made.Series("device used", lambda _: (0, 40_000 * MIB, 0, 0, 700 * MIB), (), made.FIGURE, "cuda:0")
+    found = report(made.service(whole, *tensors_on_device(lambda _: 50 * MIB, 700 * MIB)).save(tmp_path))
+    assert found["processes"][0]["devices"][0]["used_bytes"] == 40_000 * MIB
+    assert [(one["kind"], one["live_bytes"]) for one in found["findings"]] == [("engine-cache", 650 * MIB)]
+
+
+def test_tensors_that_go_as_python_shuts_down_were_no_idle_cache(tmp_path):
+    shutdown = made.Series("shutdown", lambda now: (9650 * (now > 9.65), 0), subject=made.FIGURE)
+    tensors = tensors_on_device(lambda now: 600 * MIB * (now < 9.65), 600 * MIB)
+    found = report(made.service(shutdown, *tensors).save(tmp_path))
+    parts = found["processes"][0]["devices"][0]["parts"]
+    assert (parts["engine_objects"], parts["engine_caches"], found["findings"]) == (600 * MIB, 0, [])
+
+
+@pytest.mark.parametrize(("library", "kinds"), [("libcuda.so.1", []), ("libother.so", ["peak"])])
+def test_kernels_that_the_driver_loads_at_the_first_request_are_no_peak(tmp_path, library, kinds):
+    stack = [(f"/usr/lib/{library}", 0x1000), ("answer", "app.py", 9)]
+    kernels = made.Series("malloc", lambda now: (now > 4, 230 * MIB * (now > 4)), stack)
+    assert [one["kind"] for one in report(made.service(kernels).save(tmp_path))["findings"]] == kinds
 
 
 def test_pytorchs_refusal_is_one_finding_with_the_tensors_that_held_the_memory(tmp_path):

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import sys
 import time
 from ctypes import byref, c_size_t, c_uint, c_uint64, c_void_p
@@ -189,6 +190,15 @@ def tensors(reports: str, form: str) -> None:
             if form == "fixed":
                 cache.give(result)
             time.sleep(0.08)
+
+
+def worker(reports: str) -> None:
+    TorchCache(reports).take()
+    make("cuMemHostAlloc", c_size_t(MIB), 0)
+    if os.fork() == 0:
+        time.sleep(2.2)  # a shorter one that allocates nothing leaves no recording
+        sys.exit()
+    os.wait()
 
 
 def onnxruntime_values() -> None:

@@ -13,6 +13,7 @@
 #include "agent/walks/earlier_blocks.hpp"
 #include "base/modules.hpp"
 #include "base/text.hpp"
+#include "engines/registry.hpp"
 #include "holders/attribution.hpp"
 #include "holders/native_roots.hpp"
 #include "holders/paths.hpp"
@@ -165,7 +166,7 @@ class OneWalk {
     search->heap->find_surroundings(std::max(sure_hops, holders::kLongestWay));
     is_outdated_ = may_try_again_ && (!search->heap->is_whole() || (!walkers_.empty() && have_most_gone()));
     if (is_outdated_) return;
-    walkers_.empty() ? holders::find_native_roots(*search, variables, is_cancelled_)
+    walkers_.empty() ? holders::find_native_roots(*search, variables, engines::is_drivers_module, is_cancelled_)
                      : walk_runtime(search, walkers_.front()->walk);
     const holders::Graph& graph = search->graph;
     const auto owners = holders::find_owners(targets_, search->heap->surroundings(), graph, sure_hops);

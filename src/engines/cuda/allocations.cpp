@@ -6,6 +6,8 @@
 namespace tenure::engines::cuda {
 namespace {
 
+using hook::Hidden;
+
 constinit std::atomic<uint64_t> given_back[TENURE_MAX_DEVICES];
 
 bool is_counted(int device) { return device >= 0 && device < TENURE_MAX_DEVICES; }
@@ -26,13 +28,13 @@ bool is_due(Clock::time_point& asked) {
 uint64_t bytes_given_back(int device) { return is_counted(device) ? given_back[device].load() : 0; }
 
 Allocations::Physical::~Physical() {
-  releasing(this);
+  releasing(Hidden(this).as_key());
   if (device) give_back(*device, bytes);
 }
 
 Allocations::Blocks::iterator Allocations::erase(Blocks::iterator block) {
   const auto& [key, gone] = *block;
-  releasing(key);
+  releasing(key.get());
   if (const auto pool = pools_.find(gone.pool); pool != pools_.end()) {
     pool->second.used -= std::min(pool->second.used, gone.bytes);
   } else if (gone.is_on_device) {
@@ -43,15 +45,15 @@ Allocations::Blocks::iterator Allocations::erase(Blocks::iterator block) {
 
 void Allocations::add(const void* key, const Object& object, const Block& block) {
   const std::lock_guard lock(mutex_);
-  if (const auto stale = blocks_.find(key); stale != blocks_.end()) erase(stale);
+  if (const auto stale = blocks_.find(Hidden(key)); stale != blocks_.end()) erase(stale);
   made(key, object);
-  blocks_[key] = block;
+  blocks_[Hidden(key)] = block;
   if (block.pool) pools_.try_emplace(block.pool, Pool{block.device, object.stack}).first->second.used += block.bytes;
 }
 
 void Allocations::remove(const void* key) {
   const std::lock_guard lock(mutex_);
-  if (const auto block = blocks_.find(key); block != blocks_.end()) erase(block);
+  if (const auto block = blocks_.find(Hidden(key)); block != blocks_.end()) erase(block);
 }
 
 void Allocations::context_destroyed(const void* context) {
@@ -66,7 +68,7 @@ void Allocations::primary_context_ended(Driver driver, int device) {
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [key, block] : blocks_) {
-      if (block.context && block.device == device) candidates.emplace_back(key, block.context);
+      if (block.context && block.device == device) candidates.emplace_back(key.get(), block.context);
     }
   }
   std::vector<const void*> living;
@@ -83,28 +85,28 @@ void Allocations::primary_context_ended(Driver driver, int device) {
 
 std::optional<int> Allocations::device_at(Pointer address) {
   const std::lock_guard lock(mutex_);
-  if (const auto after = blocks_.upper_bound(reinterpret_cast<const void*>(address)); after != blocks_.begin()) {
+  if (const auto after = blocks_.upper_bound(Hidden(address)); after != blocks_.begin()) {
     const auto& [key, block] = *std::prev(after);
-    if (block.is_on_device && address - Pointer(key) < block.bytes) return block.device;
+    if (block.is_on_device && address - Pointer(key.get()) < block.bytes) return block.device;
   }
-  const auto after = mappings_.upper_bound(address);
+  const auto after = mappings_.upper_bound(Hidden(address));
   if (after == mappings_.begin()) return std::nullopt;
   const auto& [start, physical] = *std::prev(after);
-  return address - start < physical->bytes ? physical->device : std::nullopt;
+  return address - Pointer(start.get()) < physical->bytes ? physical->device : std::nullopt;
 }
 
 void Allocations::created(Allocation handle, const Object& object, std::optional<int> device) {
   auto physical = std::make_shared<Physical>();
   physical->device = device;
   physical->bytes = object.bytes;
-  made(physical.get(), object);
+  made(Hidden(physical.get()).as_key(), object);
   const std::lock_guard lock(mutex_);
   handles_[handle] = std::move(physical);
 }
 
 void Allocations::retained(Allocation handle, Pointer address) {
   const std::lock_guard lock(mutex_);
-  const auto after = mappings_.upper_bound(address);
+  const auto after = mappings_.upper_bound(Hidden(address));
   if (after == mappings_.begin()) return;
   ++(handles_[handle] = std::prev(after)->second)->references;
 }
@@ -119,13 +121,14 @@ void Allocations::mapped(Pointer address, Allocation handle) {
   const std::lock_guard lock(mutex_);
   const auto entry = handles_.find(handle);
   // Imported memory is not this process's, but its range must not pass for its neighbour's.
-  mappings_[address] = entry == handles_.end() ? std::make_shared<Physical>() : entry->second;
+  mappings_[Hidden(address)] = entry == handles_.end() ? std::make_shared<Physical>() : entry->second;
 }
 
 void Allocations::unmapped(Pointer address, uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  const Pointer end = address + bytes < address ? ~Pointer{0} : address + bytes;
-  mappings_.erase(mappings_.lower_bound(address), mappings_.lower_bound(end));
+  if (address >= Hidden::kBit) return;
+  const Pointer end = address + std::min<uint64_t>(bytes, Hidden::kBit - 1 - address);
+  mappings_.erase(mappings_.lower_bound(Hidden(address)), mappings_.lower_bound(Hidden(end)));
 }
 
 void Allocations::measure_device(Driver driver, int device) {

@@ -13,7 +13,7 @@ namespace tenure::engines::cuda {
 // All that the program has given back to the driver on a device so far. It takes no lock.
 uint64_t bytes_given_back(int device);
 
-class Allocations final : public hook::LockedSource {
+class Allocations final : public hook::DeviceSource {
  public:
   struct Block {
     int device = 0;
@@ -71,13 +71,13 @@ class Allocations final : public hook::LockedSource {
     // Whatever is above the threshold goes at the next synchronisation, which is not seen.
     uint64_t idle() const { return std::max(used, std::min(reserved, threshold)) - used; }
   };
-  using Blocks = std::map<const void*, Block>;
+  using Blocks = std::map<hook::Hidden, Block>;
 
   Blocks::iterator erase(Blocks::iterator block);
 
   Blocks blocks_;
   std::map<Allocation, std::shared_ptr<Physical>> handles_;
-  std::map<Pointer, std::shared_ptr<Physical>> mappings_;
+  std::map<hook::Hidden, std::shared_ptr<Physical>> mappings_;
   std::map<int, Usage> usage_;
   std::map<void*, Pool> pools_;
 };

@@ -70,12 +70,24 @@ inline constexpr const Type* kTypes[] = {&kAlloc,         &kAllocPitch, &kAllocM
 inline constexpr Mark kModules[] = {
     {Text::kModule, "*libcuda*"}, {Text::kModule, "*libcublas*"}, {Text::kModule, "*libcudnn*"}};
 
+// nvcc links the runtime into the program.
+inline constexpr Mark kBindings[] = {
+    {Text::kNativeFunction, "libcudart_static_*"}, {Text::kNativeFunction, "__cudart*"},
+    {Text::kNativeFunction, "cudaMalloc*"},        {Text::kNativeFunction, "cudaHost*"},
+    {Text::kNativeFile, "*/cuda_runtime.h"},       {Text::kNativeFile, "*/include/thrust/*"},
+    {Text::kNativeFile, "*/include/cccl/*"}};
+
+inline constexpr std::string_view kStartAdvice = "This is no leak: the CUDA driver takes it once, as it starts.";
+inline constexpr KnownCache kKnownCaches[] = {{"cuInit", kStartAdvice}, {"cuDevicePrimaryCtxRetain", kStartAdvice}};
+
 inline constexpr std::string_view kPinnedAdvice = "Free what this line pins, with cuMemFreeHost or cudaFreeHost.";
 
 inline constexpr Advice kAdvice[] = {
     {record::kLeak, &kCreate, std::nullopt,
      "Memory returns only when its handle is released and every mapping is gone: call both cuMemRelease and "
      "cuMemUnmap."},
+    {record::kLeak, &kHostAlloc, Language::kPython,
+     "Something keeps pinned arrays alive, such as tensors from pin_memory(). Keep an ordinary copy instead."},
     {record::kLeak, &kAllocHost, std::nullopt, kPinnedAdvice},
     {record::kLeak, &kHostAlloc, std::nullopt, kPinnedAdvice},
     {record::kLeak, &kRegister, std::nullopt,
@@ -94,7 +106,12 @@ inline constexpr Advice kAdvice[] = {
      "call, look for objects of that engine that stay open."},
 };
 
-inline constexpr Descriptor kDescriptor{
-    .name = kName, .types = kTypes, .modules = kModules, .advice = kAdvice, .is_driver = true};
+inline constexpr Descriptor kDescriptor{.name = kName,
+                                        .types = kTypes,
+                                        .modules = kModules,
+                                        .bindings = kBindings,
+                                        .advice = kAdvice,
+                                        .is_driver = true,
+                                        .known_caches = kKnownCaches};
 
 }  // namespace tenure::engines::cuda

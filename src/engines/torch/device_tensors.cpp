@@ -8,7 +8,7 @@
 namespace tenure::engines::torch {
 namespace {
 
-class Caches final : public hook::LockedSource {
+class Caches final : public hook::DeviceSource {
  public:
   // `stack` is that of a new tensor.
   void update(CacheFigures figures, std::optional<StackId> stack) {

@@ -52,8 +52,8 @@ void Devices::opened(const void* device, const void* physical) {
 void Devices::closed(const void* device) {
   const std::lock_guard lock(mutex_);
   open_.erase(device);
-  for (auto block = blocks_.lower_bound({device, nullptr}); block != blocks_.end() && block->first.first == device;)
-    block = erase(block);
+  for (auto block = blocks_.begin(); block != blocks_.end();)
+    block = block->first.first == device ? erase(block) : std::next(block);
 }
 
 std::string Devices::space_for(const void* device, uint32_t memory_type, bool is_for_host) {
@@ -88,18 +88,18 @@ void Devices::cancel(const std::string& space, uint64_t bytes) {
 
 void Devices::allocated(const void* device, const void* memory, const Object& object) {
   const std::lock_guard lock(mutex_);
-  if (const auto stale = blocks_.find({device, memory}); stale != blocks_.end()) erase(stale);
+  if (const auto stale = blocks_.find({device, hook::Hidden(memory)}); stale != blocks_.end()) erase(stale);
   made(hook::as_handle(memory), object);
-  blocks_[{device, memory}] = {object.space, object.borrowed ? 0 : object.bytes};
+  blocks_[{device, hook::Hidden(memory)}] = {object.space, object.borrowed ? 0 : object.bytes};
 }
 
 void Devices::freed(const void* device, const void* memory) {
   const std::lock_guard lock(mutex_);
-  if (const auto block = blocks_.find({device, memory}); block != blocks_.end()) erase(block);
+  if (const auto block = blocks_.find({device, hook::Hidden(memory)}); block != blocks_.end()) erase(block);
 }
 
 Devices::Blocks::iterator Devices::erase(Blocks::iterator block) {
-  releasing(hook::as_handle(block->first.second));
+  releasing(hook::as_handle(block->first.second.get()));
   live_bytes_[block->second.space] -= block->second.reserved_bytes;
   return blocks_.erase(block);
 }

@@ -21,7 +21,7 @@ struct Gpu {
   uint64_t capacity() const;
 };
 
-class Devices final : public hook::LockedSource {
+class Devices final : public hook::DeviceSource {
  public:
   void listed(const void* instance, const void* physical, Gpu gpu);
   void instance_destroyed(const void* instance);
@@ -56,7 +56,7 @@ class Devices final : public hook::LockedSource {
     std::string space;
     uint64_t reserved_bytes;
   };
-  using Blocks = std::map<std::pair<const void*, const void*>, Block>;  // by device and handle
+  using Blocks = std::map<std::pair<const void*, hook::Hidden>, Block>;  // by device and handle
 
   Blocks::iterator erase(Blocks::iterator block);
 

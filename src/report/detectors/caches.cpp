@@ -28,7 +28,9 @@ record::Reading busiest_recent(const History& history, const record::Series& cac
 
 uint64_t bytes_in(const ProcessReport& process, const std::string& space) {
   const auto account = std::ranges::find(process.accounts, space, &Account::space);
-  return account == process.accounts.end() || !is_device(space) ? process.resident_bytes : account->bytes;
+  if (account == process.accounts.end() || !is_device(space)) return process.resident_bytes;
+  // That is mostly other processes'.
+  return account->bytes - std::ranges::find(account->parts, "unexplained", &Part::name)->bytes;
 }
 
 bool belongs_to_leak(const Analysis& analysis, const record::Series& cache) {

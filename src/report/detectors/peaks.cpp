@@ -5,7 +5,9 @@
 #include "base/arithmetic.hpp"
 #include "base/sorting.hpp"
 #include "base/text.hpp"
+#include "engines/registry.hpp"
 #include "report/detectors/detectors.hpp"
+#include "report/series/owners.hpp"
 
 namespace tenure::report {
 namespace {
@@ -28,8 +30,9 @@ uint64_t usual_of(std::vector<Reading> readings) {
   return quartile->bytes;
 }
 
-// A model that was loaded and stays is no peak, and what another finding has needs no second.
+// A model, or a driver's kernels, that were loaded and stay are no peak. What another finding has needs no second.
 bool is_told_elsewhere(const Analysis& analysis, const Contribution& one) {
+  const record::ProcessRecording& recording = analysis.history.recording();
   const record::SeriesKey& key = key_of(*one.group);
   const std::optional<Frame> site = analysis.sites.site_of(key.stack);
   const auto tells = [&](const Finding& finding) {
@@ -38,10 +41,10 @@ bool is_told_elsewhere(const Analysis& analysis, const Contribution& one) {
   const auto is_model_there = [&](const SiteGroup& other) {
     return key_of(other).model && analysis.sites.site_of(key_of(other).stack) == site;
   };
-  return analysis.has_finding_on(indices_of(analysis.history.recording(), *one.group)) ||
-         std::ranges::any_of(analysis.findings, tells) ||
+  return analysis.has_finding_on(indices_of(recording, *one.group)) || std::ranges::any_of(analysis.findings, tells) ||
          (!has_died(analysis.process) && one.at_end >= one.excess.bytes / 2 &&
-          std::ranges::any_of(analysis.groups, is_model_there));
+          (engines::is_drivers_module(library_in(recording, key.stack)) ||
+           std::ranges::any_of(analysis.groups, is_model_there)));
 }
 
 }  // namespace

@@ -102,6 +102,14 @@ History::History(const record::ProcessRecording& recording) : recording_(recordi
   wall_samples_ = spread_over(std::min(settled_, last_at_work_), [](size_t) { return true; }).busy;
 }
 
+bool History::has_freed_on_device(size_t from, size_t to) const {
+  return std::ranges::any_of(recording_.series, [&](const Series& series) {
+    if (series.key.subject != Subject::kObjects || series.key.space == "host") return false;
+    const std::vector<Reading> ends = series.at(std::array{from, to});
+    return ends.back().bytes < exact_old_bytes(ends.front());
+  });
+}
+
 // Exit shows as a fall in resident memory or in engine caches. The last sample itself comes after all exit handlers.
 size_t History::find_settled_sample() const {
   if (exit_.size() == 1) return exit_.back();
@@ -120,6 +128,8 @@ size_t History::find_settled_sample() const {
   size_t at = exit_.size() - (recording_.duration() < std::chrono::seconds(1) ? 1 : 2);
   // On a busy machine, an interpreter's shutdown has levels that last too.
   while (at > 0 && figure(record::kShutdown) && exit_[at - 1] > last_at_work_) --at;
+  // What it frees on a device goes into an engine's cache, and no level falls.
+  if (at > 0 && exit_[at] > last_at_work_ && has_freed_on_device(exit_[at - 1], exit_[at])) --at;
   while (at > 0 && is_falling(at)) --at;
   return exit_[at];
 }
