@@ -291,6 +291,9 @@ void Recorder::append_sample(Session& session) {
   if (!session.writer) {
     ProcessInfo process = this_process();
     process.start_unix_ms -= static_cast<uint64_t>(elapsed / 1ms);
+    // A visit's folder is gone only if its command is, and then nobody would remove it again. A process with a relay
+    // may have changed its root, where the path would lead somewhere else.
+    if (!is_visited_ && !settings_->relay) make_folders(settings_->folder);
     session.writer.emplace(settings_->folder, process, stacks_, Writer::kSizeLimit, settings_->relay);
     session.has_file = true;
   }

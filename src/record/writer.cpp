@@ -29,6 +29,8 @@ struct FileError : std::runtime_error {
   throw FileError(strf("cannot {} {}: {}", action, printable(path), errno_text(error)), error);
 }
 
+}  // namespace
+
 void make_folders(const std::string& folder) {
   for (size_t end = folder.find('/', 1); end != std::string::npos; end = folder.find('/', end + 1)) {
     mkdir(folder.substr(0, end).c_str(), 0700);
@@ -36,13 +38,9 @@ void make_folders(const std::string& folder) {
   if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) fail("create", folder);
 }
 
-}  // namespace
-
 Writer::Writer(const std::string& folder, const ProcessInfo& process, const StackTable& stacks, uint64_t size_limit,
                Relay relay, std::string_view prefix)
     : relay_(std::move(relay)), size_limit_(size_limit), encoder_(stacks, size_limit * 2 / 5) {
-  // In a process that has changed its root, the path would lead somewhere else.
-  if (!relay_) make_folders(folder);
   // A process id comes again after exec, in another container, and in a later run.
   for (int attempt = 1;; ++attempt) {
     path_ = strf("{}/{}{}{}{}", folder, prefix, process.pid, attempt == 1 ? "" : strf("-{}", attempt), kFileSuffix);

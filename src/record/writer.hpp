@@ -9,13 +9,16 @@
 
 namespace tenure::record {
 
+// With any that are missing above it. Throws as a Writer does.
+void make_folders(const std::string& folder);
+
 // One process's file. Not thread-safe. Every call throws std::runtime_error, naming the file and the cause.
 class Writer {
  public:
   // While it is thinned a file stands beside its smaller copy; this keeps the two together under 20 MB.
   static constexpr uint64_t kSizeLimit = 11 * kMiB;
 
-  // Makes a file that did not exist, and unless there is a relay the folder too. `prefix` begins its name.
+  // Makes a file that did not exist, in a folder that does. `prefix` begins its name.
   Writer(const std::string& folder, const ProcessInfo& process, const StackTable& stacks,
          uint64_t size_limit = kSizeLimit, Relay relay = {}, std::string_view prefix = {});
 

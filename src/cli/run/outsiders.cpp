@@ -119,6 +119,7 @@ void Outsiders::start_writing(pid_t pid, Descendant& descendant, const std::stri
   process.parent_pid = static_cast<uint32_t>(keyed_number(proc::file_of(pid, "status"), "PPid:").value_or(0));
   process.start_unix_ms -= static_cast<uint64_t>((Clock::now() - descendant.began) / 1ms);
   process.command = proc::command_line(4096, pid);
+  record::make_folders(folder_);
   descendant.writer = std::make_unique<record::Writer>(folder_, process, no_stacks_, record::Writer::kSizeLimit,
                                                        record::Relay(), "outside");
   descendant.kept.front().second.notices.push_back(reason + " Only its size was seen, from outside.");

@@ -42,5 +42,21 @@ TEST(Recorder, ASlowSourceHoldsUpNoSamplePauseOrExit) {
   EXPECT_EQ(source->samples, before_exit + 1);
 }
 
+// The next command removes the folder of one that was killed, and nobody would remove it a second time.
+TEST(Recorder, AVisitDoesNotBringItsFolderBack) {
+  const ScratchFolder parent;
+  const std::string folder = parent.path + "/removed";
+  static auto* const recorder = new Recorder;
+  ASSERT_TRUE(recorder->start_visit(folder));
+  recorder->resume();
+  EXPECT_NE(recorder->snapshot_now(), "");
+  EXPECT_FALSE(std::filesystem::exists(folder));
+
+  ASSERT_TRUE(recorder->start_visit(parent.path));
+  recorder->resume();
+  EXPECT_EQ(recorder->snapshot_now(), "") << "the next visit";
+  recorder->finish();
+}
+
 }  // namespace
 }  // namespace tenure::record
