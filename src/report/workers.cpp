@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 
+#include "base/arithmetic.hpp"
 #include "report/merge.hpp"
 #include "report/series/history.hpp"
 
@@ -38,6 +40,51 @@ Duration busiest_moment(const record::Recording& recording) {
   return busiest.second;
 }
 
+// A process as its survey shows it at one moment, or else before its exit.
+class Sharer {
+ public:
+  Sharer(const ProcessRecording& process, Duration moment) : process_(process) {
+    if (process.times.empty()) return;
+    const History history(process);
+    proportional_ = history.figure(record::kProportional);
+    const size_t settled = history.settled_samples(1).back();
+    end_ = time_of(settled);
+    sample_ = std::min(sample_at(moment).value_or(settled), settled);
+    if (const uint64_t own = bytes_at(proportional_, sample_))
+      saving_ = saturating_sub(bytes_at(history.figure(record::kSurveyedResident), sample_), own);
+  }
+
+  // The part of its resident bytes that counts towards others.
+  uint64_t saving() const { return saving_; }
+
+  bool runs_at(Duration time) const { return start_of(process_) <= time && time <= end_; }
+
+  // Samples repeat the latest survey, and a fork changes what the next one finds.
+  bool was_surveyed_beside(const Sharer& child) const {
+    if (!bytes_at(proportional_, sample_) || !child.runs_at(time_of(sample_))) return false;
+    const std::optional<size_t> before = sample_at(start_of(child.process_));
+    return !before || bytes_at(proportional_, *before) != bytes_at(proportional_, sample_);
+  }
+
+ private:
+  static uint64_t bytes_at(const record::Series* series, size_t sample) {
+    return series ? series->at(std::array{sample}).back().bytes : 0;
+  }
+
+  Duration time_of(size_t sample) const { return start_of(process_) + process_.times[sample]; }
+
+  std::optional<size_t> sample_at(Duration time) const {
+    const auto after = std::ranges::upper_bound(process_.times, time - start_of(process_)) - process_.times.begin();
+    return after ? std::optional(static_cast<size_t>(after - 1)) : std::nullopt;
+  }
+
+  const ProcessRecording& process_;
+  const record::Series* proportional_ = nullptr;
+  size_t sample_ = 0;
+  Duration end_ = Duration::min();
+  uint64_t saving_ = 0;
+};
+
 }  // namespace
 
 bool is_one_of_many_workers(const ProcessRecording& process, const record::Recording& recording) {
@@ -58,21 +105,30 @@ void keep_leaks_that_workers_share(Report& report) {
 }
 
 void share_pages(const record::Recording& recording, Report& report) {
-  const Duration moment = recording.processes.size() > 1 ? busiest_moment(recording) : Duration{};
+  for (ProcessReport& process : report.processes) process.proportional_bytes = process.resident_bytes;
+  if (recording.processes.size() < 2) return;
+  const Duration moment = busiest_moment(recording);
+  std::vector<Sharer> sharers;
+  std::map<std::pair<std::string_view, uint32_t>, std::vector<size_t>> children;  // that ran then, by host and parent
+  for (const ProcessRecording& process : recording.processes) {
+    if (sharers.emplace_back(process, moment).runs_at(moment))
+      children[{process.process.host, process.process.parent_pid}].push_back(sharers.size() - 1);
+  }
   for (size_t at = 0; at < report.processes.size(); ++at) {
-    const ProcessRecording& process = recording.processes[at];
-    uint64_t& share = report.processes[at].proportional_bytes = report.processes[at].resident_bytes;
-    const History history(process);
-    const record::Series* proportional = history.figure(record::kProportional);
-    const record::Series* resident = history.figure(record::kSurveyedResident);
-    if (!proportional || !resident || recording.processes.size() == 1) continue;
+    const record::ProcessInfo& process = recording.processes[at].process;
+    uint64_t& share = report.processes[at].proportional_bytes;
     // What it shared then, it is taken to share still.
-    const auto after = std::ranges::upper_bound(process.times, moment - start_of(process)) - process.times.begin();
-    const size_t settled = history.settled_samples(1).back();
-    const std::array sample{after == 0 ? settled : std::min(static_cast<size_t>(after - 1), settled)};
-    const uint64_t own = proportional->at(sample).back().bytes;
-    const uint64_t all = resident->at(sample).back().bytes;
-    if (own && own < all) share -= std::min(share, all - own);
+    share = saturating_sub(share, sharers[at].saving());
+    // A parent that only waits is not surveyed again. Pages that all of them share save each the same, and the parent
+    // keeps its own part of those.
+    const std::vector<size_t>& own = children[{process.host, process.pid}];
+    uint64_t saving = 0;
+    for (const size_t child : own) {
+      if (!sharers[at].was_surveyed_beside(sharers[child])) saving = std::max(saving, sharers[child].saving());
+    }
+    if (saving)
+      share =
+          std::min(share, std::max(saturating_sub(report.processes[at].resident_bytes, saving), saving / own.size()));
   }
 }
 

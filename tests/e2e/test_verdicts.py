@@ -109,10 +109,11 @@ def test_workers_that_live_briefly_leak_together(tmp_path):
     assert found["site"]["line"] == 8 and len(found["processes"]) >= 3
 
 
-def test_pages_that_workers_share_count_once(tmp_path):
-    program = (
-        WORKERS.replace("os._exit(0)", "raise SystemExit") % (3, 170, MIB // 16, "") + "os.wait(); os.wait(); os.wait()"
-    )
+@pytest.mark.parametrize("pause", [0, 0.5])
+def test_pages_that_workers_share_count_once(tmp_path, pause):
+    """The pause lets a survey see the parent before it shares anything. It then waits, and is not surveyed again."""
+    program = WORKERS.replace("os._exit(0)", "raise SystemExit").replace("<< 20)", f"<< 20); time.sleep({pause})")
+    program = program % (3, 170, MIB // 16, "") + "os.wait(); os.wait(); os.wait()"
     whole = watch(tmp_path, sys.executable, "-c", program).report
     assert sum(process["resident_bytes"] for process in whole["processes"]) > 350 * MIB
     assert 100 * MIB < whole["proportional_bytes"] < 230 * MIB

@@ -86,6 +86,34 @@ TEST(Account, WorkInFlightBeforeExitIsNotListedAsLive) {
   EXPECT_EQ(holdings[0].type, "freed at exit");
 }
 
+// A parent of 130, whose three workers share 120 of that and have 10 each of their own. It is last sampled at
+// `seconds`.
+uint64_t total_of_family(double seconds, uint64_t resident, uint64_t proportional) {
+  const auto process = [](uint32_t pid, uint64_t start_ms, uint64_t all, uint64_t own) {
+    ProcessRecording made{.process = {.pid = pid, .parent_pid = pid > 1, .start_unix_ms = start_ms}, .stacks = {{}}};
+    made.series = {Series({.type = kSurveyedResident}), Series({.type = kProportional})};
+    made.series[0].add_change(0, {.bytes = all});
+    made.series[1].add_change(0, {.bytes = own});
+    return made;
+  };
+  Recording recording{{process(1, 0, resident, proportional)}, {}};
+  recording.processes[0].times = {std::chrono::milliseconds(std::lround(seconds * 1000))};
+  for (uint32_t worker = 1; worker <= 3; ++worker) {
+    recording.processes.push_back(process(1 + worker, 1000 * worker, 130, 40));
+    recording.processes.back().times = {std::chrono::seconds(4 - worker), std::chrono::seconds(9 - worker)};
+  }
+  return total_bytes(analyse(recording));
+}
+
+TEST(Account, CountsSharedPagesOnceWheneverTheParentWasSurveyed) {
+  EXPECT_EQ(total_of_family(0.5, 130, 0), 160U) << "before it forked";
+  EXPECT_EQ(total_of_family(1.5, 130, 70), 160U) << "between two forks";
+  EXPECT_EQ(total_of_family(5, 130, 40), 160U) << "beside its workers";
+  EXPECT_EQ(total_of_family(10, 130, 130), 160U) << "after their end";
+  EXPECT_EQ(total_of_family(0.5, 100, 0), 150U) << "while it loaded";
+  EXPECT_EQ(total_of_family(5, 130, 130), 250U) << "having written to every page";
+}
+
 TEST(Verdict, WhatIsNoLeak) {
   for (const double full : {0.5, 2.0, 3.0, 4.5}) {
     EXPECT_FALSE(leaks({[=](double t) { return 100 * std::min(t, full); }})) << "a cache, full at " << full;
