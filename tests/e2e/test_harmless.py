@@ -61,6 +61,12 @@ def test_a_fragmented_heap_is_measured_without_mallocs_lock(tmp_path):
     assert re.findall(r"mallinfo|malloc_info|malloc_stats", imported) == []
 
 
+def test_what_is_freed_during_a_walk_of_the_heap_does_not_stay_live(tmp_path):
+    watched = watch(tmp_path, AWKWARD, "free_behind_a_walk")
+    parts = watched.report["processes"][0]["parts"]
+    assert parts["malloc_live"] == pytest.approx(int(watched.stdout.split()[0]), rel=0.05)
+
+
 def test_the_agent_leaves_its_thread_locals_to_no_loader():
     """Finding one that way can allocate, and the loader ends the process if that fails."""
     relocations = subprocess.check_output(["objdump", "-R", BUILD / "lib/libtenure-agent.so"], text=True)

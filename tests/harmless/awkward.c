@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { kMiB = 1 << 20, kNobody = 65534 };
@@ -91,6 +92,32 @@ static void fragment(char** unused) {
   last = (void*)blocks;
 }
 
+static double seconds_on(clockid_t clock) {
+  struct timespec time;
+  require(clock_gettime(clock, &time) == 0);
+  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static double seconds_in_other_threads(void) {
+  return seconds_on(CLOCK_PROCESS_CPUTIME_ID) - seconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* Only a walk of the heap keeps the agent's thread busy for long. The blocks at its start are freed once one is past.
+ */
+static void free_behind_a_walk(char** unused) {
+  (void)unused;
+  enum { kLarge = 600, kLargeBytes = 100 << 10, kSmall = 3 << 20, kBytes = 136, kWithHeader = 144 };
+  static void* large[kLarge];
+  for (int at = 0; at < kLarge; ++at) large[at] = memset(malloc(kLargeBytes), 1, kLargeBytes);
+  for (long at = 0; at < kSmall; ++at) last = memset(malloc(kBytes), 1, kBytes);
+  usleep(500000);
+  const double before = seconds_in_other_threads();
+  for (int waits = 0; waits < 2000 && seconds_in_other_threads() - before < 0.025; ++waits) usleep(1000);
+  for (int at = 0; at < kLarge; ++at) free(large[at]);
+  sleep(5);
+  printf("%zu\n", (size_t)kSmall * kWithHeader);
+}
+
 /* The second library takes the addresses of the first, and is called from the same place. */
 static void swap_plugins(char** paths) {
   void* earlier = NULL;
@@ -149,9 +176,9 @@ int main(int count, char** arguments) {
   static const struct {
     const char* name;
     void (*run)(char**);
-  } scenarios[] = {SCENARIO(worker_drops_root),   SCENARIO(wrong_tables), SCENARIO(wrapped_calls),
-                   SCENARIO(count_address_space), SCENARIO(fragment),     SCENARIO(swap_plugins),
-                   SCENARIO(fork_amid_closing),   SCENARIO(ordinary_work)};
+  } scenarios[] = {SCENARIO(worker_drops_root),   SCENARIO(wrong_tables),  SCENARIO(wrapped_calls),
+                   SCENARIO(count_address_space), SCENARIO(fragment),      SCENARIO(swap_plugins),
+                   SCENARIO(fork_amid_closing),   SCENARIO(ordinary_work), SCENARIO(free_behind_a_walk)};
   for (size_t at = 0; count > 1 && at < sizeof scenarios / sizeof *scenarios; ++at) {
     if (strcmp(arguments[1], scenarios[at].name) != 0) continue;
     scenarios[at].run(arguments + 2);

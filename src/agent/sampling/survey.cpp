@@ -200,6 +200,8 @@ class Surveyor final : public record::Source {
     if (change < process_resident / 50 && Clock::now() - walk_.time < 60s) {
       return {saturating_sub(walk_.found.live + resident, walk_.resident), walk_.found.free};
     }
+    // Samples go on during a walk, and what the program frees meanwhile may lie behind it.
+    const uint64_t counted_before = counted_;
     MallocPages found;
     for (const auto& [heap, heap_resident] : pages.heaps) {
       // Nothing is claimed to be free in a heap that changed too fast to walk.
@@ -207,7 +209,7 @@ class Surveyor final : public record::Source {
       found.live += std::min(heap_resident, in_use);
       found.free += saturating_sub(heap_resident, in_use);
     }
-    if (!is_cancelled()) walk_ = {resident, counted_, found, Clock::now()};
+    if (!is_cancelled()) walk_ = {resident, counted_before, found, Clock::now()};
     return found;
   }
 
