@@ -182,6 +182,13 @@ def test_a_managed_heap_grows_if_its_objects_survive_full_collections(tmp_path, 
     assert [one["type"] for one in watched.findings("growing")] == ["managed_heap"], watched.stderr
 
 
+def test_garbage_made_since_a_dotnet_collection_is_no_survivor(tmp_path, csharp):
+    """The program keeps 95 MiB by its end."""
+    watched = watch(tmp_path, *csharp("slow_finalizers"), env=os.environ | {"DOTNET_GCgen0size": "8000000"})
+    assert [one["type"] for one in watched.findings("growing")] == ["managed_heap"], watched.stderr
+    assert watched.findings("growing")[0]["live_bytes"] < 100 * MIB
+
+
 @pytest.mark.parametrize(
     ("shape", "state", "path"), [("lost", "lost", ""), ("held", "held", "kept"), ("linked_list", "held", "head")]
 )

@@ -11,6 +11,9 @@ internal static class StartupHook
 {
     private const string Agent = "libtenure-agent.so";
     private const int Depth = 256;
+    // Of GCKind.
+    private const int AnyCollection = 0;
+    private const int FullCollection = 2;
 
     private static readonly Walker Callback = Walk;
     private static readonly Action Collector = Collect;
@@ -20,6 +23,10 @@ internal static class StartupHook
     // Public since .NET 6, which is later than what this is compiled against.
     private static readonly Action<int>? SetLastError = (Action<int>?)typeof(Marshal)
         .GetMethod("SetLastPInvokeError")?.CreateDelegate(typeof(Action<int>));
+    // Likewise since .NET 5.
+    private static readonly Type? CollectionKind = typeof(GC).Assembly.GetType("System.GCKind");
+    private static readonly MethodInfo? DescribeCollection =
+        CollectionKind is null ? null : typeof(GC).GetMethod("GetGCMemoryInfo", new[] { CollectionKind });
 
     private delegate void Walker(IntPtr walk);
 
@@ -65,16 +72,27 @@ internal static class StartupHook
         try
         {
             GC.Collect();
-            Survived(GC.GetTotalMemory(forceFullCollection: false));
             // A finalizer may need a lock that this thread holds, so the wait has an end.
             var waiter = new Thread(GC.WaitForPendingFinalizers) { IsBackground = true };
             waiter.Start();
             waiter.Join(1000);
+            // Last, because the sentinel may have told of a younger collection meanwhile.
+            Survived(LeftBy(FullCollection));
         }
         catch (Exception)
         {
             // It must not unwind into the engine.
         }
+    }
+
+    /// <summary>The heap's size now would include all the garbage that the program has made since.</summary>
+    private static long LeftBy(int kind)
+    {
+        object? latest = DescribeCollection?.Invoke(null, new[] { Enum.ToObject(CollectionKind!, kind) });
+        return latest?.GetType().GetProperty("HeapSizeBytes")?.GetValue(latest) is long size
+            && latest.GetType().GetProperty("FragmentedBytes")?.GetValue(latest) is long free
+            ? size - free
+            : GC.GetTotalMemory(forceFullCollection: false);
     }
 
     private static void ReplaceDelegates(IntPtr assemblyPrefix, IntPtr typeName, IntPtr replacement)
@@ -186,10 +204,10 @@ internal static class StartupHook
         {
             try
             {
-                Survived(GC.GetTotalMemory(forceFullCollection: false));
                 _ = new Sentinel();
+                Survived(LeftBy(AnyCollection));
             }
-            catch (OutOfMemoryException)
+            catch (Exception)
             {
                 // An exception in a finalizer would end the program.
             }

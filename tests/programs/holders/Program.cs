@@ -18,6 +18,12 @@ internal sealed class Block : SafeHandleZeroOrMinusOneIsInvalid
     }
 }
 
+// It holds up the other finalizers, while the program goes on making garbage.
+internal sealed class SlowFinalizer
+{
+    ~SlowFinalizer() => Thread.Sleep(15);
+}
+
 internal sealed record Session(Block State);
 
 internal static class Program
@@ -86,6 +92,10 @@ internal static class Program
             {
                 case "faults":
                     Faults(step, local);
+                    break;
+                case "slow_finalizers":
+                    passing = new SlowFinalizer();
+                    Managed();
                     break;
                 case "managed":
                     Managed();
