@@ -200,7 +200,9 @@ def test_a_list_whose_head_moves_on_during_the_scan(tmp_path):
     assert_fates(watch(tmp_path, PROGRAMS / "busy_list"), SOURCES / "busy_list.c", {"node": ("leak", "held", "head")})
 
 
-@pytest.mark.parametrize("chain", ["chain", "chain_with_shortcut", "chain_with_counter", "chain_over_heaps"])
+@pytest.mark.parametrize(
+    "chain", ["chain", "chain_with_shortcut", "chain_with_counter", "chain_with_stale_slot", "chain_over_heaps"]
+)
 def test_a_long_chain_belongs_to_its_head(tmp_path, chain):
     watched = watch(tmp_path, sys.executable, PYTHON, chain)
     assert_fates(watched, PYTHON, {"chain": ("leak", "held", "SESSIONS > [*]")})

@@ -35,6 +35,7 @@ class HeapWalk {
  public:
   HeapWalk(const Interpreter& python, const Calls& calls, holders::Search& search)
       : objects_(python, calls), population_(objects_), search_(search), graph_(search.graph) {
+    std::ranges::sort(targets_);
     for (auto* thread = calls.PyInterpreterState_ThreadHead(calls.PyInterpreterState_Get()); thread;
          thread = calls.PyThreadState_Next(thread)) {
       for_each_frame(python, thread, [&](const char* frame, const char*) {
@@ -177,8 +178,18 @@ class HeapWalk {
     // A dict begins with two counters. Its version soon equals addresses where the heap lies low, as in Ubuntu's
     // Python.
     const size_t first = objects_.header() + (type.kind == Kind::kDict ? 2 * sizeof(uintptr_t) : 0);
-    for (size_t at = first; at + sizeof(uintptr_t) <= type.size; at += sizeof(uintptr_t))
-      claim(object, field<uintptr_t>(object, at));
+    const bool is_container = type.kind >= Kind::kDict && type.kind <= Kind::kDeque;
+    for (size_t at = first; at + sizeof(uintptr_t) <= type.size; at += sizeof(uintptr_t)) {
+      const auto word = field<uintptr_t>(object, at);
+      is_container ? claim_table(object, word) : claim(object, word);
+    }
+  }
+
+  // A container's references are followed exactly. Read as a block, its table also has indices and stale words.
+  void claim_table(Reference container, uintptr_t word) {
+    const std::optional<holders::BlockId> block = search_.heap->lead(word);
+    if (!block) return;
+    std::ranges::binary_search(targets_, *block) ? claim(container, word) : search_.heap->mark_in_use(*block);
   }
 
   void claim_blocks_of(Reference holding) {
@@ -238,6 +249,7 @@ class HeapWalk {
   holders::Search& search_;
   holders::Graph& graph_;
   const std::optional<NodeId> frames_ = graph_.add(0, 0, Anchor::kLocal);
+  std::vector<holders::BlockId> targets_ = search_.heap->surroundings().of_targets;
   std::vector<std::pair<Reference, holders::TextId>> locals_;
   PageVector<Reference> untracked_;
   PageVector<holders::BlockId> in_objects_;  // the blocks at which an object lies

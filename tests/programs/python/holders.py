@@ -105,6 +105,15 @@ def chain_with_counter(step, last):
         ctypes.c_uint64.from_address(id(VIEWS[-1]) + 24).value = last[0]
 
 
+def chain_with_stale_slot(step, last):
+    chain(step, last)
+    # The unused end of a list's table has whatever was there before.
+    if step % 10 == 5:
+        VIEWS.append([None] * 200)
+        VIEWS[-1].pop()
+        (ctypes.c_uint64 * 200).from_address(ctypes.c_uint64.from_address(id(VIEWS[-1]) + 24).value)[199] = last[0]
+
+
 def chain_over_heaps(step, last):
     # A thread's first heap of 64 MiB is closed, and small links then use up what was left at its end.
     def lead_through_full_heap():
