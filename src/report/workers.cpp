@@ -23,11 +23,25 @@ Duration start_of(const ProcessRecording& process) {
   return std::chrono::milliseconds(std::min(process.process.start_unix_ms, kLatest));
 }
 
+// For each process, whether it runs its parent's command.
+std::vector<bool> find_forks(const record::Recording& recording) {
+  std::set<std::tuple<std::string_view, uint32_t, std::vector<std::string>>> all;
+  for (const ProcessRecording& one : recording.processes)
+    all.emplace(one.process.host, one.process.pid, one.process.command);
+  std::vector<bool> forks;
+  forks.reserve(recording.processes.size());
+  for (const ProcessRecording& one : recording.processes)
+    forks.push_back(!one.process.command.empty() &&
+                    all.contains({one.process.host, one.process.parent_pid, one.process.command}));
+  return forks;
+}
+
 // The last moment at which the most processes ran together, and none of them had begun to exit.
-Duration busiest_moment(const record::Recording& recording) {
+Duration busiest_moment(const record::Recording& recording, const std::vector<bool>& left_out) {
   std::vector<std::pair<Duration, int>> events;
-  for (const ProcessRecording& process : recording.processes) {
-    if (process.times.empty()) continue;
+  for (size_t at = 0; at < recording.processes.size(); ++at) {
+    const ProcessRecording& process = recording.processes[at];
+    if (process.times.empty() || left_out[at]) continue;
     events.emplace_back(start_of(process), -1);
     events.emplace_back(start_of(process) + process.times[History(process).settled_samples(1).back()], 1);
   }
@@ -107,7 +121,12 @@ void keep_leaks_that_workers_share(Report& report) {
 void share_pages(const record::Recording& recording, Report& report) {
   for (ProcessReport& process : report.processes) process.proportional_bytes = process.resident_bytes;
   if (recording.processes.size() < 2) return;
-  const Duration moment = busiest_moment(recording);
+  const std::vector<bool> is_fork = find_forks(recording);
+  // Such a one still has its parent's pages, and its parent's survey of them.
+  std::vector<bool> is_brief = is_fork;
+  for (size_t at = 0; at < is_brief.size(); ++at)
+    is_brief[at] = is_fork[at] && recording.processes[at].duration() < kShortestWorker;
+  const Duration moment = busiest_moment(recording, is_brief);
   std::vector<Sharer> sharers;
   std::map<std::pair<std::string_view, uint32_t>, std::vector<size_t>> children;  // that ran then, by host and parent
   for (const ProcessRecording& process : recording.processes) {
@@ -117,6 +136,8 @@ void share_pages(const record::Recording& recording, Report& report) {
   for (size_t at = 0; at < report.processes.size(); ++at) {
     const record::ProcessInfo& process = recording.processes[at].process;
     uint64_t& share = report.processes[at].proportional_bytes;
+    // Workers that take over from each other, as a data loader's do in each epoch, never held their memory together.
+    if (is_brief[at] || (is_fork[at] && !sharers[at].runs_at(moment))) share = 0;
     // What it shared then, it is taken to share still.
     share = saturating_sub(share, sharers[at].saving());
     // A parent that only waits is not surveyed again. Pages that all of them share save each the same, and the parent

@@ -114,6 +114,25 @@ TEST(Account, CountsSharedPagesOnceWheneverTheParentWasSurveyed) {
   EXPECT_EQ(total_of_family(5, 130, 130), 250U) << "having written to every page";
 }
 
+TEST(Account, AddsUpOnlyTheWorkersThatRanTogether) {
+  Recording recording;
+  const auto add = [&](uint64_t start_ms, int64_t milliseconds, uint64_t own) {
+    const auto pid = static_cast<uint32_t>(recording.processes.size() + 1);
+    ProcessRecording made{
+        .process = {.pid = pid, .parent_pid = pid > 1, .start_unix_ms = start_ms, .command = {"train"}},
+        .stacks = {{}}};
+    made.series = {Series({.type = kSurveyedResident}), Series({.type = kProportional})};
+    made.series[0].add_change(0, {.bytes = 130});
+    made.series[1].add_change(0, {.bytes = own});
+    made.times = {Duration{}, std::chrono::milliseconds(milliseconds)};
+    recording.processes.push_back(made);
+  };
+  add(0, 20'000, 50);
+  for (const uint64_t start_ms : {1000, 1000, 5000, 5000, 9000, 9000}) add(start_ms, 3000, 50);
+  for (const uint64_t start_ms : {15'000, 15'000, 15'000}) add(start_ms, 50, 130);
+  EXPECT_EQ(total_bytes(analyse(recording)), 150U);
+}
+
 TEST(Verdict, WhatIsNoLeak) {
   for (const double full : {0.5, 2.0, 3.0, 4.5}) {
     EXPECT_FALSE(leaks({[=](double t) { return 100 * std::min(t, full); }})) << "a cache, full at " << full;
