@@ -205,11 +205,24 @@ def test_an_idle_cache_is_reported_on_a_device_that_others_fill(tmp_path):
 
 
 def test_tensors_that_go_as_python_shuts_down_were_no_idle_cache(tmp_path):
-    shutdown = made.Series("shutdown", lambda now: (9650 * (now > 9.65), 0), subject=made.FIGURE)
-    tensors = tensors_on_device(lambda now: 600 * MIB * (now < 9.65), 600 * MIB)
-    found = report(made.service(shutdown, *tensors).save(tmp_path))
+    tensors = tensors_on_device(lambda now: 600 * MIB * (now < 9.3), 600 * MIB)
+    found = report(made.service(*tensors).save(tmp_path))
     parts = found["processes"][0]["devices"][0]["parts"]
     assert (parts["engine_objects"], parts["engine_caches"], found["findings"]) == (600 * MIB, 0, [])
+
+
+def contexts_on_device(workspace):
+    def growing(kind, line, each):
+        stack = [("answer", "app.py", line)]
+        return made.Series(kind, lambda now: (round(3 * now), round(3 * now) * each * MIB), stack, space="cuda:0")
+
+    return growing("llama_context", 9, 20), growing("cuMemAlloc", 9, 20), growing("cuMemAlloc", 10, workspace)
+
+
+@pytest.mark.parametrize(("workspace", "related"), [(2, []), (64, [30 * 84 * MIB])])
+def test_a_leak_tells_when_the_driver_gave_much_more_than_its_objects_have(tmp_path, workspace, related):
+    (leak,) = report(made.service(*contexts_on_device(workspace)).save(tmp_path))["findings"]
+    assert (leak["live_bytes"], [one["bytes"] for one in leak["related"]]) == (600 * MIB, related)
 
 
 @pytest.mark.parametrize(("library", "kinds"), [("libcuda.so.1", []), ("libother.so", ["peak"])])

@@ -77,8 +77,8 @@ inline constexpr Mark kBindings[] = {
     {Text::kNativeFile, "*/cuda_runtime.h"},       {Text::kNativeFile, "*/include/thrust/*"},
     {Text::kNativeFile, "*/include/cccl/*"}};
 
-inline constexpr std::string_view kStartAdvice = "This is no leak: the CUDA driver takes it once, as it starts.";
-inline constexpr KnownCache kKnownCaches[] = {{"cuInit", kStartAdvice}, {"cuDevicePrimaryCtxRetain", kStartAdvice}};
+// The driver's start can take seconds, all through which malloc rises.
+inline constexpr KnownCache kKnownCaches[] = {{"cuInit"}, {"cuDevicePrimaryCtxRetain"}};
 
 inline constexpr std::string_view kPinnedAdvice = "Free what this line pins, with cuMemFreeHost or cudaFreeHost.";
 

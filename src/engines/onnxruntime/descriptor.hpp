@@ -28,9 +28,13 @@ inline constexpr Mark kModules[] = {{Text::kModule, "libonnxruntime.so*"},
                                     {Text::kModule, "libonnxruntime_providers_*"},
                                     {Text::kModule, "onnxruntime_pybind11_state*"}};
 inline constexpr Mark kBindings[] = {
-    {Text::kJavaFunction, "ai.onnxruntime.*"},       {Text::kCSharpFunction, "Microsoft.ML.*"},
-    {Text::kPythonFile, "*-packages/onnxruntime/*"}, {Text::kNativeFunction, "Ort::*"},
-    {Text::kNativeFile, "*onnxruntime_cxx_api.h"},   {Text::kNativeFile, "*onnxruntime_cxx_inline.h"},
+    {Text::kJavaFunction, "ai.onnxruntime.*"},
+    {Text::kCSharpFunction, "Microsoft.ML.*"},
+    {Text::kPythonFile, "*-packages/onnxruntime/*"},
+    {Text::kPythonFile, "*/onnxruntime/capi/*"},
+    {Text::kNativeFunction, "Ort::*"},
+    {Text::kNativeFile, "*onnxruntime_cxx_api.h"},
+    {Text::kNativeFile, "*onnxruntime_cxx_inline.h"},
 };
 
 inline constexpr Advice kAdvice[] = {

@@ -161,7 +161,10 @@ Symbolizer::Symbolizer(bool gives_names, Opener open_module)
 
 Symbolizer::~Symbolizer() = default;
 
-std::string Symbolizer::variable_at(const Frame& place) { return resolve(place, false).front().function; }
+std::string Symbolizer::variable_at(const Frame& place) {
+  const std::string name = resolve(place, false).front().function;
+  return name.substr(0, name.rfind("[abi:"));
+}
 
 Symbolizer::Image& Symbolizer::image_of(const Frame& frame, bool lines) {
   std::unique_ptr<Image>& image = images_[{frame.module, frame.build_id, lines}];

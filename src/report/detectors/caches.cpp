@@ -29,8 +29,10 @@ record::Reading busiest_recent(const History& history, const record::Series& cac
 uint64_t bytes_in(const ProcessReport& process, const std::string& space) {
   const auto account = std::ranges::find(process.accounts, space, &Account::space);
   if (account == process.accounts.end() || !is_device(space)) return process.resident_bytes;
-  // That is mostly other processes'.
-  return account->bytes - std::ranges::find(account->parts, "unexplained", &Part::name)->bytes;
+  // What is unexplained beyond a context is other processes'.
+  constexpr uint64_t kLargestContext = kGiB;
+  const uint64_t unexplained = std::ranges::find(account->parts, "unexplained", &Part::name)->bytes;
+  return account->bytes - unexplained + std::min(unexplained, kLargestContext);
 }
 
 bool belongs_to_leak(const Analysis& analysis, const record::Series& cache) {

@@ -43,6 +43,23 @@ bool is_seen_again(const Finding& lower, const Finding& upper) {
   return (same_site && may_be_inside) || passes_through_engine_of(lower, upper);
 }
 
+// An object may have more on its device than it tells of, as a llama.cpp context has cuBLAS's workspace.
+void note_drivers_excess(const std::vector<Finding>& before, std::vector<Finding>& leaks) {
+  const auto bytes_at = [](const std::vector<Finding>& findings, const std::string& space, Level level) {
+    uint64_t bytes = 0;
+    for (const Finding& one : findings)
+      bytes += one.space == space && one.containment.level == level ? one.live_bytes : 0;
+    return bytes;
+  };
+  for (Finding& leak : leaks) {
+    if (leak.containment.level != Level::kObject || leak.space == "host") continue;
+    const uint64_t dropped = bytes_at(before, leak.space, Level::kDriver) - bytes_at(leaks, leak.space, Level::kDriver);
+    const uint64_t objects = bytes_at(leaks, leak.space, Level::kObject);
+    if (dropped > 2 * objects && leak.live_bytes > objects / 2)
+      leak.related.push_back({"the driver's blocks grew to", "", "", dropped});
+  }
+}
+
 void drop_repeats(std::vector<Finding>& leaks) {
   std::vector<Finding> objects;
   std::ranges::copy_if(leaks, std::back_inserter(objects), [](const Finding& one) { return rank_of(one) > 0; });
@@ -61,6 +78,7 @@ void drop_repeats(std::vector<Finding>& leaks) {
     return is_seen && ((rank_of(lower) > 0 && lower.containment.level != Level::kDriver) || is_at_same_site ||
                        explained >= lower.live_bytes / 4);
   });
+  note_drivers_excess(objects, leaks);
 }
 
 // A library's workers have no frame of the program. If one leaking line calls into that library, they work for it.

@@ -53,8 +53,10 @@ bool is_load(const Analysis& analysis, const Finding& peak) {
 
 Cause cause_of(const Analysis& analysis) {
   uint64_t leaked = 0;
-  for (const Finding& finding : analysis.findings)
-    leaked += finding.kind == kLeak || finding.kind == kGrowing ? finding.live_bytes : 0;
+  for (const Finding& one : analysis.findings) {
+    if ((one.kind == kLeak || one.kind == kGrowing) && is_in_host_memory(analysis.history.recording(), one.space))
+      leaked += one.live_bytes;
+  }
   if (leaked && leaked >= analysis.process.resident_at_end / 3) return Cause::kLeaking;
   if (std::ranges::count(analysis.findings, kOutOfMemory, &Finding::kind)) return Cause::kRefusal;
   const auto peak = std::ranges::find(analysis.findings, kPeak, &Finding::kind);

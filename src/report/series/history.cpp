@@ -102,34 +102,31 @@ History::History(const record::ProcessRecording& recording) : recording_(recordi
   wall_samples_ = spread_over(std::min(settled_, last_at_work_), [](size_t) { return true; }).busy;
 }
 
-bool History::has_freed_on_device(size_t from, size_t to) const {
-  return std::ranges::any_of(recording_.series, [&](const Series& series) {
-    if (series.key.subject != Subject::kObjects || series.key.space == "host") return false;
-    const std::vector<Reading> ends = series.at(std::array{from, to});
-    return ends.back().bytes < exact_old_bytes(ends.front());
-  });
-}
-
-// Exit shows as a fall in resident memory or in engine caches. The last sample itself comes after all exit handlers.
+// Exit shows as a fall in resident memory and engine caches, or in the used part of a device's cache. The last
+// sample itself comes after all exit handlers.
 size_t History::find_settled_sample() const {
   if (exit_.size() == 1) return exit_.back();
   std::vector<const Series*> watched;
+  std::vector<const Series*> on_devices;
   const Series* resident = figure(record::kResident);
   for (const Series& series : recording_.series) {
     if (series.key.subject == Subject::kCache || &series == resident) watched.push_back(&series);
+    if (series.key.subject == Subject::kCache && series.key.space != "host") on_devices.push_back(&series);
   }
   const std::vector<Reading> readings = sum_at(watched, exit_);
+  const std::vector<Reading> devices = sum_at(on_devices, exit_);
   // A level that has lasted for a while is no exit: the program gave memory back, and went on.
   const auto is_falling = [&](size_t at) {
     size_t before = at;
     while (before > 0 && recording_.times[exit_[at]] - recording_.times[exit_[before]] < kLastingLevel) --before;
-    return static_cast<double>(readings[at].bytes) < 0.95 * static_cast<double>(readings[before].bytes);
+    const auto fell = [](uint64_t from, uint64_t to) {
+      return static_cast<double>(to) < 0.95 * static_cast<double>(from);
+    };
+    return fell(readings[before].bytes, readings[at].bytes) || fell(devices[before].used_bytes, devices[at].used_bytes);
   };
   size_t at = exit_.size() - (recording_.duration() < std::chrono::seconds(1) ? 1 : 2);
   // On a busy machine, an interpreter's shutdown has levels that last too.
   while (at > 0 && figure(record::kShutdown) && exit_[at - 1] > last_at_work_) --at;
-  // What it frees on a device goes into an engine's cache, and no level falls.
-  if (at > 0 && exit_[at] > last_at_work_ && has_freed_on_device(exit_[at - 1], exit_[at])) --at;
   while (at > 0 && is_falling(at)) --at;
   return exit_[at];
 }

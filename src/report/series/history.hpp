@@ -57,7 +57,6 @@ class History {
   template <class IsBusy>
   Schedule spread_over(size_t last, IsBusy is_busy) const;
   const Schedule& schedule_for(const record::SeriesKey& key) const;
-  bool has_freed_on_device(size_t from, size_t to) const;
   size_t find_settled_sample() const;
 
   const record::ProcessRecording& recording_;
