@@ -27,7 +27,7 @@ struct Advice {
 // A cache with a bound, inside the engine or its server. It is known by a function that allocates for it.
 struct KnownCache {
   std::string_view function;  // a pattern, as in a mark
-  std::string_view advice;    // none if there is nothing to do, and so nothing to report
+  std::string_view advice;
 };
 
 struct Descriptor {

@@ -62,6 +62,23 @@ std::vector<Reach> spread(const Surroundings& surroundings, const Graph& graph,
   return of_targets;
 }
 
+// Where stale words abound, they lead from libraries and from the program alike, in a few more steps than a wrapper
+// needs. Neither way then says who holds the target.
+void drop_shared_ways_from_libraries(std::span<Reaches> reaches, const Surroundings& surroundings, const Graph& graph) {
+  constexpr uint32_t kMostHopsInWrapper = 4;
+  const auto is_in_doubt = [&](const Reaches& one) {
+    const Reach& reach = one[kRooted];
+    return reach && reach.hops > kMostHopsInWrapper && graph.nodes()[reach.owner].origin == Anchor::kLibraryGlobal;
+  };
+  if (std::ranges::none_of(reaches, is_in_doubt)) return;
+  const std::vector<Reach> own =
+      spread(surroundings, graph, [&](NodeId owner) { return graph.nodes()[owner].origin == Anchor::kOwnGlobal; });
+  for (size_t at = 0; at < reaches.size(); ++at) {
+    if (own[at] && is_in_doubt(reaches[at]))
+      reaches[at][kRooted] = own[at].hops <= kMostHopsInWrapper ? own[at] : Reach{};
+  }
+}
+
 // Some stale word leads into the middle of any long chain, such as autograd's, and so is nearer than its head.
 void pass_over_shortcuts(std::span<Reaches> reaches, const Surroundings& surroundings, const Graph& graph) {
   const auto origin_of = [&](NodeId owner) { return graph.nodes()[owner].origin; };
@@ -75,12 +92,18 @@ void pass_over_shortcuts(std::span<Reaches> reaches, const Surroundings& surroun
     }
   };
 
+  const auto is_own = [&](NodeId owner) { return origin_of(owner) == Anchor::kOwnGlobal; };
+  const auto is_programs = [&](NodeId owner) {
+    const Node& node = graph.nodes()[owner];
+    return standing_of(node) == kRooted && node.origin != Anchor::kLibraryGlobal && !node.is_doubtful;
+  };
+
   // A library has so many objects that its long ways count for nothing.
   const auto is_far_from_library = [&](const Reaches& one) {
     return is_far(one[kRooted]) && origin_of(one[kRooted].owner) == Anchor::kLibraryGlobal;
   };
-  search_again(
-      is_far_from_library, [&](NodeId owner) { return origin_of(owner) == Anchor::kOwnGlobal; }, AtObjects::kGoOn);
+  search_again(is_far_from_library, is_own, AtObjects::kGoOn);
+  drop_shared_ways_from_libraries(reaches, surroundings, graph);
   for (Reaches& one : reaches) {
     if (is_far_from_library(one)) one[kRooted] = {};
     // So has native code, which keeps such things as what id() once gave. They still cast doubt on garbage.
@@ -88,10 +111,6 @@ void pass_over_shortcuts(std::span<Reaches> reaches, const Surroundings& surroun
   }
 
   // A shortcut through one of an engine's objects bars the way to all of its family further on.
-  const auto is_programs = [&](NodeId owner) {
-    const Node& node = graph.nodes()[owner];
-    return standing_of(node) == kRooted && node.origin != Anchor::kLibraryGlobal && !node.is_doubtful;
-  };
   search_again([](const Reaches& one) { return !one[kRooted] && !one[kUnseen] && !one[kDead]; }, is_programs,
                AtObjects::kStop);
 

@@ -205,6 +205,11 @@ void NativeHeap::find_surroundings(unsigned most_hops) {
   surroundings_.first.push_back(static_cast<uint32_t>(surroundings_.pointers.size()));
 }
 
+void NativeHeap::end_ways_at(BlockId block) {
+  for (uint32_t at = surroundings_.first[block]; at < surroundings_.first[block + 1]; ++at)
+    surroundings_.pointers[at] = block;
+}
+
 void NativeHeap::bar_ways_through(PageVector<BlockId> blocks) {
   std::vector<bool> is_done(near_.size());
   for (const BlockId target : surroundings_.of_targets) is_done[target] = true;
@@ -214,7 +219,8 @@ void NativeHeap::bar_ways_through(PageVector<BlockId> blocks) {
     if (is_done[block]) continue;
     is_done[block] = true;
     for (uint32_t at = surroundings_.first[block]; at < surroundings_.first[block + 1]; ++at)
-      blocks.push_back(std::exchange(surroundings_.pointers[at], block));
+      blocks.push_back(surroundings_.pointers[at]);
+    end_ways_at(block);
   }
 }
 

@@ -47,8 +47,9 @@ class NativeHeap {
 
   void find_surroundings(unsigned most_hops);
   const Surroundings& surroundings() const { return surroundings_; }
-  // No way to an owner leads through these blocks, or through those behind them. They still keep a block from being
-  // lost.
+  // No owner is found by a way through that block. Its pointers still keep a block from being lost.
+  void end_ways_at(BlockId block);
+  // Likewise for these blocks, and for all that are behind them.
   void bar_ways_through(PageVector<BlockId> blocks);
 
   // For each word of a managed heap. A block that it points at, but which is not returned, is taken to be in use.

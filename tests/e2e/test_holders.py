@@ -201,7 +201,15 @@ def test_a_list_whose_head_moves_on_during_the_scan(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "chain", ["chain", "chain_with_shortcut", "chain_with_counter", "chain_with_stale_slot", "chain_over_heaps"]
+    "chain",
+    [
+        "chain",
+        "chain_with_shortcut",
+        "chain_with_counter",
+        "chain_with_library_shortcuts",
+        "chain_with_stale_slot",
+        "chain_over_heaps",
+    ],
 )
 def test_a_long_chain_belongs_to_its_head(tmp_path, chain):
     watched = watch(tmp_path, sys.executable, PYTHON, chain)

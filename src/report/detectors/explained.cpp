@@ -129,9 +129,9 @@ bool weigh_leak(Analysis& analysis, Finding& leak) {
   const std::vector<Sighting> sightings = sightings_of(analysis.history.recording(), leak.series);
   if (!sightings.empty()) attach(analysis, leak, sightings.back());
   if (only_replaces_earlier(analysis, leak)) return false;
-  if (const engines::KnownCache* cache = known_cache_of(leak)) {
+  if (known_cache_of(leak)) {
     leak.kind = kFilling;
-    return !cache->advice.empty();
+    return true;
   }
   if (sightings.empty() || leak.holders.front().state == State::kUnknown) {
     if (!sightings.empty() && is_only_reserved(analysis, leak)) return false;

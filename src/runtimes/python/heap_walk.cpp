@@ -167,9 +167,14 @@ class HeapWalk {
   // An object owns what it lies in, what its fields point at, and what an integer's value points at.
   void look_for_leads(Reference object, const Type& type) {
     if (type.kind == Kind::kHolding) return claim_blocks_of(object);
-    if (type.kind == Kind::kWeak || type.kind == Kind::kType) return;
-    if (const std::optional<holders::BlockId> block = search_.heap->lead(address_of(object)))
-      in_objects_.push_back(*block);
+    if (type.kind == Kind::kWeak) return;
+    const std::optional<holders::BlockId> block = search_.heap->lead(address_of(object));
+    // Many objects point at a class, which is large enough to be malloc's.
+    if (type.kind == Kind::kType) {
+      if (block) search_.heap->end_ways_at(*block);
+      return;
+    }
+    if (block) in_objects_.push_back(*block);
     if (type.kind == Kind::kBlock) return;
     claim(object, address_of(object));
     if (type.kind == Kind::kInteger) return claim(object, static_cast<uintptr_t>(objects_.integer(object)));

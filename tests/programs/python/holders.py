@@ -114,6 +114,12 @@ def chain_with_stale_slot(step, last):
         (ctypes.c_uint64 * 200).from_address(ctypes.c_uint64.from_address(id(VIEWS[-1]) + 24).value)[199] = last[0]
 
 
+def chain_with_library_shortcuts(step, last):
+    chain(step, last)
+    if step % 10 == 5:
+        setattr(threading, f"stale_{step}", ctypes.c_void_p(links_to(last[0], 5)))
+
+
 def chain_over_heaps(step, last):
     # A thread's first heap of 64 MiB is closed, and small links then use up what was left at its end.
     def lead_through_full_heap():
