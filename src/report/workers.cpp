@@ -151,6 +151,9 @@ void share_pages(const record::Recording& recording, Report& report) {
       share =
           std::min(share, std::max(saturating_sub(report.processes[at].resident_bytes, saving), saving / own.size()));
   }
+  // What it shared with those that were left out is its own again.
+  ProcessReport& largest = *std::ranges::max_element(report.processes, {}, &ProcessReport::resident_bytes);
+  largest.proportional_bytes += saturating_sub(largest.resident_bytes, total_bytes(report));
 }
 
 }  // namespace tenure::report

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FIGURE, OBJECTS, CACHE, SCOPE = range(4)
+SAMPLED = 2
 MIB = 1 << 20
 
 Text = str | bytes
@@ -51,6 +52,7 @@ class Series:
     subject: int = OBJECTS
     space: Text = "host"
     scope: Text = ""
+    accuracy: int = 0
 
 
 class Recording:
@@ -81,7 +83,7 @@ class Recording:
     def add(self, *series: Series) -> "Recording":
         for one in series:
             stack = self.stack(one.stack)
-            self.data += record(5, message(one.subject, one.type, one.space, one.scope, stack))
+            self.data += record(5, message(one.subject, one.type, one.space, one.scope, stack, one.accuracy))
             self.series.append(one)
             self.readings.append([0] * 7)
         return self

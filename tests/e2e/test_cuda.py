@@ -225,6 +225,27 @@ def test_a_leak_tells_when_the_driver_gave_much_more_than_its_objects_have(tmp_p
     assert (leak["live_bytes"], [one["bytes"] for one in leak["related"]]) == (600 * MIB, related)
 
 
+def test_leaked_sessions_show_what_the_driver_gave_them(tmp_path):
+    def growing(kind, each, space):
+        return made.Series(
+            kind, lambda now: (round(now), round(now) * each * MIB), [("load", "app.py", 4)], space=space
+        )
+
+    series = growing("OrtSession", 2, "host"), growing("cuMemAlloc", 80, "cuda:0")
+    (leak,) = report(made.service(*series).save(tmp_path))["findings"]
+    assert (leak["type"], [(one["role"], one["bytes"]) for one in leak["related"]]) == (
+        "OrtSession",
+        [("and on cuda:0", 800 * MIB)],
+    )
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(10, "steady"), (100, "leak")])
+def test_the_drivers_own_malloc_is_judged_after_its_start(tmp_path, seconds, verdict):
+    stack = [("/usr/lib/libcuda.so.1", 0x1000), ("answer", "app.py", 9)]
+    rising = made.Series("malloc", lambda now: (round(8 * now), round(8 * now) * MIB), stack, accuracy=made.SAMPLED)
+    assert report(made.service(rising, seconds=seconds).save(tmp_path))["verdict"] == verdict
+
+
 @pytest.mark.parametrize(("library", "kinds"), [("libcuda.so.1", []), ("libother.so", ["peak"])])
 def test_kernels_that_the_driver_loads_at_the_first_request_are_no_peak(tmp_path, library, kinds):
     stack = [(f"/usr/lib/{library}", 0x1000), ("answer", "app.py", 9)]

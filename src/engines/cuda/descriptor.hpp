@@ -77,9 +77,6 @@ inline constexpr Mark kBindings[] = {
     {Text::kNativeFile, "*/cuda_runtime.h"},       {Text::kNativeFile, "*/include/thrust/*"},
     {Text::kNativeFile, "*/include/cccl/*"}};
 
-// The driver's start can take seconds, all through which malloc rises.
-inline constexpr KnownCache kKnownCaches[] = {{"cuInit"}, {"cuDevicePrimaryCtxRetain"}};
-
 inline constexpr std::string_view kPinnedAdvice = "Free what this line pins, with cuMemFreeHost or cudaFreeHost.";
 
 inline constexpr Advice kAdvice[] = {
@@ -106,12 +103,7 @@ inline constexpr Advice kAdvice[] = {
      "call, look for objects of that engine that stay open."},
 };
 
-inline constexpr Descriptor kDescriptor{.name = kName,
-                                        .types = kTypes,
-                                        .modules = kModules,
-                                        .bindings = kBindings,
-                                        .advice = kAdvice,
-                                        .is_driver = true,
-                                        .known_caches = kKnownCaches};
+inline constexpr Descriptor kDescriptor{
+    .name = kName, .types = kTypes, .modules = kModules, .bindings = kBindings, .advice = kAdvice, .is_driver = true};
 
 }  // namespace tenure::engines::cuda

@@ -4,6 +4,7 @@
 
 #include "base/sorting.hpp"
 #include "engines/registry.hpp"
+#include "report/detectors/spaces.hpp"
 
 namespace tenure::report {
 namespace {
@@ -43,7 +44,7 @@ bool is_seen_again(const Finding& lower, const Finding& upper) {
   return (same_site && may_be_inside) || passes_through_engine_of(lower, upper);
 }
 
-// An object may have more on its device than it tells of, as a llama.cpp context has cuBLAS's workspace.
+// An object may have more on a device than it tells of: a session its weights, and a context cuBLAS's workspace.
 void note_drivers_excess(const std::vector<Finding>& before, std::vector<Finding>& leaks) {
   const auto bytes_at = [](const std::vector<Finding>& findings, const std::string& space, Level level) {
     uint64_t bytes = 0;
@@ -52,7 +53,12 @@ void note_drivers_excess(const std::vector<Finding>& before, std::vector<Finding
     return bytes;
   };
   for (Finding& leak : leaks) {
-    if (leak.containment.level != Level::kObject || leak.space == "host") continue;
+    if (leak.containment.level != Level::kObject) continue;
+    for (const Finding& blocks : before) {
+      if (blocks.containment.level == Level::kDriver && is_device(blocks.space) && leak.site &&
+          blocks.site == leak.site && bytes_at(before, blocks.space, Level::kObject) == 0)
+        leak.related.push_back({"and on " + blocks.space, blocks.type, "", blocks.live_bytes});
+    }
     const uint64_t dropped = bytes_at(before, leak.space, Level::kDriver) - bytes_at(leaks, leak.space, Level::kDriver);
     const uint64_t objects = bytes_at(leaks, leak.space, Level::kObject);
     if (dropped > 2 * objects && leak.live_bytes > objects / 2)

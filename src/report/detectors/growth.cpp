@@ -90,7 +90,9 @@ class AccountGrowth {
       if (!is_warm_up(history_.recording(), series.key)) continue;
       const Curve curve = curve_of(history_, &series);
       if (series.key.type == record::kMallocBlock.name) add_to(warm_up_, curve);
-      if (is_from_loading(history_.recording(), series.key.stack)) add_to(loading, curve);
+      if (is_from_loading(history_.recording(), series.key.stack) ||
+          is_drivers_own(history_.recording(), series.key.stack))
+        add_to(loading, curve);
     }
     while (start_ + 1 < loading.size() && loading[start_] < 0.9 * loading.back()) ++start_;
     for (const Finding& finding : analysis.findings) {
@@ -105,6 +107,8 @@ class AccountGrowth {
     const bool came_to_a_collector = has_collector && analysis_.process.resident_at_attach;
     Curve live = figure(record::kMallocLive);
     add_to(live, as_surveyed(warm_up_), -1);
+    Curve anonymous = figure(record::kAnonymous);
+    add_to(anonymous, warm_up_, -1);
     Curve unexplained = figure(record::kSurveyedResident);
     for (const char* part : {record::kMallocLive, record::kMallocFree, record::kPoolPages, record::kManagedHeap,
                              record::kThreadStacks, record::kMappedFiles, record::kOtherMappings}) {
@@ -122,15 +126,15 @@ class AccountGrowth {
     const double beside_leaks = std::max(kLeastRise, 4 * explained_);
     // A collector touches its heap bit by bit, and ZGC's is shared memory. Fewer steps show in a survey than in a
     // sample.
-    const bool is_found =
-        grows("malloc_live", live) || grows("other_mappings", figure(record::kOtherMappings)) ||
-        grows("thread_stacks", figure(record::kThreadStacks)) || grows("tenure_pool", figure(record::kPoolPages)) ||
-        grows("written_file_pages", figure(record::kWrittenFilePages)) ||
-        (!has_collector && grows("shared_memory", figure(record::kSharedMemory))) ||
-        (!has_collector && grows("managed_heap", figure(record::kManagedHeap))) ||
-        grows(kMallocFreePart, figure(record::kMallocFree), kLeastRiseOfFreeMemory) || find_ended_threads() ||
-        (!came_to_a_collector && grows("unexplained", unexplained)) ||
-        (!has_collector && !has_runtime() && grows(nullptr, figure(record::kAnonymous), beside_leaks));
+    const bool is_found = grows("malloc_live", live) || grows("other_mappings", figure(record::kOtherMappings)) ||
+                          grows("thread_stacks", figure(record::kThreadStacks)) ||
+                          grows("tenure_pool", figure(record::kPoolPages)) ||
+                          grows("written_file_pages", figure(record::kWrittenFilePages)) ||
+                          (!has_collector && grows("shared_memory", figure(record::kSharedMemory))) ||
+                          (!has_collector && grows("managed_heap", figure(record::kManagedHeap))) ||
+                          grows(kMallocFreePart, figure(record::kMallocFree), kLeastRiseOfFreeMemory) ||
+                          find_ended_threads() || (!came_to_a_collector && grows("unexplained", unexplained)) ||
+                          (!has_collector && !has_runtime() && grows(nullptr, anonymous, beside_leaks));
     if (!is_found && has_collector) find_survivors();
   }
 

@@ -5,7 +5,6 @@
 #include "base/arithmetic.hpp"
 #include "base/sorting.hpp"
 #include "base/text.hpp"
-#include "engines/registry.hpp"
 #include "report/detectors/detectors.hpp"
 #include "report/series/owners.hpp"
 
@@ -43,8 +42,7 @@ bool is_told_elsewhere(const Analysis& analysis, const Contribution& one) {
   };
   return analysis.has_finding_on(indices_of(recording, *one.group)) || std::ranges::any_of(analysis.findings, tells) ||
          (!has_died(analysis.process) && one.at_end >= one.excess.bytes / 2 &&
-          (engines::is_drivers_module(library_in(recording, key.stack)) ||
-           std::ranges::any_of(analysis.groups, is_model_there)));
+          (is_drivers_own(recording, key.stack) || std::ranges::any_of(analysis.groups, is_model_there)));
 }
 
 }  // namespace

@@ -59,6 +59,10 @@ std::string_view library_in(const record::ProcessRecording& recording, StackId s
   return {};
 }
 
+bool is_drivers_own(const record::ProcessRecording& recording, StackId stack) {
+  return engines::is_drivers_module(library_in(recording, stack));
+}
+
 bool is_from_loading(const record::ProcessRecording& recording, StackId stack) {
   return std::ranges::any_of(frames_in(recording, stack), [](const Frame& frame) {
     return frame.file.starts_with("<frozen importlib") || frame.function.ends_with(".<clinit>") ||

@@ -25,6 +25,8 @@ bool passes_through(const record::ProcessRecording& recording, StackId stack, co
 
 // The JVM or .NET allocated it for itself: compiled code and class data.
 bool is_runtimes_own(const record::ProcessRecording& recording, StackId stack);
+// A GPU's driver, or a library of its kernels, took it.
+bool is_drivers_own(const record::ProcessRecording& recording, StackId stack);
 
 // The innermost module that is neither the system's nor a runtime's, or empty.
 std::string_view library_in(const record::ProcessRecording& recording, StackId stack);

@@ -12,8 +12,11 @@ namespace tenure::report {
 
 bool is_warm_up(const record::ProcessRecording& recording, const record::SeriesKey& key) {
   constexpr Duration kLongestWarmUp = std::chrono::minutes(30);
-  return key.subject == record::Subject::kObjects && key.accuracy == record::Accuracy::kSampled &&
-         recording.duration() < kLongestWarmUp &&
+  // A driver takes seconds to start, and loads each kernel at its first use.
+  constexpr Duration kDriversWarmUp = std::chrono::minutes(1);
+  if (key.subject != record::Subject::kObjects || key.accuracy != record::Accuracy::kSampled) return false;
+  if (recording.duration() < kDriversWarmUp && is_drivers_own(recording, key.stack)) return true;
+  return recording.duration() < kLongestWarmUp &&
          (is_runtimes_own(recording, key.stack) || is_from_loading(recording, key.stack) ||
           is_bindings_buffer(recording, key.stack));
 }
