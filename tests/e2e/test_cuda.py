@@ -188,6 +188,11 @@ def test_a_linked_runtime_is_not_the_users_code_and_the_drivers_table_holds_noth
     assert (dropped[0]["state"], created) == ("unknown", [])
 
 
+def test_linked_code_without_lines_is_the_users_if_they_name_it(tmp_path):
+    watched = watch(tmp_path, PROGRAMS / "with_linked_runtime", options=("--own", "take_from_device"), env=TEST_DRIVER)
+    assert "\n   at take_from_device (" in watched.stderr
+
+
 def tensors_on_device(used, reserved):
     stack = [("answer", "app.py", 9)]
     return [

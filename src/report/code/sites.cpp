@@ -56,8 +56,8 @@ std::vector<const Frame*> Sites::own_frames(StackId stack, size_t most) {
       if ((recorded.language == Language::kNative) != native) continue;
       if (native ? !authorship_.is_worth_naming(recorded) : !recorded.line) continue;
       for (const Frame& frame : resolved(id)) {
-        if (is_users(frame) && !is_linked_in(frame, stack))
-          (named_by_user_.contains(id) ? named : others).push_back(&frame);
+        const bool is_named = named_by_user_.contains(id);
+        if (is_users(frame) && (is_named || !is_linked_in(frame, stack))) (is_named ? named : others).push_back(&frame);
       }
       if (!authorship_.has_patterns() && others.size() >= most) return others;
     }
