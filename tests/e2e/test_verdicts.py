@@ -89,6 +89,23 @@ def test_an_engines_known_cache_is_no_leak_and_no_reason_to_pause(tmp_path):
     assert watched.findings("filling")[0]["holders"] == []
 
 
+@pytest.mark.parametrize(
+    ("freed", "surveyed", "verdict"), [(9.6, 9.8, "steady"), (9.0, 9.0, "steady"), (7.0, 9.8, "retained")]
+)
+def test_what_exit_frees_into_malloc_is_not_retained(tmp_path, freed, surveyed, verdict):
+    """The resident memory does not fall. A late survey alone is no sign of exit."""
+    blocks = Series("malloc", lambda now: (60_000, 60 * MIB) if now < freed else (0, 0), steady().stack)
+    parts = {
+        "resident": lambda _: 250 * MIB,
+        "surveyed resident": lambda _: 250 * MIB,
+        "malloc live": lambda now: (90 if now < surveyed else 30) * MIB,
+        "malloc free": lambda now: (4 if now < surveyed else 64) * MIB,
+    }
+    found = report(Recording().add(blocks, *(figure(*part) for part in parts.items())).run().save(tmp_path))
+    assert found["verdict"] == verdict
+    assert found["processes"][0]["parts"]["malloc_free"] == (4 if verdict == "steady" else 64) * MIB
+
+
 WORKERS = """
 import os, time
 shared = bytearray(b"1") * (120 << 20)

@@ -102,19 +102,27 @@ History::History(const record::ProcessRecording& recording) : recording_(recordi
   wall_samples_ = spread_over(std::min(settled_, last_at_work_), [](size_t) { return true; }).busy;
 }
 
-// Exit shows as a fall in resident memory and engine caches, or in the used part of a device's cache. The last
-// sample itself comes after all exit handlers.
+// Exit shows as a fall in resident memory and engine caches, or in the used part of a device's cache, or as blocks that
+// go back to malloc. The last sample itself comes after all exit handlers.
 size_t History::find_settled_sample() const {
   if (exit_.size() == 1) return exit_.back();
   std::vector<const Series*> watched;
   std::vector<const Series*> on_devices;
+  std::vector<const Series*> in_malloc;
+  std::vector<const Series*> free_in_malloc;
   const Series* resident = figure(record::kResident);
+  if (const Series* free = figure(record::kMallocFree)) free_in_malloc.push_back(free);
   for (const Series& series : recording_.series) {
+    if (series.key.subject == Subject::kObjects && series.key.space == "host" &&
+        series.key.type != record::kMapping.name)
+      in_malloc.push_back(&series);
     if (series.key.subject == Subject::kCache || &series == resident) watched.push_back(&series);
     if (series.key.subject == Subject::kCache && series.key.space != "host") on_devices.push_back(&series);
   }
   const std::vector<Reading> readings = sum_at(watched, exit_);
   const std::vector<Reading> devices = sum_at(on_devices, exit_);
+  const std::vector<Reading> blocks = sum_at(in_malloc, exit_);
+  const std::vector<Reading> idle = sum_at(free_in_malloc, exit_);
   // A level that has lasted for a while is no exit: the program gave memory back, and went on.
   const auto is_falling = [&](size_t at) {
     size_t before = at;
@@ -122,7 +130,11 @@ size_t History::find_settled_sample() const {
     const auto fell = [](uint64_t from, uint64_t to) {
       return static_cast<double>(to) < 0.95 * static_cast<double>(from);
     };
-    return fell(readings[before].bytes, readings[at].bytes) || fell(devices[before].used_bytes, devices[at].used_bytes);
+    // A survey can come seconds after the frees that it finds, so the blocks must have gone in this time too.
+    const uint64_t freed = std::min(saturating_sub(exact_old_bytes(blocks[before]), exact_old_bytes(blocks[at])),
+                                    saturating_sub(idle[at].bytes, idle[before].bytes));
+    return fell(readings[before].bytes, saturating_sub(readings[at].bytes, freed)) ||
+           fell(devices[before].used_bytes, devices[at].used_bytes);
   };
   size_t at = exit_.size() - (recording_.duration() < std::chrono::seconds(1) ? 1 : 2);
   // On a busy machine, an interpreter's shutdown has levels that last too.
