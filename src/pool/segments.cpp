@@ -68,6 +68,14 @@ PageRun Segments::pages_to_commit(const Block& block) {
   return run;
 }
 
+// The kernel may have filled a group's missing pages again: at a late first touch, or to make a huge page.
+PageRun Segments::pages_to_decommit(PageMap& map, PageRun run) const {
+  const auto is_missing = [&](uint64_t page) { return !map.count({page, page + 1}, kCommitted); };
+  while (run.first % group_pages_ != 0 && is_missing(run.first - 1)) --run.first;
+  while (run.end % group_pages_ != 0 && is_missing(run.end)) ++run.end;
+  return run;
+}
+
 Segments::Shortfall Segments::shortfall(const Block& block) {
   const PageRun run = pages_to_commit(block);
   PageMap& map = segments_[block.notes.segment].pages;
@@ -135,7 +143,8 @@ uint64_t Segments::release(Segment& segment, PageRun inside, Release which, uint
     run.end = std::min(run.end, round_up(run.first + pages_left, group_pages_));
     const Address start = segment.address + (run.first << page_shift_);
     segment.solid_end = std::min(segment.solid_end, start);
-    backend_->decommit(start, run.count() << page_shift_);
+    const PageRun whole = pages_to_decommit(segment.pages, run);
+    backend_->decommit(segment.address + (whole.first << page_shift_), whole.count() << page_shift_);
     segment.pages.each_word(run, [which](Word& word, uint64_t mask) {
       word.committed &= ~mask;
       if (which == Release::kStranded) word.evicted |= mask;

@@ -88,6 +88,7 @@ class Segments {
     return {offset >> page_shift_, ((offset + bytes - 1) >> page_shift_) + 1};
   }
   PageRun pages_to_commit(const Block& block);
+  PageRun pages_to_decommit(PageMap& map, PageRun run) const;
   void mark_fresh(const Block& block);
   void note_committed(Segment& segment, PageRun run);
   uint64_t release(Segment& segment, PageRun run, Release which, uint64_t enough);

@@ -47,6 +47,20 @@ def scenario(code, **environment):
     return result
 
 
+def test_a_huge_page_that_the_kernel_filled_after_a_trim_goes_back_whole():
+    scenario("""
+        pairs = [(malloc(MIB // 8), malloc(2 * MIB - MIB // 8)) for _ in range(32)]
+        survivor = used(MIB)
+        for _, large in pairs: free(large)
+        trim()
+        before = resident()
+        for small, _ in pairs: c.memset(small, 1, MIB // 8)
+        for small, _ in pairs: free(small)
+        trim()
+        assert resident() < before + 3 * MIB, (resident() - before) / MIB
+    """)
+
+
 @pytest.mark.parametrize("traffic", ["None", "[free(used(size)) for size in (100, 3000, 500_000)]"])
 def test_a_burst_goes_back_with_no_call(traffic):
     scenario(f"""
