@@ -95,11 +95,11 @@ class Recording:
         self.data += record(7, message(message(kind, "buffer", name, "host", "", 1, size, 0, at, parties)))
         return self
 
-    def walk(self, seconds: float, series: int, size: int, entries: int, limit: int) -> "Recording":
+    def walk(self, seconds: float, series: int, size: int, entries: int, limit: int, pause: float = 0) -> "Recording":
         """It finds `size` bytes of that series in a global container with a bound."""
         path = [message("dict", "CACHE"), message("", "[*]")]
         holder = message(series, 1, size // MIB, size, 1, path, 0, 0, 0, entries, limit)
-        self.data += record(10, message(0, 0, round(seconds * 1e6), 0, 0, [holder]))
+        self.data += record(10, message(0, 0, round(seconds * 1e6), 0, round(pause * 1e6), [holder]))
         return self
 
     def notice(self, text: bytes) -> "Recording":

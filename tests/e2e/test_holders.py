@@ -117,6 +117,14 @@ def test_a_bound_excuses_only_growth_in_the_number_of_entries(tmp_path, early, k
     assert [one["kind"] for one in report(made.save(tmp_path))["findings"]] == [kind]
 
 
+@pytest.mark.parametrize("limit", [110, 1000])
+def test_a_container_that_fills_during_a_slow_walk_has_its_true_final_size(tmp_path, limit):
+    """The walk follows the 40 objects that there were when it began, and counts 80 entries when it ends."""
+    made = made_recordings.service(made_recordings.leak()).walk(5, 1, 40 * MIB, 80, limit, pause=3)
+    (found,) = report(made.save(tmp_path))["findings"]
+    assert (found["kind"], found["final_bytes"]) == ("filling", limit * MIB)
+
+
 def test_a_python_whose_threads_cannot_be_stopped_gives_unknown(tmp_path):
     watched = watch(tmp_path, python_of("313t"), PYTHON, "faults")
     assert fate(at(watched, PYTHON, "global")) == ("leak", "unknown", "")

@@ -1,6 +1,8 @@
 // Growth that a walk of the heap explains: garbage, and containers with a bound.
 #include <algorithm>
+#include <set>
 
+#include "base/arithmetic.hpp"
 #include "base/sorting.hpp"
 #include "base/text.hpp"
 #include "report/detectors/causes.hpp"
@@ -41,6 +43,23 @@ uint64_t bytes_when_full(const Sighting& sighting) {
     bytes += static_cast<double>(holder.bytes) * (is_bounded(holder) ? std::max(1.0, room) : 1);
   }
   return whole(bytes);
+}
+
+// A walk chooses its objects when it begins, and counts a container's entries when it ends.
+double growth_during(const record::ProcessRecording& recording, const Sighting& sighting) {
+  const auto after = std::ranges::upper_bound(recording.times, sighting.time + sighting.pause);
+  if (after == recording.times.begin()) return 1;
+  const std::array last{static_cast<size_t>(after - recording.times.begin()) - 1};
+  std::set<uint32_t> seen;
+  double followed = 0;
+  double at_end = 0;
+  for (const Holder& holder : sighting.holders) {
+    followed += static_cast<double>(holder.bytes);
+    if (!seen.insert(holder.series).second) continue;
+    const record::Reading reading = recording.series[holder.series].at(last).front();
+    at_end += static_cast<double>(saturating_sub(reading.bytes, reading.young_bytes));
+  }
+  return followed > 0 ? std::max(1.0, at_end / followed) : 1;
 }
 
 // An early estimate is rough: it rests on few samples, and the container fills further while it is walked.
@@ -151,7 +170,8 @@ bool weigh_leak(Analysis& analysis, Finding& leak) {
   }
   leave_out_garbage(leak, sightings.back());
   // A container's bound is no limit on entries that grow, as a few lists in a cache may.
-  const uint64_t full = bytes_when_full(sightings.back());
+  const uint64_t full = whole(static_cast<double>(bytes_when_full(sightings.back())) *
+                              growth_during(analysis.history.recording(), sightings.back()));
   if (!full || leak.live_bytes > full + full / 4) return true;
   if (do_entries_grow(sightings.front(), sightings.back())) return true;
   const record::Bound& bound = leak.holders.front().bound;

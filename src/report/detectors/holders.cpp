@@ -112,7 +112,7 @@ std::string keeper_on(const Holder& holder) {
 std::vector<Sighting> sightings_of(const record::ProcessRecording& recording, std::span<const uint32_t> series) {
   std::vector<Sighting> sightings;
   for (const record::Walk& walk : recording.walks) {
-    Sighting sighting{walk.time, walk.occasion};
+    Sighting sighting{walk.time, walk.occasion, walk.total_pause};
     std::ranges::copy_if(walk.holders, std::back_inserter(sighting.holders),
                          [&](const Holder& holder) { return std::ranges::binary_search(series, holder.series); });
     for (Holder& holder : sighting.holders) doubt_lost_tensors(recording, holder);

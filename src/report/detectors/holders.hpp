@@ -9,6 +9,7 @@ namespace tenure::report {
 struct Sighting {
   Duration time{};
   record::Occasion occasion{};
+  Duration pause{};
   std::vector<record::Holder> holders;
 
   // Their bytes, and one more for each object, since some have no size.
