@@ -97,21 +97,12 @@ def test_unclosed_sessions_have_the_bytes_that_loading_them_kept(run, onnx_model
     assert leak["live_bytes"] / leak["live_count"] > 10 * (onnx_models / "scale.onnx").stat().st_size
 
 
-@pytest.mark.parametrize("scenario", ["fixed", "threads-fixed", "cache", "session-fixed"])
+@pytest.mark.parametrize("scenario", ["fixed", "threads-fixed", "cache", "session-fixed", "heap"])
 def test_fixed_twins_are_steady(run, scenario):
     watched = run(scenario, options=("--fail-on-leak",))
     assert (watched.report["verdict"], beside_garbage(watched), watched.status) == ("steady", [], 0), watched.stderr
     watched.assert_explained()
-
-
-def test_a_growing_java_heap_is_no_native_leak(run):
-    """It is `growing` once two full collections have shown it, for which so short a run seldom has time."""
-    watched = run("heap")
-    found = [(one["kind"], one["type"]) for one in beside_garbage(watched)]
-    outcomes = [("steady", []), ("growing", [("growing", "managed_heap")])]
-    assert (watched.report["verdict"], found) in outcomes, watched.stderr
-    watched.assert_explained()
-    assert watched.report["processes"][0]["parts"]["managed_heap"] > 40 * MIB
+    assert scenario != "heap" or watched.report["processes"][0]["parts"]["managed_heap"] > 40 * MIB
 
 
 def test_direct_buffers_that_are_kept_are_judged_at_once(run):
@@ -132,9 +123,7 @@ def test_the_guard_survives_a_double_release_and_a_close_during_a_run(run):
 def test_one_huge_request_is_an_engine_cache(run):
     watched = run("huge")
     assert watched.report["verdict"] == "retained"
-    *peaks, cache = beside_garbage(watched)
-    # After a slow start, the request comes late enough to stand out from the usual level.
-    assert [(one["kind"], one["site"]["function"]) for one in peaks] in ([], [("peak", "OrtScenarios.innocent")])
+    (cache,) = beside_garbage(watched)
     assert cache["kind"] == "engine-cache"
     assert 95 * MIB <= cache["live_bytes"] <= 129 * MIB
     assert "memory.enable_memory_arena_shrinkage" in cache["advice"]
