@@ -34,17 +34,6 @@ bool is_garbage(std::span<const Sighting> sightings) {
 
 bool is_bounded(const Holder& holder) { return holder.bound.limit && holder.bound.size; }
 
-// Zero unless nearly all of it is in containers with a bound.
-uint64_t bytes_when_full(const Sighting& sighting) {
-  if (sighting.weight_of(is_bounded) < 0.9 * kept_in(sighting)) return 0;
-  double bytes = 0;
-  for (const Holder& holder : sighting.holders) {
-    const double room = static_cast<double>(holder.bound.limit) / static_cast<double>(holder.bound.size);
-    bytes += static_cast<double>(holder.bytes) * (is_bounded(holder) ? std::max(1.0, room) : 1);
-  }
-  return whole(bytes);
-}
-
 // A walk chooses its objects when it begins, and counts a container's entries when it ends.
 double growth_during(const record::ProcessRecording& recording, const Sighting& sighting) {
   const auto after = std::ranges::upper_bound(recording.times, sighting.time + sighting.pause);
@@ -62,14 +51,25 @@ double growth_during(const record::ProcessRecording& recording, const Sighting& 
   return followed > 0 ? std::max(1.0, at_end / followed) : 1;
 }
 
-// An early estimate is rough: it rests on few samples, and the container fills further while it is walked.
-bool do_entries_grow(const Sighting& first, const Sighting& last) {
+// Zero unless nearly all of it is in containers with a bound.
+uint64_t bytes_when_full(const record::ProcessRecording& recording, const Sighting& sighting) {
+  if (sighting.weight_of(is_bounded) < 0.9 * kept_in(sighting)) return 0;
+  double bytes = 0;
+  for (const Holder& holder : sighting.holders) {
+    const double room = static_cast<double>(holder.bound.limit) / static_cast<double>(holder.bound.size);
+    bytes += static_cast<double>(holder.bytes) * (is_bounded(holder) ? std::max(1.0, room) : 1);
+  }
+  return whole(bytes * growth_during(recording, sighting));
+}
+
+// An early estimate is rough: it rests on few samples.
+bool do_entries_grow(const record::ProcessRecording& recording, const Sighting& first, const Sighting& last) {
   const auto entries = [](const Sighting& one) {
     return static_cast<double>(std::ranges::max(one.holders, {}, &Holder::bytes).bound.size);
   };
-  const auto at_first = static_cast<double>(bytes_when_full(first));
+  const auto at_first = static_cast<double>(bytes_when_full(recording, first));
   const double tolerance = 1.5 * std::max(1.0, entries(last) / std::max(1.0, entries(first)));
-  return at_first > 0 && static_cast<double>(bytes_when_full(last)) > at_first * tolerance;
+  return at_first > 0 && static_cast<double>(bytes_when_full(recording, last)) > at_first * tolerance;
 }
 
 void leave_out_garbage(Finding& leak, const Sighting& sighting) {
@@ -170,10 +170,9 @@ bool weigh_leak(Analysis& analysis, Finding& leak) {
   }
   leave_out_garbage(leak, sightings.back());
   // A container's bound is no limit on entries that grow, as a few lists in a cache may.
-  const uint64_t full = whole(static_cast<double>(bytes_when_full(sightings.back())) *
-                              growth_during(analysis.history.recording(), sightings.back()));
+  const uint64_t full = bytes_when_full(analysis.history.recording(), sightings.back());
   if (!full || leak.live_bytes > full + full / 4) return true;
-  if (do_entries_grow(sightings.front(), sightings.back())) return true;
+  if (do_entries_grow(analysis.history.recording(), sightings.front(), sightings.back())) return true;
   const record::Bound& bound = leak.holders.front().bound;
   if (bound.limit && bound.size >= bound.limit) {
     analysis.process.notices.push_back(
