@@ -112,6 +112,15 @@ void for_each_module(bool (*visit)(const dl_phdr_info&, void*), void* context) {
   if (failure) std::rethrow_exception(failure);
 }
 
+std::optional<Module> module_still_at(const void* address) {
+  std::optional<Module> module;
+  for_each_module([&](const dl_phdr_info&) {
+    module = module_at(address);
+    return true;
+  });
+  return module;
+}
+
 bool loaded_library(size_t index, std::span<char> name) {
   bool found = false;
   for_each_module([&](const dl_phdr_info& info) {

@@ -21,10 +21,13 @@ struct Module {
   std::string path() const;
 };
 
-// These two take no lock, so they are safe inside malloc and after fork.
+// These two take no lock, so they are safe inside malloc and after fork. The module must stay loaded meanwhile.
 std::optional<Module> module_at(const void* address);
 // Its `loaded_as`, without allocating; the pointer is the same for all addresses in one module. Null if there is none.
 const char* module_name_at(const void* address);
+
+// For an address whose module another thread may be unloading. It takes the loader's lock.
+std::optional<Module> module_still_at(const void* address);
 
 // Calls `visit` for each module, in load order, until it returns true. It must not load or unload any.
 void for_each_module(bool (*visit)(const dl_phdr_info& module, void* context), void* context);

@@ -51,7 +51,7 @@ std::vector<Interval<Use>> ranges_by_use() {
     const bool heap = region.is_first_heap ||
                       (hook::came_late() ? glibc_heap::starts_at(region.begin) : region.begin % kHeapSize == 0);
     uses.assign(region.begin, region.end, heap ? kHeap : region.is_first_stack ? kStack : kUnknown);
-    if (const std::optional<Module> module = module_at(reinterpret_cast<void*>(region.begin))) {
+    if (const std::optional<Module> module = module_still_at(reinterpret_cast<void*>(region.begin))) {
       const uintptr_t data_end = (module->segment_end + cpu::page_size() - 1) & ~(cpu::page_size() - 1);
       uses.assign(region.begin, std::min(region.end, data_end), kModuleData);
     }

@@ -53,8 +53,9 @@ std::vector<Area> areas_to_scan() {
   }
   std::vector<Area> areas;
   const auto add_globals = [&](proc::Range range) {
-    const char* module = module_name_at(reinterpret_cast<const void*>(range.begin));
-    if (module && runtimes::author_of_module(module) != Author::kTenure) areas.push_back({range, Area::kGlobals});
+    const std::optional<Module> module = module_still_at(reinterpret_cast<const void*>(range.begin));
+    if (module && runtimes::author_of_module(module->loaded_as.c_str()) != Author::kTenure)
+      areas.push_back({range, Area::kGlobals});
   };
   for (const auto& [begin, end, use] : ranges_by_use()) {
     if (use == kOwn || managed_heaps.at(begin) || end - begin > kLongestArea) continue;
@@ -244,7 +245,7 @@ class OneWalk {
     Holder holder = holders::path_to(graph, owner);
     const uintptr_t address = ~node.object;
     const bool is_variable = walkers_.empty() && holder.root == record::Root::kGlobal;
-    if (const auto module = is_variable ? module_at(reinterpret_cast<const void*>(address)) : std::nullopt) {
+    if (const auto module = is_variable ? module_still_at(reinterpret_cast<const void*>(address)) : std::nullopt) {
       holder.variable = hook::recorder()->stacks().add(std::array{
           Frame{.module = module->path(), .build_id = module->build_id, .address = address - module->load_offset}});
     }
