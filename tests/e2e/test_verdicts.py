@@ -106,6 +106,16 @@ def test_what_exit_frees_into_malloc_is_not_retained(tmp_path, freed, surveyed, 
     assert found["processes"][0]["parts"]["malloc_free"] == (4 if verdict == "steady" else 64) * MIB
 
 
+@pytest.mark.parametrize(("rate", "is_growing"), [(6, False), (30, True)])
+def test_free_memory_in_malloc_must_rise_far_to_be_growing(tmp_path, rate, is_growing):
+    def rising(start):
+        return lambda now: (start + rate * now) * MIB
+
+    starts = {"resident": 30, "surveyed resident": 30, "anonymous": 20, "malloc free": 0}
+    made = Recording().add(*(figure(name, rising(start)) for name, start in starts.items())).run()
+    assert (report(made.save(tmp_path))["verdict"] == "growing") == is_growing
+
+
 WORKERS = """
 import os, time
 shared = bytearray(b"1") * (120 << 20)

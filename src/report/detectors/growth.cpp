@@ -119,6 +119,10 @@ class AccountGrowth {
     const auto grows = [&](const char* part, const Curve& curve, double least = kLeastRise) {
       if (!is_rising) return false;
       const std::optional<Rise> rise = rise_of(history_, curve, start_, std::max(least, 2 * explained_));
+      // The whole of the anonymous memory has a lower bar, which must not let malloc's settling through.
+      if (rise && !part && rise->amount < kLeastRiseOfFreeMemory &&
+          std::string_view(part_that_rose_most(*rise)) == kMallocFreePart)
+        return false;
       if (rise) report(part, *rise);
       return rise.has_value();
     };
